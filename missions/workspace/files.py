@@ -1,0 +1,278 @@
+"""A workspace's files, reached so that no path and no link leads out of its folder.
+
+A command in the sandbox can swap any name for a link at any moment. So no path is checked first and used later:
+each folder is opened from the one before it, without following links, and the work is done on that descriptor.
+"""
+
+import errno
+import os
+import re
+import secrets
+import stat
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO
+
+MAX_FILE_BYTES = 100 * 1024 * 1024
+MAX_DEPTH = 64
+MAX_NAME_BYTES = 255
+MAX_PATH_BYTES = 2048
+SANDBOX_ROOT = "/workspace"
+
+_FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_UNFINISHED_WRITE = re.compile(r"\.autonomy-[0-9a-f]{16}\.tmp")
+
+
+class WorkspaceError(Exception):
+    """The message is a plain sentence that a model or a person can act on."""
+
+
+class MissingFile(WorkspaceError):
+    """Nothing is at the path."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    size: int
+
+
+def printable(path: str) -> str:
+    """A path that is safe to store as text or show: bytes that are not UTF-8 become escapes."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def is_git_name(name: str) -> bool:
+    """Whether some file system takes the name for `.git`. macOS ignores case and invisible characters."""
+    if not name.isascii():
+        name = "".join(letter for letter in name if unicodedata.category(letter) != "Cf")
+    return name.lower() == ".git"
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def clean(self, path: str) -> str:
+        """The canonical relative form of a path."""
+        parts = _split(path)
+        if not parts:
+            raise WorkspaceError("The path names no file. Give one such as notes.md.")
+        return "/".join(parts)
+
+    def open(self, path: str) -> BinaryIO:
+        with self.parent(path) as (folder, name):
+            _require_file(path, os.lstat(name, dir_fd=folder))
+            # O_NONBLOCK, because the name may have become a pipe since.
+            descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+            try:
+                _require_file(path, os.fstat(descriptor))
+            except WorkspaceError:
+                os.close(descriptor)
+                raise
+            return os.fdopen(descriptor, "rb")
+
+    def read(self, path: str) -> bytes:
+        with self.open(path) as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > MAX_FILE_BYTES:
+                raise _too_large(path)
+            return file.read(size)
+
+    def read_or_none(self, path: str) -> bytes | None:
+        try:
+            return self.read(path)
+        except MissingFile:
+            return None
+
+    def is_file(self, path: str) -> bool:
+        """Whether a regular file is there. False too for a path that is not allowed."""
+        status = self.status(path)
+        return status is not None and stat.S_ISREG(status.st_mode)
+
+    def status(self, path: str) -> os.stat_result | None:
+        """The status of whatever is at the path (of a link itself), or None if nothing can be reached there."""
+        try:
+            with self.parent(path) as (folder, name):
+                return os.lstat(name, dir_fd=folder)
+        except WorkspaceError:
+            return None
+
+    def write(self, path: str, content: bytes | Iterable[bytes], *, mode: int | None = None) -> None:
+        """Replace the file in one step, or leave it as it was. It keeps its mode unless one is given."""
+        with self.parent(self._changeable(path), create=True) as (folder, name):
+            with suppress(FileNotFoundError):
+                status = os.lstat(name, dir_fd=folder)
+                _require_file(path, status)
+                mode = status.st_mode & 0o777 if mode is None else mode
+            with replacing(folder, name) as temporary:
+                descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
+                with os.fdopen(descriptor, "wb") as file:
+                    if mode is not None:
+                        os.fchmod(descriptor, mode)
+                    for chunk in [content] if isinstance(content, bytes) else content:
+                        if file.tell() + len(chunk) > MAX_FILE_BYTES:
+                            raise _too_large(path)
+                        file.write(chunk)
+                    file.flush()
+                    os.fsync(descriptor)
+
+    def delete(self, path: str) -> None:
+        """Remove a file, or a link itself."""
+        with self.parent(self._changeable(path)) as (folder, name):
+            if stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
+                raise WorkspaceError(f"{printable(path)} is a folder. Delete its files one by one.")
+            os.unlink(name, dir_fd=folder)
+            os.fsync(folder)
+
+    def walk(self, path: str = "") -> Iterator[Entry]:
+        """The regular files at or under a path, each folder's names in sorted order, without `.git`."""
+        for found, status in self.scan(path):
+            if stat.S_ISREG(status.st_mode):
+                yield Entry(found, status.st_size)
+
+    def scan(self, path: str = "") -> Iterator[tuple[str, os.stat_result]]:
+        """Like `walk`, but with links and special files, and with each folder that could not be entered."""
+        parts = _split(path)
+        if any(map(is_git_name, parts)):
+            return
+        if not parts:
+            with _explained("The workspace"), self._descend([], create=False) as folder:
+                yield from _scan(folder, "")
+            return
+        with self.parent(path) as (folder, name):
+            yield from _scan_name(folder, name, "/".join(parts), os.lstat(name, dir_fd=folder))
+
+    @contextmanager
+    def parent(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
+        """The descriptor of the folder that holds a path, and the last name. An OSError inside is explained."""
+        *folders, name = self.clean(path).split("/")
+        with _explained(path), self._descend(folders, create=create) as folder:
+            yield folder, name
+
+    @contextmanager
+    def _descend(self, names: list[str], *, create: bool) -> Iterator[int]:
+        folder = os.open(self.root, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            for depth, name in enumerate(names, 1):
+                if create:
+                    with suppress(FileExistsError):
+                        os.mkdir(name, dir_fd=folder)
+                        os.fsync(folder)
+                try:
+                    child = os.open(name, _FOLDER_FLAGS, dir_fd=folder)
+                except OSError as error:
+                    if error.errno not in (errno.ENOTDIR, errno.ELOOP):
+                        raise
+                    path = "/".join(names[:depth])
+                    if stat.S_ISLNK(os.lstat(name, dir_fd=folder).st_mode):
+                        raise _link_refused(path) from error
+                    kind = WorkspaceError if create else MissingFile
+                    raise kind(f"{printable(path)} is a file, not a folder.") from error
+                os.close(folder)
+                folder = child
+            yield folder
+        finally:
+            os.close(folder)
+
+    def _changeable(self, path: str) -> str:
+        path = self.clean(path)
+        if any(map(is_git_name, path.split("/"))):
+            raise WorkspaceError(f"{printable(path)} can't be changed: .git is read-only.")
+        return path
+
+
+@contextmanager
+def replacing(folder: int, name: str) -> Iterator[str]:
+    """A temporary name in a folder. What the block makes under it then replaces `name`, atomically and durably."""
+    temporary = f".autonomy-{secrets.token_hex(8)}.tmp"
+    try:
+        yield temporary
+        os.replace(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(temporary, dir_fd=folder)
+        raise
+    os.fsync(folder)
+
+
+def _split(path: str) -> list[str]:
+    try:
+        encoded = os.fsencode(path)
+    except UnicodeEncodeError as error:
+        raise WorkspaceError("The path holds a character that no file name can have.") from error
+    if b"\0" in encoded:
+        raise WorkspaceError("The path holds a NUL character, which no file name can have.")
+    if len(encoded) > MAX_PATH_BYTES:
+        raise WorkspaceError(f"The path is longer than {MAX_PATH_BYTES} bytes. Use a shorter one.")
+    if path.startswith(("/", "~/")):
+        given = PurePosixPath(path)
+        advice = str(given.relative_to(SANDBOX_ROOT)) if given.is_relative_to(SANDBOX_ROOT) else given.name
+        raise WorkspaceError(
+            f"{printable(path)} is an absolute path. "
+            f"Give one relative to the workspace, such as {printable(advice) or 'notes.md'}"
+        )
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    if ".." in parts:
+        raise WorkspaceError(f"{printable(path)} holds '..'. Give a path inside the workspace, without '..'.")
+    if len(parts) > MAX_DEPTH:
+        raise WorkspaceError(f"The path is more than {MAX_DEPTH} levels deep. Use fewer folders.")
+    if any(len(name) > MAX_NAME_BYTES for name in encoded.split(b"/")):
+        raise WorkspaceError(f"A name in the path is longer than {MAX_NAME_BYTES} bytes. Use a shorter one.")
+    return parts
+
+
+def _scan(folder: int, prefix: str) -> Iterator[tuple[str, os.stat_result]]:
+    for name in sorted(os.listdir(folder)):  # noqa: PTH208 (pathlib takes no descriptor)
+        path = prefix + name
+        if is_git_name(name) or _UNFINISHED_WRITE.fullmatch(name) or len(os.fsencode(path)) > MAX_PATH_BYTES:
+            continue
+        try:
+            status = os.lstat(name, dir_fd=folder)
+        except FileNotFoundError:
+            continue
+        yield from _scan_name(folder, name, path, status)
+
+
+def _scan_name(folder: int, name: str, path: str, status: os.stat_result) -> Iterator[tuple[str, os.stat_result]]:
+    if stat.S_ISDIR(status.st_mode) and path.count("/") + 1 < MAX_DEPTH:
+        with suppress(OSError):
+            child = os.open(name, _FOLDER_FLAGS, dir_fd=folder)
+            try:
+                yield from _scan(child, path + "/")
+            finally:
+                os.close(child)
+            return
+    yield path, status
+
+
+def _require_file(path: str, status: os.stat_result) -> None:
+    if stat.S_ISLNK(status.st_mode):
+        raise _link_refused(path)
+    if stat.S_ISDIR(status.st_mode):
+        raise WorkspaceError(f"{printable(path)} is a folder, not a file.")
+    if not stat.S_ISREG(status.st_mode):
+        raise WorkspaceError(f"{printable(path)} is a pipe, socket or device, not a regular file.")
+
+
+def _link_refused(path: str) -> WorkspaceError:
+    return WorkspaceError(f"{printable(path)} is a symbolic link, and links are not followed. Use the real path.")
+
+
+def _too_large(path: str) -> WorkspaceError:
+    return WorkspaceError(f"{printable(path)} is larger than the limit of {MAX_FILE_BYTES >> 20} MB for one file.")
+
+
+@contextmanager
+def _explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise MissingFile(f"{printable(path)} does not exist.") from error
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise WorkspaceError(f"The disk is full, so {printable(path)} was left as it was.") from error
+        raise WorkspaceError(f"{printable(path)} can't be used: {error.strerror or error}.") from error
