@@ -34,6 +34,10 @@ class MissingFile(WorkspaceError):
     """Nothing is at the path."""
 
 
+class DiskFull(WorkspaceError):
+    """There is no room to write."""
+
+
 @dataclass(frozen=True)
 class Entry:
     path: str
@@ -43,6 +47,12 @@ class Entry:
 def printable(path: str) -> str:
     """A path that is safe to store as text or show: bytes that are not UTF-8 become escapes."""
     return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def ancestors(path: str) -> list[str]:
+    """The folders that lead to a clean path, outermost first."""
+    parts = path.split("/")
+    return ["/".join(parts[:depth]) for depth in range(1, len(parts))]
 
 
 def is_git_name(name: str) -> bool:
@@ -102,11 +112,15 @@ class Folder:
             return None
 
     def write(self, path: str, content: bytes | Iterable[bytes], *, mode: int | None = None) -> None:
-        """Replace the file in one step, or leave it as it was. It keeps its mode unless one is given."""
+        """Replace the file in one step, or leave it as it was.
+
+        Without `mode` the file keeps its own. With one, the new file may also take the place of a link.
+        """
         with self.parent(self._changeable(path), create=True) as (folder, name):
             with suppress(FileNotFoundError):
                 status = os.lstat(name, dir_fd=folder)
-                _require_file(path, status)
+                if mode is None or not stat.S_ISLNK(status.st_mode):
+                    _require_file(path, status)
                 mode = status.st_mode & 0o777 if mode is None else mode
             with replacing(folder, name) as temporary:
                 descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
@@ -135,7 +149,7 @@ class Folder:
                 yield Entry(found, status.st_size)
 
     def scan(self, path: str = "") -> Iterator[tuple[str, os.stat_result]]:
-        """Like `walk`, but with links and special files, and with each folder that could not be entered."""
+        """Like `walk`, but with folders, links and special files too."""
         parts = _split(path)
         if any(map(is_git_name, parts)):
             return
@@ -226,7 +240,7 @@ def _split(path: str) -> list[str]:
 
 
 def _scan(folder: int, prefix: str) -> Iterator[tuple[str, os.stat_result]]:
-    for name in sorted(os.listdir(folder)):  # noqa: PTH208 (pathlib takes no descriptor)
+    for name in sorted(os.listdir(folder)):
         path = prefix + name
         if is_git_name(name) or _UNFINISHED_WRITE.fullmatch(name) or len(os.fsencode(path)) > MAX_PATH_BYTES:
             continue
@@ -238,6 +252,7 @@ def _scan(folder: int, prefix: str) -> Iterator[tuple[str, os.stat_result]]:
 
 
 def _scan_name(folder: int, name: str, path: str, status: os.stat_result) -> Iterator[tuple[str, os.stat_result]]:
+    yield path, status
     if stat.S_ISDIR(status.st_mode) and path.count("/") + 1 < MAX_DEPTH:
         with suppress(OSError):
             child = os.open(name, _FOLDER_FLAGS, dir_fd=folder)
@@ -245,8 +260,6 @@ def _scan_name(folder: int, name: str, path: str, status: os.stat_result) -> Ite
                 yield from _scan(child, path + "/")
             finally:
                 os.close(child)
-            return
-    yield path, status
 
 
 def _require_file(path: str, status: os.stat_result) -> None:
@@ -274,5 +287,5 @@ def _explained(path: str) -> Iterator[None]:
         raise MissingFile(f"{printable(path)} does not exist.") from error
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise WorkspaceError(f"The disk is full, so {printable(path)} was left as it was.") from error
+            raise DiskFull(f"The disk is full, so {printable(path)} was left as it was.") from error
         raise WorkspaceError(f"{printable(path)} can't be used: {error.strerror or error}.") from error

@@ -1,0 +1,57 @@
+"""A workspace as a zip file, made while it is being sent."""
+
+import io
+import os
+import time
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+
+from missions.workspace.files import Folder, MissingFile, printable
+
+_CHUNK_BYTES = 256 * 1024
+_EARLIEST_ZIP_TIME = (1980, 1, 1, 0, 0, 0)
+_LATEST_ZIP_TIME = (2107, 12, 31, 23, 59, 58)
+
+
+class _Outbox(io.RawIOBase):
+    """Holds what zipfile writes until it is taken. As it can't seek, zipfile never goes back."""
+
+    def __init__(self) -> None:
+        self._chunks: list[bytes] = []
+
+    def write(self, data: Any) -> int:
+        self._chunks.append(bytes(data))
+        return len(data)
+
+    def take(self) -> Iterator[bytes]:
+        data, self._chunks = b"".join(self._chunks), []
+        if data:
+            yield data
+
+
+def zip_stream(folder: Folder) -> Iterator[bytes]:
+    """The regular files, without links and `.git`."""
+    outbox = _Outbox()
+    with zipfile.ZipFile(outbox, "w") as archive:
+        for entry in folder.walk():
+            try:
+                file = folder.open(entry.path)
+            except MissingFile:
+                continue
+            with file, archive.open(_header(entry.path, os.fstat(file.fileno())), "w") as member:
+                while chunk := file.read(_CHUNK_BYTES):
+                    member.write(chunk)
+                    yield from outbox.take()
+            yield from outbox.take()
+    yield from outbox.take()
+
+
+def _header(path: str, status: os.stat_result) -> zipfile.ZipInfo:
+    modified = min(max(time.localtime(status.st_mtime)[:6], _EARLIEST_ZIP_TIME), _LATEST_ZIP_TIME)
+    # Windows takes a backslash for a separator, and would unpack "..\name" outside the chosen folder.
+    header = zipfile.ZipInfo(printable(path).replace("\\", "%5C"), modified)
+    header.compress_type = zipfile.ZIP_DEFLATED
+    header.external_attr = (status.st_mode & 0o100777) << 16
+    header.file_size = status.st_size
+    return header

@@ -1,0 +1,62 @@
+"""What every sandbox back end takes and returns, and the limits that it keeps."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+MAX_OUTPUT_BYTES = 64 * 1024
+MAX_PROCESSES = 1024
+MAX_WRITTEN_FILE_BYTES = 2 * 1024**3
+
+Ending = Literal["exit", "timeout", "stopped", "memory"]
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str
+    root: Path
+    timeout_sec: int
+    memory_mb: int
+    toolchains: Sequence[Path] = ()
+    hidden: Sequence[Path] = ()
+    network: bool = False
+    cancelled: Callable[[], bool] = lambda: False
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    exit_code: int | None
+    """None unless the command ended by itself."""
+    output: str
+    cut: bool
+    ended_by: Ending
+    """Too many processes count as "memory", and the output's last line then says so."""
+    seconds: float
+
+
+class Output:
+    """The start and the end of a stream of any length."""
+
+    def __init__(self) -> None:
+        self._kept = bytearray()
+        self._dropped = 0
+
+    @property
+    def cut(self) -> bool:
+        return self._dropped > 0
+
+    def add(self, chunk: bytes) -> None:
+        self._kept += chunk
+        if (excess := len(self._kept) - MAX_OUTPUT_BYTES) > 0:
+            del self._kept[MAX_OUTPUT_BYTES // 2 : MAX_OUTPUT_BYTES // 2 + excess]
+            self._dropped += excess
+
+    def note(self, sentence: str) -> None:
+        self.add(f"\n[{sentence}]\n".encode())
+
+    def text(self) -> str:
+        gap = f"\n[... {self._dropped:,} bytes left out ...]\n".encode() if self.cut else b""
+        data = self._kept[: MAX_OUTPUT_BYTES // 2] + gap + self._kept[MAX_OUTPUT_BYTES // 2 :]
+        # PostgreSQL can't store a NUL in text.
+        return data.decode(errors="replace").replace("\0", "\ufffd")

@@ -1,0 +1,135 @@
+"""The shadow git's table of contents: which version each path has, and what each action changed.
+
+It is a SQLite file and not a chain of git trees, because a commit rewrites the whole listing of each folder that it
+touches, so one edit in a folder of 20,000 files would cost as much as all their names.
+"""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from missions.workspace.versions import ABSENT, Change, Version
+
+# Paths are stored as bytes, since a file's name need not be UTF-8.
+_SCHEMA = """
+BEGIN;
+CREATE TABLE files (path BLOB PRIMARY KEY, mode, blob, stamp) WITHOUT ROWID;
+CREATE TABLE actions (id TEXT PRIMARY KEY, scope, under_way) WITHOUT ROWID;
+CREATE INDEX actions_under_way ON actions (id) WHERE under_way;
+CREATE TABLE changes (id INTEGER PRIMARY KEY, action TEXT, path, old_mode, old_blob, new_mode, new_blob, undone);
+CREATE INDEX changes_by_action ON changes (action);
+CREATE TABLE merges (question TEXT PRIMARY KEY, mode, blob) WITHOUT ROWID;
+CREATE TABLE snapshots (name TEXT PRIMARY KEY, files);
+PRAGMA user_version = 1;
+COMMIT;
+"""
+
+Scope = Sequence[str] | None
+"""The paths to look at. None is the whole workspace."""
+
+Known = tuple[Version, str]
+"""A path's recorded version, and the stamp of its status then (empty if the stamp can't be trusted)."""
+
+UNKNOWN: Known = (ABSENT, "")
+
+
+@dataclass
+class FileHistory:
+    """What some actions did to one path, oldest first."""
+
+    rows: list[int] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+
+    @property
+    def has_file(self) -> bool:
+        return any(change.has_file for change in self.changes)
+
+
+class Ledger:
+    def __init__(self, file: Path) -> None:
+        self._db = sqlite3.connect(file)
+        if not self._db.execute("PRAGMA user_version").fetchone()[0]:
+            self._db.executescript(_SCHEMA)
+
+    def commit(self) -> None:
+        self._db.commit()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def known(self, path: str) -> Known:
+        row = self._db.execute("SELECT mode, blob, stamp FROM files WHERE path = ?", [os.fsencode(path)]).fetchone()
+        return (Version(row[0], row[1]), row[2]) if row else UNKNOWN
+
+    def known_under(self, path: str) -> dict[str, Known]:
+        """The records at and under a path; all of them for the empty path."""
+        query, name = "SELECT path, mode, blob, stamp FROM files", os.fsencode(path)
+        if path:
+            # "0" is the character after "/".
+            query += " WHERE path = :name OR (path > :first AND path < :last)"
+        rows = self._db.execute(query, {"name": name, "first": name + b"/", "last": name + b"0"})
+        return {os.fsdecode(found): (Version(mode, blob), stamp) for found, mode, blob, stamp in rows}
+
+    def remember(self, path: str, version: Version, stamp: str) -> None:
+        if version == ABSENT:
+            self._db.execute("DELETE FROM files WHERE path = ?", [os.fsencode(path)])
+        else:
+            self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?)", [os.fsencode(path), *version, stamp])
+
+    def open_action(self, action_id: str, scope: Scope) -> None:
+        self._db.execute("REPLACE INTO actions VALUES (?, ?, 1)", [action_id, json.dumps(scope)])
+
+    def close_action(self, action_id: str, changes: dict[str, Change]) -> None:
+        self._db.executemany(
+            "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, 0)",
+            ([action_id, os.fsencode(path), *old, *new] for path, (old, new) in changes.items()),
+        )
+        self._db.execute("UPDATE actions SET under_way = 0 WHERE id = ?", [action_id])
+
+    def has_begun(self, action_id: str) -> bool:
+        return self._db.execute("SELECT 1 FROM actions WHERE id = ?", [action_id]).fetchone() is not None
+
+    def under_way(self) -> list[tuple[str, Scope]]:
+        rows = self._db.execute("SELECT id, scope FROM actions WHERE under_way")
+        return [(action_id, json.loads(scope)) for action_id, scope in rows]
+
+    def histories(self, action_ids: Sequence[str], *, undone: bool | None = None) -> dict[str, FileHistory]:
+        """The actions' changes by path: all, or only those that are or are not undone."""
+        histories: dict[str, FileHistory] = {}
+        for row, _, path, change in self._changes(action_ids, undone):
+            history = histories.setdefault(path, FileHistory())
+            history.rows.append(row)
+            history.changes.append(change)
+        return dict(sorted(histories.items()))
+
+    def actions_with_changes(self, action_ids: Sequence[str], *, undone: bool) -> set[str]:
+        return {action for _, action, _, change in self._changes(action_ids, undone) if change.has_file}
+
+    def mark(self, rows: list[int], *, undone: bool) -> None:
+        self._db.executemany("UPDATE changes SET undone = ? WHERE id = ?", ([undone, row] for row in rows))
+
+    def merge_result(self, change: Change, present: Version) -> Version | None:
+        row = self._db.execute("SELECT mode, blob FROM merges WHERE question = ?", [json.dumps([change, present])])
+        return next((Version(*found) for found in row.fetchall()), None)
+
+    def remember_merge(self, change: Change, present: Version, result: Version) -> None:
+        self._db.execute("REPLACE INTO merges VALUES (?, ?, ?)", [json.dumps([change, present]), *result])
+
+    def save_snapshot(self, name: str, versions: dict[str, Version]) -> None:
+        self._db.execute("REPLACE INTO snapshots VALUES (?, ?)", [name, json.dumps(versions)])
+
+    def snapshot(self, name: str) -> dict[str, Version] | None:
+        row = self._db.execute("SELECT files FROM snapshots WHERE name = ?", [name]).fetchone()
+        return {path: Version(*version) for path, version in json.loads(row[0]).items()} if row else None
+
+    def _changes(self, action_ids: Sequence[str], undone: bool | None) -> Iterator[tuple[int, str, str, Change]]:
+        rows = self._db.execute(
+            "SELECT id, action, path, old_mode, old_blob, new_mode, new_blob FROM changes"
+            " WHERE action IN (SELECT value FROM json_each(?)) AND undone = coalesce(?, undone) ORDER BY id",
+            [json.dumps(list(action_ids)), undone],
+        )
+        for row, action, path, old_mode, old_blob, new_mode, new_blob in rows:
+            yield row, action, os.fsdecode(path), Change(Version(old_mode, old_blob), Version(new_mode, new_blob))

@@ -1,0 +1,133 @@
+"""Shows recorded changes, as diffs for a page and as a patch for `git apply`."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import pygit2
+from pygit2.enums import DiffOption
+
+from missions.workspace.files import printable
+from missions.workspace.ledger import FileHistory
+from missions.workspace.versions import ABSENT, Change, Conflict, Contents, Version, joined
+
+MAX_FILE_DIFF_BYTES = 50_000
+MAX_TOTAL_DIFF_BYTES = 2_000_000
+
+_BODY_START = re.compile(rb"^(@@ |GIT binary patch$)", re.MULTILINE)
+_NEEDS_ESCAPE = re.compile(rb'[^ -~]|["\\]')
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    status: Literal["added", "modified", "deleted"]
+    binary: bool
+    added: int
+    removed: int
+    patch: str
+    cut: bool = False
+    """`patch` is only the start of the diff."""
+    kept: bool = True
+    """False if the file was too large to save: it has no diff and can't be undone."""
+    mixed: bool = False
+    """Someone else edited the same lines between two of the actions, so the diff holds that edit too."""
+
+
+def file_changes(contents: Contents, histories: dict[str, FileHistory]) -> list[FileChange]:
+    shown = []
+    room = MAX_TOTAL_DIFF_BYTES
+    for path, (old, new), mixed in _net_changes(contents, histories):
+        status: Literal["added", "modified", "deleted"]
+        status = "added" if old == ABSENT else "deleted" if new == ABSENT else "modified"
+        if not (old.kept and new.kept):
+            shown.append(FileChange(printable(path), status, True, 0, 0, "", kept=False))
+            continue
+        difference = pygit2.Patch.create_from(contents.read(old), contents.read(new))
+        _, added, removed = difference.line_stats
+        binary = bool(difference.delta.is_binary)
+        text = b"" if binary else _section(path, Change(old, new), _body(difference))
+        start = text[: min(room, MAX_FILE_DIFF_BYTES)]
+        room -= len(start)
+        cut = len(start) < len(text)
+        shown.append(
+            FileChange(
+                printable(path), status, binary, added, removed, start.decode(errors="replace"), cut, mixed=mixed
+            )
+        )
+    return shown
+
+
+def git_patch(contents: Contents, histories: dict[str, FileHistory]) -> bytes:
+    notes, sections = [], []
+    for path, (old, new), _ in _net_changes(contents, histories):
+        if not (old.kept and new.kept):
+            notes.append(b"# Left out, because it was too large to keep: %s\n" % _quoted("", path))
+            continue
+        # git wants a file that became a link, or the reverse, as a deletion and an addition.
+        retyped = old.blob and new.blob and stat.S_IFMT(old.mode) != stat.S_IFMT(new.mode)
+        for change in [Change(old, ABSENT), Change(ABSENT, new)] if retyped else [Change(old, new)]:
+            before, after = map(contents.read, change)
+            difference = pygit2.Patch.create_from(before, after, flag=DiffOption.SHOW_BINARY)
+            sections.append(_section(path, change, _body(difference)))
+    return b"".join(notes + sections)
+
+
+def _net_changes(contents: Contents, histories: dict[str, FileHistory]) -> Iterator[tuple[str, Change, bool]]:
+    """Each file as the first action found it, and as it would be had only these actions touched it."""
+    for path, history in histories.items():
+        changes = joined([Change(*(side if side.blob else ABSENT for side in change)) for change in history.changes])
+        if not changes:
+            continue
+        old, new = changes[0]
+        mixed = False
+        for change in changes[1:]:
+            try:
+                new = contents.apply(change, new)
+            except Conflict:
+                new, mixed = change.new, True
+        if old != new:
+            yield path, Change(old, new), mixed
+
+
+def _body(difference: pygit2.Patch) -> bytes:
+    data = difference.data
+    start = _BODY_START.search(data)
+    return data[start.start() :] if start else b""
+
+
+def _section(path: str, change: Change, body: bytes) -> bytes:
+    """One file's part of a patch. The header is written here: pygit2's knows no modes and only UTF-8 names."""
+    old, new = change
+    old_name, new_name = _quoted("a/", path), _quoted("b/", path)
+    lines = []
+    if old == ABSENT:
+        lines.append(b"new file mode %o" % _git_mode(new))
+    elif new == ABSENT:
+        lines.append(b"deleted file mode %o" % _git_mode(old))
+    elif _git_mode(old) != _git_mode(new):
+        lines += [b"old mode %o" % _git_mode(old), b"new mode %o" % _git_mode(new)]
+    if old.blob != new.blob:
+        same_mode = "" if lines else f" {_git_mode(new):o}"
+        lines.append(f"index {old.blob:0>40}..{new.blob:0>40}{same_mode}".encode())
+    if body.startswith(b"@@"):
+        lines.append(b"--- " + (old_name if old.blob else b"/dev/null"))
+        lines.append(b"+++ " + (new_name if new.blob else b"/dev/null"))
+    if not lines:
+        return b""
+    return b"\n".join([b"diff --git %s %s" % (old_name, new_name), *lines, body])
+
+
+def _git_mode(version: Version) -> int:
+    if stat.S_ISLNK(version.mode):
+        return stat.S_IFLNK
+    return stat.S_IFREG | (0o755 if version.mode & stat.S_IXUSR else 0o644)
+
+
+def _quoted(prefix: str, path: str) -> bytes:
+    name = os.fsencode(prefix + path)
+    escaped = _NEEDS_ESCAPE.sub(lambda match: b"\\%03o" % match[0][0], name)
+    return name if escaped == name and b" " not in name else b'"%s"' % escaped

@@ -1,0 +1,92 @@
+"""Compares the workspace with its last record, and saves what differs."""
+
+import os
+import stat
+import time
+from contextlib import suppress
+
+from missions.workspace.files import MAX_FILE_BYTES, Folder, WorkspaceError, ancestors, is_git_name
+from missions.workspace.ledger import UNKNOWN, Known, Ledger, Scope
+from missions.workspace.versions import ABSENT, NOT_KEPT, Change, Contents, Version
+
+MAX_KEPT_BYTES = MAX_FILE_BYTES
+_SECOND_NS = 1_000_000_000
+
+
+class Recorder:
+    def __init__(self, folder: Folder, contents: Contents, ledger: Ledger) -> None:
+        self.folder = folder
+        self.contents = contents
+        self.ledger = ledger
+
+    def record(self, scope: Scope) -> dict[str, Change]:
+        """Bring the record of some paths up to date, and return how they had changed."""
+        changes: dict[str, Change] = {}
+        if scope is None:
+            self._record_tree("", changes)
+            return changes
+        for path in map(self.folder.clean, scope):
+            if any(map(is_git_name, path.split("/"))):
+                continue
+            for folder in ancestors(path):
+                self._record(folder, self.folder.status(folder), self.ledger.known(folder), changes)
+            self._record_tree(path, changes)
+        return changes
+
+    def present(self, path: str) -> Version:
+        """Record one path, without what is under it, and return its version."""
+        return self._record(path, self.folder.status(path), self.ledger.known(path), {})
+
+    def everything(self) -> dict[str, Version]:
+        """Record the whole workspace, and return each path's version."""
+        self.record(None)
+        return {path: version for path, (version, _) in self.ledger.known_under("").items()}
+
+    def save(self) -> None:
+        self.contents.flush()
+        self.ledger.commit()
+
+    def _record_tree(self, top: str, changes: dict[str, Change]) -> None:
+        unseen = self.ledger.known_under(top)
+        if not top or self.folder.status(top):
+            for path, status in self.folder.scan(top):
+                self._record(path, status, unseen.pop(path, UNKNOWN), changes)
+        for path, known in unseen.items():
+            self._record(path, None, known, changes)
+
+    def _record(self, path: str, status: os.stat_result | None, known: Known, changes: dict[str, Change]) -> Version:
+        old, old_stamp = known
+        stamp = _stamp(status)
+        if stamp and stamp == old_stamp:
+            return old
+        new = self._read(path, status) if status else ABSENT
+        if (new, stamp) != known:
+            self.ledger.remember(path, new, stamp)
+        if new != old:
+            changes[path] = Change(old, new)
+        return new
+
+    def _read(self, path: str, status: os.stat_result) -> Version:
+        if stat.S_ISDIR(status.st_mode):
+            return Version(stat.S_IFDIR | stat.S_IRWXU | status.st_mode & 0o777, "")
+        if stat.S_ISLNK(status.st_mode):
+            with self.folder.parent(path) as (folder, name):
+                target = os.readlink(name, dir_fd=folder)
+            return Version(stat.S_IFLNK, self.contents.add(os.fsencode(target)))
+        if not stat.S_ISREG(status.st_mode):
+            return ABSENT
+        mode = stat.S_IFREG | status.st_mode & 0o777
+        if status.st_size <= MAX_KEPT_BYTES:
+            with suppress(WorkspaceError):
+                return Version(mode, self.contents.add(self.folder.read(path)))
+        return Version(mode, f"{NOT_KEPT}{status.st_size}:{status.st_mtime_ns}")
+
+
+def _stamp(status: os.stat_result | None) -> str:
+    """What must differ once a file has changed. Empty for a file so fresh that it could change in the same tick."""
+    if status is None or stat.S_ISDIR(status.st_mode):
+        return ""
+    tick = _SECOND_NS // 50 if status.st_ctime_ns % _SECOND_NS else 2 * _SECOND_NS
+    if time.time_ns() - status.st_ctime_ns < tick:
+        return ""
+    return f"{status.st_ino}:{status.st_mode}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
