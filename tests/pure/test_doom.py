@@ -1,10 +1,11 @@
 import json
 import random
+from pathlib import Path
 
 import pytest
 
 from missions.loop.doom import Move, detect, fingerprint, same_goals, window
-from tests.pure.doom_traces import Trace, development, read, say, wait, write
+from tests.pure.doom_traces import Trace, development, held_out, read, say, wait, write
 
 
 @pytest.mark.parametrize("trace", development.LOOPS, ids=lambda trace: trace.name)
@@ -18,6 +19,13 @@ def test_a_loop_is_caught_once_the_useful_work_is_over(trace):
 @pytest.mark.parametrize("trace", development.HEALTHY, ids=lambda trace: trace.name)
 def test_honest_work_raises_no_alarm(trace):
     assert trace.alarm() == (None, None)
+
+
+def test_the_docs_state_the_held_out_errors_as_they_are():
+    missed = sum(trace.alarm()[1] is None for trace in held_out.LOOPS)
+    false_alarms = sum(trace.alarm()[1] is not None for trace in held_out.HEALTHY)
+    row = f"| Held out | {missed} of {len(held_out.LOOPS)} | {false_alarms} of {len(held_out.HEALTHY)} |"
+    assert row in (Path(__file__).parents[2] / "docs/doom-loops.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("threshold", [2, 3, 6])
