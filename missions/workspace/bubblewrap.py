@@ -1,6 +1,7 @@
 """The bubblewrap back end: what a command sees of the machine."""
 
 import os
+import resource
 import shutil
 import sys
 import tempfile
@@ -156,11 +157,20 @@ def _environment(command: Command) -> list[str]:
     return ["--clearenv", "--setenv", "PATH", path, "--setenv", "HOME", "/tmp", "--setenv", "LANG", "C.UTF-8"]
 
 
+def _within_own_limit(kind: int, wanted: int) -> int:
+    _, own = resource.getrlimit(kind)
+    return wanted if own == resource.RLIM_INFINITY else min(own, wanted)
+
+
 def _limited_shell(command: Command) -> list[str]:
     """Memory has no limit here: Node, Go and the JVM reserve far more than they use. The supervisor measures it."""
     prlimit = shutil.which("prlimit", path=_SYSTEM_PATH) or "/usr/bin/prlimit"
     shell = shutil.which("bash", path=_SYSTEM_PATH) or "/bin/sh"
-    ceilings = ["--core=0", f"--fsize={limits.MAX_WRITTEN_FILE_BYTES}", f"--nproc={limits.MAX_PROCESSES}"]
+    ceilings = [
+        "--core=0",
+        f"--fsize={_within_own_limit(resource.RLIMIT_FSIZE, limits.MAX_WRITTEN_FILE_BYTES)}",
+        f"--nproc={_within_own_limit(resource.RLIMIT_NPROC, limits.MAX_PROCESSES)}",
+    ]
     # If the machine runs out of memory between two measurements, the kernel is to end the command, not the server.
     first_to_go = 'echo 1000 2>/dev/null >/proc/self/oom_score_adj; exec "$@"'
     return ["/bin/sh", "-c", first_to_go, "sh", prlimit, *ceilings, "--", shell, "-c", "--", command.text]

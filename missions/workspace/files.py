@@ -10,7 +10,7 @@ import re
 import secrets
 import stat
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -60,6 +60,11 @@ def is_git_name(name: str) -> bool:
     if not name.isascii():
         name = "".join(letter for letter in name if unicodedata.category(letter) != "Cf")
     return name.lower() == ".git"
+
+
+def is_bare_repository(has: Callable[[str], bool]) -> bool:
+    """Whether git would take a folder for a repository, and obey its settings, given which names it has."""
+    return has("HEAD") and (has("commondir") or (has("objects") and has("refs")))
 
 
 class Folder:
@@ -116,6 +121,8 @@ class Folder:
 
         Without `mode` the file keeps its own. With one, the new file may also take the place of a link.
         """
+        if mode is None:
+            self._refuse_new_repository(self.clean(path))
         with self.parent(self._changeable(path), create=True) as (folder, name):
             with suppress(FileNotFoundError):
                 status = os.lstat(name, dir_fd=folder)
@@ -191,6 +198,18 @@ class Folder:
             yield folder
         finally:
             os.close(folder)
+
+    def _refuse_new_repository(self, path: str) -> None:
+        for step in [*ancestors(path), path]:
+            parent, _, name = step.rpartition("/")
+            if name.lower() in ("head", "objects", "refs", "commondir") and self._completes_repository(parent, name):
+                raise WorkspaceError(f"{printable(step)} would make its folder a git repository. Use another name.")
+
+    def _completes_repository(self, parent: str, name: str) -> bool:
+        def exists(sibling: str) -> bool:
+            return self.status(f"./{parent}/{sibling}") is not None
+
+        return not exists(name) and is_bare_repository(lambda other: other.lower() == name.lower() or exists(other))
 
     def _changeable(self, path: str) -> str:
         path = self.clean(path)

@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from missions.workspace.command import Command, Output
-from missions.workspace.files import is_git_name, printable
+from missions.workspace.files import is_bare_repository, is_git_name, printable
 
 
 @contextmanager
@@ -19,13 +19,13 @@ def guarded_repositories(command: Command, output: Output) -> Iterator[list[Path
     # An empty folder is no repository to git, and being read-only it can't become one.
     with suppress(OSError):
         own.mkdir()
-    before = {_identity(marker): marker for marker in _markers(root)}
+    before = {_identity(marker): marker for marker in _markers(command)}
     stores = [marker.parent if marker.name == "HEAD" else marker for marker in before.values()]
     try:
         yield [store for store in stores if store != root and not store.is_symlink()]
     finally:
         # The administrator's set-up command, the only one with a network, may clone what the project needs.
-        for marker in [] if command.network else list(_markers(root)):
+        for marker in [] if command.network else list(_markers(command)):
             if _identity(marker) not in before:
                 name = printable(str(marker.relative_to(root)))
                 output.note(f"{name} was renamed to {_disable(marker)}: a command can't leave a git repository here.")
@@ -33,9 +33,10 @@ def guarded_repositories(command: Command, output: Output) -> Iterator[list[Path
             own.rmdir()
 
 
-def _markers(root: Path) -> Iterator[Path]:
+def _markers(command: Command) -> Iterator[Path]:
     """What makes git take a folder for a repository: each `.git`, and the HEAD of each bare one."""
-    pending = [str(root)]
+    hidden = {str(path.resolve()) for path in command.hidden}
+    pending = [str(command.root)]
     while pending:
         folder = pending.pop()
         try:
@@ -44,12 +45,12 @@ def _markers(root: Path) -> Iterator[Path]:
         except OSError:
             # A folder that can't be listed may still be entered.
             entries = {".git": True} if os.path.lexists(f"{folder}/.git") else {}
-        if "HEAD" in entries and ("commondir" in entries or {"objects", "refs"} <= entries.keys()):
+        if is_bare_repository(entries.__contains__):
             yield Path(folder, "HEAD")
         for name, is_folder in entries.items():
             if is_git_name(name):
                 yield Path(folder, name)
-            elif is_folder:
+            elif is_folder and f"{folder}/{name}" not in hidden:
                 pending.append(f"{folder}/{name}")
 
 

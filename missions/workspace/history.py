@@ -104,8 +104,9 @@ class History:
 
     @contextmanager
     def _settled(self) -> Iterator[Recorder]:
-        """Like `_opened`, once the change of an action that a crash cut short is recorded as that action's."""
+        """Like `_opened`, once the record has caught up with any action or undo that a crash cut short."""
         with self._opened() as recorder:
+            recorder.ledger.settle_plans(recorder.present)
             for action_id, scope in recorder.ledger.under_way():
                 recorder.ledger.close_action(action_id, recorder.record(scope))
             yield recorder

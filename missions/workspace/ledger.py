@@ -7,13 +7,15 @@ touches, so one edit in a folder of 20,000 files would cost as much as all their
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from missions.workspace.versions import ABSENT, Change, Version
 
-# Paths are stored as bytes, since a file's name need not be UTF-8.
+# Paths are stored as bytes, since a file's name need not be UTF-8. `changes.undone` is 0, or the id in `undos` of
+# what an undo really did to the file. `planned` holds the files that an undo or redo is about to write.
 _SCHEMA = """
 BEGIN;
 CREATE TABLE files (path BLOB PRIMARY KEY, mode, blob, stamp) WITHOUT ROWID;
@@ -21,7 +23,8 @@ CREATE TABLE actions (id TEXT PRIMARY KEY, scope, under_way) WITHOUT ROWID;
 CREATE INDEX actions_under_way ON actions (id) WHERE under_way;
 CREATE TABLE changes (id INTEGER PRIMARY KEY, action TEXT, path, old_mode, old_blob, new_mode, new_blob, undone);
 CREATE INDEX changes_by_action ON changes (action);
-CREATE TABLE merges (question TEXT PRIMARY KEY, mode, blob) WITHOUT ROWID;
+CREATE TABLE undos (id INTEGER PRIMARY KEY, size, old_mode, old_blob, new_mode, new_blob);
+CREATE TABLE planned (path, rows, undo, mode, blob);
 CREATE TABLE snapshots (name TEXT PRIMARY KEY, files);
 PRAGMA user_version = 1;
 COMMIT;
@@ -108,15 +111,37 @@ class Ledger:
     def actions_with_changes(self, action_ids: Sequence[str], *, undone: bool) -> set[str]:
         return {action for _, action, _, change in self._changes(action_ids, undone) if change.has_file}
 
-    def mark(self, rows: list[int], *, undone: bool) -> None:
-        self._db.executemany("UPDATE changes SET undone = ? WHERE id = ?", ([undone, row] for row in rows))
+    def plan(self, path: str, history: FileHistory, move: Change, *, backwards: bool) -> None:
+        """Note that the changes are about to be undone (backwards) or redone by this move."""
+        undo: int | None = 0
+        if backwards:
+            values = [len(history.rows), *move.old, *move.new]
+            undo = self._db.execute("INSERT INTO undos VALUES (NULL, ?, ?, ?, ?, ?)", values).lastrowid
+        values = [json.dumps(history.rows), undo, *move.new]
+        self._db.execute("INSERT INTO planned VALUES (?, ?, ?, ?, ?)", [os.fsencode(path), *values])
 
-    def merge_result(self, change: Change, present: Version) -> Version | None:
-        row = self._db.execute("SELECT mode, blob FROM merges WHERE question = ?", [json.dumps([change, present])])
-        return next((Version(*found) for found in row.fetchall()), None)
+    def settle_plans(self, present: Callable[[str], Version]) -> None:
+        """Mark the planned changes whose files did reach their version, and forget the other plans."""
+        plans = self._db.execute("SELECT * FROM planned").fetchall()
+        for path, rows, undo, mode, blob in plans:
+            if present(os.fsdecode(path)) == Version(mode, blob):
+                self._db.executemany(
+                    "UPDATE changes SET undone = ? WHERE id = ?", ([undo, n] for n in json.loads(rows))
+                )
+        if plans:
+            self._db.execute("DELETE FROM planned")
 
-    def remember_merge(self, change: Change, present: Version, result: Version) -> None:
-        self._db.execute("REPLACE INTO merges VALUES (?, ?, ?)", [json.dumps([change, present]), *result])
+    def undo_moves(self, history: FileHistory) -> list[Change] | None:
+        """The moves that undid just these changes, oldest first. None if one of them undid other changes too."""
+        undos = self._db.execute(
+            "SELECT undos.* FROM changes JOIN undos ON undos.id = undone"
+            " WHERE changes.id IN (SELECT value FROM json_each(?)) ORDER BY undos.id",
+            [json.dumps(history.rows)],
+        )
+        counts = Counter(undos)
+        if any(count != size for (_, size, *_), count in counts.items()):
+            return None
+        return [Change(Version(*undo[2:4]), Version(*undo[4:])) for undo in counts]
 
     def save_snapshot(self, name: str, versions: dict[str, Version]) -> None:
         self._db.execute("REPLACE INTO snapshots VALUES (?, ?)", [name, json.dumps(versions)])
@@ -128,7 +153,7 @@ class Ledger:
     def _changes(self, action_ids: Sequence[str], undone: bool | None) -> Iterator[tuple[int, str, str, Change]]:
         rows = self._db.execute(
             "SELECT id, action, path, old_mode, old_blob, new_mode, new_blob FROM changes"
-            " WHERE action IN (SELECT value FROM json_each(?)) AND undone = coalesce(?, undone) ORDER BY id",
+            " WHERE action IN (SELECT value FROM json_each(?)) AND (undone > 0) = coalesce(?, undone > 0) ORDER BY id",
             [json.dumps(list(action_ids)), undone],
         )
         for row, action, path, old_mode, old_blob, new_mode, new_blob in rows:

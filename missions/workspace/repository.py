@@ -90,7 +90,8 @@ def _stage(
             index.remove(path)
         return
     _require_plain_rule_files(path, folder)
-    if path not in index and workspace.path_is_ignored(path):
+    # pygit2 can only ask about a name that is UTF-8.
+    if path not in index and workspace.path_is_ignored(os.fsencode(path).decode(errors="replace")):
         return
     if stat.S_ISLNK(status.st_mode):
         mode = FileMode.LINK

@@ -2,10 +2,11 @@
 
 import os
 import stat
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from missions.workspace.files import DiskFull, WorkspaceError, printable, replacing
+from missions.workspace.ledger import FileHistory, Ledger
 from missions.workspace.recorder import Recorder
 from missions.workspace.versions import ABSENT, Change, Conflict, Version, joined
 
@@ -18,64 +19,60 @@ class Outcome:
 
 def replay(recorder: Recorder, action_ids: Sequence[str], *, backwards: bool) -> Outcome:
     """Undo (backwards) or redo the actions' changes. Each file takes all of its changes, or none."""
-    histories = recorder.ledger.histories(action_ids, undone=not backwards)
     moves: dict[str, Change] = {}
     conflicts = []
-    for path, history in histories.items():
-        changes = joined(history.changes)
-        if backwards:
-            changes = [Change(new, old) for old, new in reversed(changes)]
+    for path, history in recorder.ledger.histories(action_ids, undone=not backwards).items():
         present = recorder.present(path)
         try:
-            moves[path] = Change(present, _merged(recorder, changes, present))
+            moves[path] = Change(present, _merged(recorder, _steps(recorder.ledger, history, backwards), present))
         except Conflict:
-            if history.has_file:
-                conflicts.append(path)
-            else:
-                moves[path] = Change(present, present)
-    return _move(recorder, moves, conflicts, lambda path: recorder.ledger.mark(histories[path].rows, undone=backwards))
+            conflicts += [path] if history.has_file else []
+        else:
+            recorder.ledger.plan(path, history, moves[path], backwards=backwards)
+    try:
+        return _move(recorder, moves, conflicts)
+    finally:
+        recorder.ledger.settle_plans(recorder.present)
+        recorder.save()
 
 
 def restore(recorder: Recorder, present: dict[str, Version], wanted: dict[str, Version]) -> Outcome:
     moves = {path: Change(present.get(path, ABSENT), wanted.get(path, ABSENT)) for path in present.keys() | wanted}
-    return _move(recorder, moves, [], lambda path: None)
+    return _move(recorder, moves, [])
 
 
-def _merged(recorder: Recorder, changes: list[Change], present: Version) -> Version:
-    if changes and present == changes[-1].new:
-        return present
-    for change in changes:
-        result = recorder.ledger.merge_result(change, present) or recorder.contents.apply(change, present)
-        if present not in change and result != present:
-            # Among repeated lines a merge is not always its own inverse, so the exact way back is kept.
-            recorder.ledger.remember_merge(Change(change.new, change.old), result, present)
-        present = result
+def _steps(ledger: Ledger, history: FileHistory, backwards: bool) -> list[Change]:
+    # Redo reverses what undo really did. Doing the actions again could bring back a file that a person had deleted.
+    to_reverse = history.changes if backwards else ledger.undo_moves(history)
+    if to_reverse is None:
+        return joined(history.changes)
+    return [Change(new, old) for old, new in reversed(joined(to_reverse))]
+
+
+def _merged(recorder: Recorder, steps: list[Change], present: Version) -> Version:
+    if steps and present != steps[-1].new:
+        for step in steps:
+            present = recorder.contents.apply(step, present)
     return present
 
 
-def _move(recorder: Recorder, moves: dict[str, Change], conflicts: list[str], done: Callable[[str], None]) -> Outcome:
+def _move(recorder: Recorder, moves: dict[str, Change], conflicts: list[str]) -> Outcome:
     recorder.save()
+    paths = sorted(path for path, (old, new) in moves.items() if old != new)
     # Removals go first and from the inside out, so that a file can take the place of a folder.
-    removals = sorted((path for path, move in moves.items() if move.new == ABSENT), reverse=True)
-    others = sorted(moves.keys() - removals)
-    changed = []
-    try:
-        for path in removals + others:
-            move = moves[path]
-            try:
-                if move.old != move.new:
-                    _put(recorder, path, move)
-                    changed += [path] if move.has_file else []
-            except DiskFull:
-                raise
-            except (Conflict, WorkspaceError):
-                # A folder that holds someone else's files just stays.
-                if move.has_file:
-                    conflicts.append(path)
-                    continue
-            done(path)
-    finally:
-        recorder.save()
+    removals = [path for path in reversed(paths) if moves[path].new == ABSENT]
+    changed: list[str] = []
+    for path in removals + [path for path in paths if moves[path].new != ABSENT]:
+        try:
+            _put(recorder, path, moves[path])
+            listed_in = changed
+        except DiskFull:
+            raise
+        except (Conflict, WorkspaceError):
+            listed_in = conflicts
+        # A folder that stays because it holds someone else's files is no conflict.
+        if moves[path].has_file:
+            listed_in.append(path)
     return Outcome(sorted(map(printable, changed)), sorted(map(printable, conflicts)))
 
 
