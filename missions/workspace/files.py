@@ -123,7 +123,7 @@ class Folder:
         """
         if mode is None:
             self._refuse_new_repository(self.clean(path))
-        with self.parent(self._changeable(path), create=True) as (folder, name):
+        with self.parent(self.changeable(path), create=True) as (folder, name):
             with suppress(FileNotFoundError):
                 status = os.lstat(name, dir_fd=folder)
                 if mode is None or not stat.S_ISLNK(status.st_mode):
@@ -143,7 +143,7 @@ class Folder:
 
     def delete(self, path: str) -> None:
         """Remove a file, or a link itself."""
-        with self.parent(self._changeable(path)) as (folder, name):
+        with self.parent(self.changeable(path)) as (folder, name):
             if stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
                 raise WorkspaceError(f"{printable(path)} is a folder. Delete its files one by one.")
             os.unlink(name, dir_fd=folder)
@@ -211,7 +211,7 @@ class Folder:
 
         return not exists(name) and is_bare_repository(lambda other: other.lower() == name.lower() or exists(other))
 
-    def _changeable(self, path: str) -> str:
+    def changeable(self, path: str) -> str:
         path = self.clean(path)
         if any(map(is_git_name, path.split("/"))):
             raise WorkspaceError(f"{printable(path)} can't be changed: .git is read-only.")

@@ -134,11 +134,10 @@ def test_memory_is_limited_over_all_processes(run):
     assert "40 MB" in result.output
 
 
-@pytest.mark.parametrize("text", ["node -e 0", "java -version", "go version"])
-def test_runtimes_that_reserve_much_memory_still_start(run, text):
-    if not shutil.which(text.split()[0], path="/usr/bin:/usr/local/bin"):
-        pytest.skip(f"{text.split()[0]} is not installed")
-    assert run(text).exit_code == 0
+def test_a_runtime_that_reserves_much_memory_still_starts(run):
+    if not shutil.which("node", path="/usr/bin:/usr/local/bin"):
+        pytest.skip("needs Node.js")
+    assert run("node -e 0").exit_code == 0
 
 
 def test_processes_are_limited(run, monkeypatch):

@@ -1,0 +1,50 @@
+"""The /v1 API, assembled from each app's routers."""
+
+from django.http import HttpRequest, HttpResponse
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+
+from tenants.access import OWNER
+from tenants.errors import Refused
+from tenants.values import explain, problems
+
+ROUTERS = [
+    "tenants.api.router",
+    "missions.api.missions.router",
+    "missions.api.files.router",
+    "missions.api.approvals.router",
+    "nightshift.api.router",
+]
+
+# A route that names no role is for owners alone.
+api = NinjaAPI(title="Autonomy", version="1", urls_namespace="api", auth=OWNER)
+for router in ROUTERS:
+    api.add_router("", router)
+
+
+def _error(request: HttpRequest, detail: str, status: int) -> HttpResponse:
+    return api.create_response(request, {"detail": detail}, status=status)
+
+
+@api.exception_handler(Refused)
+def _refused(request: HttpRequest, error: Refused) -> HttpResponse:
+    return _error(request, str(error), error.status)
+
+
+@api.exception_handler(ValidationError)
+def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    # Each location starts with where the value came from and the view's name for it.
+    trimmed = [each | {"loc": each["loc"][2:] or each["loc"][-1:]} for each in error.errors]
+    return _error(request, explain(problems(trimmed)), 422)
+
+
+@api.exception_handler(AuthenticationError)
+def _unauthenticated(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
+    return _error(request, "Send a valid API token as: Authorization: Bearer TOKEN", 401)
+
+
+@api.exception_handler(HttpError)
+def _unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
+    if error.status_code == 400:
+        return _error(request, "The body is not valid JSON, or is over 5 MB.", 422)
+    return _error(request, str(error), error.status_code)

@@ -1,0 +1,31 @@
+"""Sockets go to Channels. HTTP goes to Django on a pool of threads, where bodies stream both ways."""
+
+import json
+from typing import Any, cast
+
+from a2wsgi import WSGIMiddleware
+from channels.routing import ProtocolTypeRouter
+from django.core.wsgi import get_wsgi_application
+
+MAX_REQUEST_BYTES = 256 * 2**20
+HTTP_THREADS = 64
+
+_django = WSGIMiddleware(cast(Any, get_wsgi_application()), workers=HTTP_THREADS)
+
+
+async def _http(scope: Any, receive: Any, send: Any) -> None:
+    headers = dict(scope["headers"])
+    if b"transfer-encoding" in headers:  # Django would take such a body to be empty
+        await _refuse(send, 411, "Send the body with a Content-Length.")
+    elif int(headers.get(b"content-length", 0)) > MAX_REQUEST_BYTES:
+        await _refuse(send, 413, f"A request can be at most {MAX_REQUEST_BYTES >> 20} MB.")
+    else:
+        await _django(scope, receive, send)
+
+
+async def _refuse(send: Any, status: int, detail: str) -> None:
+    await send({"type": "http.response.start", "status": status, "headers": [(b"content-type", b"application/json")]})
+    await send({"type": "http.response.body", "body": json.dumps({"detail": detail}).encode()})
+
+
+application = ProtocolTypeRouter({"http": _http})

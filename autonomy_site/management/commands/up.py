@@ -1,0 +1,84 @@
+import json
+import signal
+import socket
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import CommandError, CommandParser
+
+from autonomy_site.management.base import BAD_USAGE, AutonomyCommand
+from missions.loop.lease import keeper
+from missions.loop.pool import Pool
+from nightshift.config import TenantConfig, apply_config
+from tenants.accounts import find_tenant, local_actor, setup_code
+from tenants.db import return_connection
+from tenants.scoping import in_tenant
+from tenants.values import parse
+
+EVERY_ADDRESS = ("0.0.0.0", "::")
+
+
+class Command(AutonomyCommand):
+    help = "Serve the pages, the API and the sockets. Without REDIS_URL, also run the missions."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument(
+            "--config", type=Path, metavar="FILE", help="A JSON autonomy config for the default tenant."
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        import uvicorn
+
+        listener = _listen(options["host"], options["port"])
+        _announce_address(options["host"], listener.getsockname()[1])
+        if options["config"]:
+            _apply(options["config"])
+        config = uvicorn.Config(
+            "autonomy_site.asgi:application", lifespan="off", log_config=None, timeout_graceful_shutdown=2
+        )
+        config.load()
+        self.stdout.write(f"Autonomy is at {settings.PUBLIC_URL}/ with its data in {settings.DATA_DIR}")
+        if code := setup_code():
+            self.stdout.write(f"Open this link to create the first owner:\n{settings.PUBLIC_URL}/setup/{code}/")
+        self.stdout.flush()
+        return_connection()
+
+        pool = None if settings.REDIS_URL else Pool(settings.THREADS)
+        for signal_number in (signal.SIGINT, signal.SIGTERM):  # uvicorn passes these on once it has closed
+            signal.signal(signal_number, lambda *_: keeper.drain())
+        if pool:
+            pool.start()
+        try:
+            uvicorn.Server(config).run([listener])
+        finally:
+            if pool:
+                pool.stop()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise CommandError(f"Can't listen on {host}:{port}: {error}. Choose another with --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _announce_address(host: str, port: int) -> None:
+    """Without AUTONOMY_PUBLIC_URL, links and allowed hosts follow the bound address."""
+    name = "127.0.0.1" if host in EVERY_ADDRESS else f"[{host}]" if ":" in host else host
+    settings.ALLOWED_HOSTS.append("*" if host in EVERY_ADDRESS and not settings.PUBLIC_URL else name)
+    settings.PUBLIC_URL = settings.PUBLIC_URL or f"http://{name}:{port}"
+
+
+def _apply(file: Path) -> None:
+    try:
+        values = json.loads(file.read_bytes())
+    except (OSError, ValueError) as error:
+        raise CommandError(f"{file} can't be read as JSON: {error}", returncode=BAD_USAGE) from None
+    tenant = find_tenant()
+    with in_tenant(tenant):
+        apply_config(local_actor(tenant), parse(TenantConfig, values), allow_private=True)

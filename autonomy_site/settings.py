@@ -1,0 +1,163 @@
+"""Django's settings, all taken from the environment. docs/configuration.md lists the variables."""
+
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+import platformdirs
+from django.core.exceptions import ImproperlyConfigured
+from pydantic import TypeAdapter, ValidationError
+
+from autonomy_site.keys import stored_key
+from tenants.money import from_usd
+from tenants.values import Key, Url, Usd
+
+env = environ.Env()
+
+
+def text(name: str, kind: Any = str) -> Any:
+    """A variable checked against a type, or None if it is unset or empty."""
+    value = environ.Env.ENVIRON.get(name, "").strip()
+    try:
+        return TypeAdapter(kind).validate_python(value) if value else None
+    except ValidationError as error:
+        raise ImproperlyConfigured(f"{name}: {error.errors()[0]['msg'].removeprefix('Value error, ')}") from None
+
+
+DATA_DIR = Path(text("AUTONOMY_DATA_DIR") or platformdirs.user_data_dir("autonomy")).expanduser().resolve()
+DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+SNAPSHOT_DIR = Path(text("AUTONOMY_SNAPSHOT_DIR") or DATA_DIR / "snapshots").expanduser().resolve()
+TOOLCHAINS = [Path(folder.strip()).expanduser() for folder in env.list("AUTONOMY_TOOLCHAINS", default=[])]
+
+SECRET_KEY = text("AUTONOMY_SECRET_KEY") or stored_key(DATA_DIR / "secret_key", 48)
+ENCRYPTION_KEY = text("AUTONOMY_ENCRYPTION_KEY") or stored_key(DATA_DIR / "encryption_key", 32)
+
+OPENAI_API_KEY: str = text("OPENAI_API_KEY", Key) or ""
+OPENAI_BASE_URL: str = text("OPENAI_BASE_URL", Url) or ""
+MODEL: str = text("AUTONOMY_MODEL") or ""
+INPUT_USD_PER_MTOK: Decimal | None = text("AUTONOMY_INPUT_USD_PER_MTOK", Usd)
+OUTPUT_USD_PER_MTOK: Decimal | None = text("AUTONOMY_OUTPUT_USD_PER_MTOK", Usd)
+_budget = text("TENANT_BUDGET_USD", Usd)
+TENANT_BUDGET = from_usd(20 if _budget is None else _budget)
+PRIVATE_HOSTS: list[str] = env.list("AUTONOMY_PRIVATE_HOSTS", default=[])
+LEASE_SEC: float = text("AUTONOMY_LEASE_SEC", float) or 30
+THREADS: int = text("AUTONOMY_THREADS", int) or 256
+REDIS_URL: str = text("REDIS_URL") or ""
+
+PUBLIC_URL: str = (text("AUTONOMY_PUBLIC_URL", Url) or "").rstrip("/")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if PUBLIC_URL:
+    _public = urlsplit(PUBLIC_URL)
+    ALLOWED_HOSTS.append(_public.hostname or "")
+    CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
+    if _public.scheme == "https":
+        SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+
+DATABASES: dict[str, dict[str, Any]]
+if text("DATABASE_URL"):
+    DATABASES = {"default": env.db_url("DATABASE_URL")}
+    if "postgresql" not in DATABASES["default"]["ENGINE"]:
+        raise ImproperlyConfigured("DATABASE_URL must be a postgres:// address. Leave it unset for SQLite.")
+    DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
+    DATABASES["default"]["OPTIONS"] = {
+        "pool": {"min_size": 1, "max_size": text("AUTONOMY_DATABASE_POOL", int) or 10},
+        # A frozen worker must not keep its row locks for longer than its lease.
+        "options": f"-c idle_in_transaction_session_timeout={int(max(LEASE_SEC, 5) * 1000)}",
+        **DATABASES["default"].get("OPTIONS", {}),
+    }
+else:
+    DATABASES = {
+        "default": {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": DATA_DIR / "autonomy.sqlite3",
+            "CONN_MAX_AGE": None,
+            "OPTIONS": {
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 60,
+                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+            },
+        }
+    }
+
+INSTANCE_SECRETS = tuple(
+    filter(
+        None,
+        (OPENAI_API_KEY, SECRET_KEY, ENCRYPTION_KEY, text("DATABASE_URL"), urlsplit(REDIS_URL).password and REDIS_URL),
+    )
+)
+
+CHANNEL_LAYERS = {
+    "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}}
+    if REDIS_URL
+    else {"BACKEND": "channels.layers.InMemoryChannelLayer"}
+}
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "ninja",
+    "tenants",
+    "journal",
+    "missions",
+    "nightshift",
+    "autonomy_site",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "tenants.access.AccessMiddleware",
+]
+ROOT_URLCONF = "autonomy_site.urls"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+# A wheel carries these folders inside the package; a checkout has them beside it.
+_package = Path(__file__).resolve().parent
+ASSETS = _package if (_package / "templates").is_dir() else _package.parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True
+
+LOGIN_URL = "/sign-in/"
+LOGIN_REDIRECT_URL = "/"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword", "UserAttributeSimilarity")
+]
+MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 5 * 2**20
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"masked": {"()": "tenants.logs.MaskingFormatter", "fmt": "%(asctime)s %(levelname)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "masked"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"handlers": [], "level": "WARNING"}, "django.request": {"level": "ERROR"}},
+}

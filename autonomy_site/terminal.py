@@ -1,0 +1,73 @@
+"""A mission's progress, cards and results, as a terminal shows them."""
+
+import re
+
+from rich.console import Console
+from rich.prompt import Prompt
+from rich.syntax import Syntax
+from rich.text import Text
+
+from journal.models import Event
+from missions.approvals.decisions import Decision, Verb, verbs_for
+from missions.models import Approval, Mission
+from tenants.money import dollars
+
+_MARKS = {
+    "goal.started": ("▸", "bold"),
+    "action.done": ("  ✓", "dim"),
+    "action.failed": ("  ✗", "red"),
+    "action.rejected": ("  ✗", "yellow"),
+    "action.unknown": ("  ?", "yellow"),
+    "check.passed": ("  ✓", "green"),
+    "check.failed": ("  ✗", "red"),
+    "claim.contradicted": ("  !", "yellow"),
+    "loop.detected": ("  !", "yellow"),
+    "model.failed": ("  !", "yellow"),
+    "plan.rejected": ("  !", "yellow"),
+    "mission.escalated": ("  ↑", "yellow"),
+}
+_GOAL_STYLES = {"done": "green", "failed": "red", "answered": "cyan"}
+
+
+def _plain(text: str, style: str = "") -> Text:
+    """A model's text must not be able to move the cursor, and so hide part of what is being approved."""
+    return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text), style)
+
+
+def show_event(console: Console, event: Event) -> None:
+    if event.kind in _MARKS and event.data.get("tool") != "finish_goal":
+        mark, style = _MARKS[event.kind]
+        console.print(_plain(f"{mark} {event.text}", style))
+
+
+def show_report(console: Console, mission: Mission) -> None:
+    console.print()
+    for place, goal in enumerate(mission.goals.all(), 1):
+        status = "verified" if goal.verified else "answered, unchecked" if goal.status == "answered" else goal.status
+        console.print(
+            _plain(f"{place}. {goal.title} ", "bold") + _plain(f"({status})", _GOAL_STYLES.get(goal.status, ""))
+        )
+        if goal.result:
+            console.print(_plain(f"   {goal.result}"))
+    outcome = (mission.detail or "Waiting for you in the inbox").rstrip(".")
+    totals = (
+        f"{mission.steps} of {mission.config.max_steps} steps, {dollars(mission.spent)} of {dollars(mission.budget)}"
+    )
+    console.print(_plain(f"\n{outcome}. {totals}.{' No model was used: offline.' * mission.offline}"))
+    console.print(_plain(f"Its files are in {mission.workspace.root}", "dim"))
+
+
+def ask_about(console: Console, card: Approval) -> Decision | None:
+    """The person's decision, or None to leave the card in the inbox."""
+    console.print(_plain(f"\n{card.title}", "bold"), _plain(card.why_it_asks, "dim"), sep="\n")
+    if shown := card.preview.get("text"):
+        lexer = {"diff": "diff", "command": "bash", "json": "json"}.get(card.preview["kind"], "text")
+        console.print(Syntax(_plain(shown).plain, lexer, word_wrap=True, background_color="default"))
+    verbs = [verb.value for verb in verbs_for(card) if verb != Verb.EDIT]
+    choice = Prompt.ask(
+        "Your decision", choices=[*verbs, "later"], default="later", case_sensitive=False, console=console
+    )
+    if choice == "later":
+        return None
+    note = Prompt.ask("A note for the agent", console=console) if choice in (Verb.REJECT, Verb.RESPOND) else ""
+    return Decision(version=card.version, decision=Verb(choice), note=note)

@@ -1,0 +1,30 @@
+"""Writing to the journal. Call these inside the transaction that makes the change they describe."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from journal import live
+from journal.models import Event
+from tenants import vault
+from tenants.db import after_commit
+from tenants.guardrails import mask, mask_data
+from tenants.scoping import current_tenant
+
+
+def append(events: Sequence[Event]) -> None:
+    tenant_id, policy = current_tenant().pk, vault.policy()
+    for event in events:
+        event.tenant_id = tenant_id
+        event.text = mask(event.text, policy)[0]
+        event.data = mask_data(event.data, policy)[0]
+    Event.objects.bulk_create(events)
+    after_commit(lambda: live.publish(tenant_id, events))
+
+
+def record(kind: str, text: str, **data: Any) -> None:
+    """An event of the tenant's own. A mission's events are written by its `Change`, which numbers them."""
+    append([Event(kind=kind, text=text, data=data)])
+
+
+def record_change(kind: str, text: str, data: dict[str, Any], **_: object) -> None:
+    record(kind, text, **data)

@@ -1,0 +1,20 @@
+from ninja import Query, Router
+
+from missions.approvals import cards
+from missions.approvals.decisions import Decision, decide
+from missions.schemas import ApprovalOut
+from tenants.access import OPERATOR, VIEWER, Request
+from tenants.paging import Page, PageQuery, page_of
+
+router = Router(tags=["approvals"])
+
+
+@router.get("/approvals", auth=VIEWER, response=Page[ApprovalOut])
+def list_approvals(request: Request, query: Query[PageQuery]) -> Page[ApprovalOut]:
+    rows, cursor = page_of(cards.pending().select_related("mission", "action"), query, "pk")
+    return Page(items=[ApprovalOut.of(row) for row in rows], next=cursor)
+
+
+@router.post("/approvals/{approval_id}/decision", auth=OPERATOR, response=ApprovalOut)
+def decide_approval(request: Request, approval_id: str, body: Decision) -> ApprovalOut:
+    return ApprovalOut.of(decide(request.actor, approval_id, body))

@@ -1,0 +1,118 @@
+from functools import partial
+from itertools import dropwhile, islice
+
+from django.http import FileResponse, HttpResponse, StreamingHttpResponse
+from ninja import Query, Router
+from pydantic import BaseModel
+
+from missions import files, undo
+from missions.queries import get_mission
+from missions.workspace.files import printable
+from tenants.access import OPERATOR, VIEWER, Request
+from tenants.paging import Page, PageQuery
+
+router = Router(tags=["files"])
+
+_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+
+class FileOut(BaseModel):
+    path: str
+    size: int
+
+
+class FileChangeOut(BaseModel, from_attributes=True):
+    path: str
+    status: str
+    binary: bool
+    added: int
+    removed: int
+    patch: str
+    cut: bool
+
+
+class DiffOut(BaseModel, from_attributes=True):
+    files: list[FileChangeOut]
+    can_undo: bool
+    can_redo: bool
+    irreversible: list[str]
+
+
+class UndoneOut(BaseModel, from_attributes=True):
+    changed: list[str]
+    conflicts: list[str]
+    irreversible: list[str]
+
+
+class FileQuery(PageQuery):
+    cursor: str | None = None
+
+
+@router.get("/missions/{mission_id}/files", auth=VIEWER, response=Page[FileOut])
+def list_files(request: Request, mission_id: str, query: Query[FileQuery]) -> Page[FileOut]:
+    folder, after = get_mission(mission_id).workspace.folder, (query.cursor or "").split("/")
+    with files.refusing():
+        entries = (FileOut(path=printable(entry.path), size=entry.size) for entry in folder.walk())
+        found = list(islice(dropwhile(lambda file: file.path.split("/") <= after, entries), query.limit + 1))
+    return Page(items=found[: query.limit], next=found[-2].path if len(found) > query.limit else None)
+
+
+@router.get("/missions/{mission_id}/files/{path:path}", auth=VIEWER)
+def read_file(request: Request, mission_id: str, path: str) -> FileResponse:
+    return files.download(get_mission(mission_id), path)
+
+
+@router.put(
+    "/missions/{mission_id}/files/{path:path}",
+    auth=OPERATOR,
+    response=FileOut,
+    openapi_extra={"requestBody": {"content": _BYTES}},
+)
+def write_file(request: Request, mission_id: str, path: str) -> FileOut:
+    size = int(request.META.get("CONTENT_LENGTH") or 0)
+    content = files.whole(iter(partial(request.read, 2**20), b""), size)
+    return FileOut(path=files.upload(request.actor, get_mission(mission_id), path, content), size=size)
+
+
+@router.get("/missions/{mission_id}/zip", auth=VIEWER)
+def download_zip(request: Request, mission_id: str) -> StreamingHttpResponse:
+    return files.download_zip(get_mission(mission_id))
+
+
+@router.get("/missions/{mission_id}/diff", auth=VIEWER, response=DiffOut)
+def read_diff(request: Request, mission_id: str, selection: Query[undo.Selection]) -> DiffOut:
+    return DiffOut.model_validate(undo.diff(get_mission(mission_id), selection))
+
+
+@router.get("/missions/{mission_id}/patch", auth=VIEWER)
+def download_patch(request: Request, mission_id: str, selection: Query[undo.Selection]) -> HttpResponse:
+    return undo.download_patch(get_mission(mission_id), selection)
+
+
+@router.post("/missions/{mission_id}/undo", auth=OPERATOR, response=UndoneOut)
+def undo_changes(
+    request: Request, mission_id: str, in_url: Query[undo.Selection], body: undo.Selection | None = None
+) -> UndoneOut:
+    return UndoneOut.model_validate(undo.undo(request.actor, get_mission(mission_id), _either(body, in_url)))
+
+
+@router.post("/missions/{mission_id}/redo", auth=OPERATOR, response=UndoneOut)
+def redo_changes(
+    request: Request, mission_id: str, in_url: Query[undo.Selection], body: undo.Selection | None = None
+) -> UndoneOut:
+    return UndoneOut.model_validate(undo.redo(request.actor, get_mission(mission_id), _either(body, in_url)))
+
+
+def _either(body: undo.Selection | None, in_url: undo.Selection) -> undo.Selection:
+    """A selection in the URL must not be overlooked: that would undo the whole mission."""
+    return body if body and (body.goal_id or body.action_id) else in_url
+
+
+@router.post("/missions/{mission_id}/restore", auth=OPERATOR, response=UndoneOut)
+def restore_snapshot(request: Request, mission_id: str, reverse: bool = False) -> UndoneOut:
+    return UndoneOut.model_validate(undo.restore(request.actor, get_mission(mission_id), reverse=reverse))
+
+
+@router.post("/missions/{mission_id}/branch", auth=OPERATOR, response=undo.Branch)
+def apply_as_branch(request: Request, mission_id: str, body: undo.Branch | None = None) -> undo.Branch:
+    return undo.Branch(name=undo.apply_as_branch(request.actor, get_mission(mission_id), body or undo.Branch()))

@@ -1,0 +1,71 @@
+"""The one gate: may this action run unasked?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from django.db.models import Q
+from django.utils import timezone
+
+from missions.config import Level
+from missions.models import Mission, Rule
+from missions.tools.registry import Effect, Tool
+
+UNASKED = {
+    Level.SUGGEST: {Effect.READ},
+    Level.AUTO_EDIT: {Effect.READ, Effect.WRITE},
+    Level.FULL_AUTO: {Effect.READ, Effect.WRITE, Effect.EXECUTE, Effect.FETCH},
+}
+LEVEL_NAMES = {Level.SUGGEST: "Suggest", Level.AUTO_EDIT: "Auto-edit", Level.FULL_AUTO: "Full auto"}
+_WHY = {
+    Effect.WRITE: "At the level {level}, every change asks first.",
+    Effect.EXECUTE: "At the level {level}, every command asks first.",
+    Effect.FETCH: "At the level {level}, every request to the outside asks first.",
+    Effect.EXTERNAL: "It acts outside this machine, and can't be undone.",
+    Effect.PAYMENT: "A payment always needs an owner's approval.",
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    answer: Literal["run", "ask", "deny"]
+    why: str
+    rule: Rule | None = None
+
+
+def rules_for(mission: Mission) -> list[Rule]:
+    return list(Rule.objects.filter(Q(mission=None) | Q(mission=mission), revoked_at=None).order_by("pk"))
+
+
+def judge(tool: Tool, mission: Mission, rules: Sequence[Rule]) -> Verdict:
+    if tool.effect == Effect.CONTROL:
+        return Verdict("run", "")
+    matching = [rule for rule in rules if _matches(rule, tool)]
+    if denial := next((rule for rule in matching if not rule.allows), None):
+        return Verdict("deny", f"A rule forbids {describe(denial)}.", denial)
+    level = mission.config.level
+    if tool.reaches_outside and mission.tainted_by and tool.effect != Effect.PAYMENT:
+        if trusted := next((rule for rule in matching if rule.after_outside_content), None):
+            return _by_rule(trusted)
+        return Verdict("ask", f"This mission has read outside content from {mission.tainted_by}, which may steer it.")
+    if tool.effect in UNASKED[level]:
+        return Verdict("run", f"the level {LEVEL_NAMES[level]}")
+    if matching and tool.effect != Effect.PAYMENT:
+        return _by_rule(matching[0])
+    return Verdict("ask", _WHY[tool.effect].format(level=LEVEL_NAMES[level]))
+
+
+def describe(rule: Rule) -> str:
+    return f"{rule.tool} on {rule.target}" if rule.target else rule.tool
+
+
+def _by_rule(rule: Rule) -> Verdict:
+    return Verdict("run", f"{rule.created_by}’s rule for {describe(rule)}", rule)
+
+
+def _matches(rule: Rule, tool: Tool) -> bool:
+    return (
+        rule.tool == tool.name
+        and (rule.expires_at is None or rule.expires_at > timezone.now())
+        and (not rule.target or tool.covered_by(rule.target))
+    )

@@ -1,0 +1,118 @@
+"""What goes to a model, and what comes back."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from tenants.values import explain, problems
+
+ShapeT = TypeVar("ShapeT", bound=BaseModel)
+
+
+class ChatMessage(TypedDict):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str | None
+    tool_calls: NotRequired[list[dict[str, Any]]]
+    tool_call_id: NotRequired[str]
+
+
+class Prefix(NamedTuple):
+    """The start of an earlier request, and the tokens that the server counted in it."""
+
+    size: int
+    digest: str
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Cached and cache-write tokens are part of the input, and reasoning tokens part of the output."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: dict[str, Any]
+    error: str = ""  # why the arguments could not be read
+
+
+@dataclass
+class Reply:
+    text: str = ""
+    calls: list[ToolCall] = field(default_factory=list)
+    # The reply as it goes back in later requests, with the provider's own fields.
+    message: ChatMessage = field(default_factory=lambda: ChatMessage(role="assistant", content=""))
+    cut_off: bool = False
+    refused: bool = False
+    usage: Usage | None = None
+    prefix: Prefix | None = None
+
+
+@dataclass
+class Prompt:
+    purpose: str  # for a structured reply, also the name of its schema
+    messages: Sequence[ChatMessage]
+    schema: dict[str, Any] | None = None
+    tools: Sequence[dict[str, Any]] = ()
+    prefix: Prefix | None = None
+    offline: Callable[[], Reply] | None = None  # how the offline brain answers it
+    on_text: Callable[[str], None] | None = None  # called with the text so far, as it is written
+
+
+class BrainFailure(Exception):
+    """A call that gave no reply. `billed` is true if the server may charge for it all the same."""
+
+    def __init__(self, message: str, *, billed: bool = False) -> None:
+        super().__init__(message)
+        self.billed = billed
+
+
+class Unavailable(BrainFailure):
+    """Worth trying again later."""
+
+    def __init__(self, message: str, *, billed: bool = False, retry_after: float | None = None) -> None:
+        super().__init__(message, billed=billed)
+        self.retry_after = retry_after
+
+
+class ContextFull(BrainFailure):
+    """The prompt is longer than the model takes."""
+
+    def __init__(self, message: str, *, context_tokens: int | None = None) -> None:
+        super().__init__(message)
+        self.context_tokens = context_tokens
+
+
+class Unparsed(Exception):
+    """A reply that is not in the shape asked for."""
+
+
+def without_thinking(text: str) -> str:
+    """Some templates open the tag themselves, so only its end appears; an unclosed one is all thinking."""
+    return text.rpartition("</think>")[2].partition("<think>")[0].strip()
+
+
+def structured(reply: Reply, shape: type[ShapeT]) -> ShapeT:
+    """The JSON object in a reply, which may stand in a code fence or between sentences."""
+    if reply.cut_off:
+        raise Unparsed("The reply was cut off at the output limit.")
+    text = reply.text
+    if not text.startswith("{"):
+        text = next(reversed(re.findall(r"(?ms)^```\w*[ \t]*\n(\s*\{.*?)^```", text)), text)
+    start, end = text.find("{"), text.rfind("}")
+    if not 0 <= start < end:
+        raise Unparsed("The reply holds no JSON object.")
+    try:
+        return shape.model_validate_json(text[start : end + 1])
+    except ValidationError as error:
+        raise Unparsed(explain(problems(error.errors()[:3]))) from None

@@ -1,0 +1,14 @@
+from django.db import models
+
+from tenants.models import TenantRow
+
+
+class OwnBrain(TenantRow):
+    """The model that a tenant chose for itself. Its key is in the vault."""
+
+    provider = models.JSONField()
+    # A private `host:port` that the administrator allowed for this brain alone.
+    allowed_host = models.CharField(max_length=300, default="")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant"], name="one_brain")]

@@ -1,0 +1,52 @@
+"""A brain that needs no model. It follows a fixed recipe through the real loop, and says so in all that it makes."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from django.utils.text import slugify
+
+from missions.brain.messages import ChatMessage, Reply
+from missions.brain.replies import read_reply
+
+LABEL = "[offline]"
+_STAGES = {
+    "Outline": ["What is the aim, and who is it for?", "What is known already?", "What is out of scope?"],
+    "List the open questions": ["Which facts have to be looked up?", "Who could answer them?", "What could go wrong?"],
+    "Plan the next steps": ["What is the smallest useful step?", "What does it need?", "How will it be checked?"],
+}
+
+
+def goal_titles(mission_text: str) -> list[str]:
+    topic = " ".join(mission_text.split())[:80]
+    return [f"{LABEL} {stage}: {topic}" for stage in _STAGES]
+
+
+def plan(mission_text: str, titles_started: Sequence[str]) -> Reply:
+    left = [title for title in goal_titles(mission_text) if title not in titles_started]
+    return Reply(text=json.dumps({"complete": not left, "goals": [{"title": title} for title in left]}))
+
+
+def work(mission_text: str, goal_title: str, messages: Sequence[ChatMessage]) -> Reply:
+    """Write the goal's worksheet, then report what really became of that write."""
+    stage = next((stage for stage in _STAGES if goal_title.startswith(f"{LABEL} {stage}")), "Outline")
+    path = f"offline-{slugify(stage)}.md"
+    results = [message["content"] or "" for message in messages if message["role"] == "tool"]
+    if not results:
+        questions = "".join(f"- [ ] {question}\n" for question in _STAGES[stage])
+        content = (
+            f"# {stage}\n\n> Made by the offline brain from a fixed template. No model read this mission.\n\n"
+            f"**Mission:** {mission_text}\n\n{questions}"
+        )
+        return _call(f"{LABEL} I'll put a worksheet for this goal in {path}.", "write_file", path=path, content=content)
+    written = [line for line in results[0].splitlines() if line.startswith("Wrote ")]
+    if not written:
+        return _call("", "finish_goal", status="failed", summary=f"{LABEL} No worksheet was made. {results[0]}")
+    path = written[0].removeprefix("Wrote ").rpartition(" (")[0]
+    summary = f"{LABEL} Wrote {path}, a worksheet from a template. Connect a model for real work."
+    return _call("", "finish_goal", status="done", summary=summary, files=[path])
+
+
+def _call(text: str, name: str, **arguments: Any) -> Reply:
+    message = {"content": text, "tool_calls": [{"function": {"name": name, "arguments": arguments}}]}
+    return read_reply({"choices": [{"message": message}]}, lambda value: value)

@@ -1,0 +1,179 @@
+"""Which model serves a tenant: its own, the environment's, or the offline one."""
+
+import re
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from pydantic import BeforeValidator, Field, model_validator
+
+from missions.brain.models import OwnBrain
+from missions.brain.prices import FREE, FlatPrice, Price, listed_price
+from tenants import vault
+from tenants.access import Actor
+from tenants.addresses import AddressRefused, allowed_entry, host_entry
+from tenants.db import write
+from tenants.errors import Invalid
+from tenants.models import Role
+from tenants.signals import announce
+from tenants.values import Input, Key, Storable, Typed, Url, Usd
+
+KEY_NAME = "brain"
+SETTINGS_PATH = "/settings/model/"
+DEFAULT_URLS = {"openai-compatible": "https://api.openai.com/v1", "ollama": "http://127.0.0.1:11434"}
+
+Kind = Literal["offline", "ollama", "openai-compatible"]
+ModelName = Annotated[str, Field(max_length=200), Storable]
+
+
+class Unusable(Invalid):
+    """The brain can't be called until someone changes its settings."""
+
+
+class BrainProvider(Input):
+    kind: Annotated[Kind, BeforeValidator(lambda value: re.sub(r"[\s_]+", "-", str(value).strip().lower()))]
+    base_url: Url | None = None
+    model: ModelName = ""
+    api_key: Key | None = Field(None, exclude=True, repr=False, json_schema_extra={"writeOnly": True})
+    input_usd_per_mtok: Usd | None = None
+    output_usd_per_mtok: Usd | None = None
+    context_tokens: Annotated[int, Field(ge=1024, le=10_000_000), Typed] | None = None
+    max_output_tokens: Annotated[int, Field(ge=16, le=1_000_000), Typed] = 4096
+    max_concurrency: Annotated[int, Field(ge=1, le=10_000), Typed] | None = None
+    escalation_model: ModelName | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.kind != "offline":
+            self.base_url = self.base_url or DEFAULT_URLS[self.kind]
+            if not self.model:
+                raise ValueError("Name the model to use.")
+        if (self.input_usd_per_mtok is None) != (self.output_usd_per_mtok is None):
+            raise ValueError("Give both the input and the output price, or neither.")
+        return self
+
+
+@dataclass(frozen=True)
+class Brain:
+    """A provider's settings, ready to be called."""
+
+    provider: BrainProvider
+    model: str
+    api_key: str = field(default="", repr=False)
+    allowed_host: str = ""
+    from_environment: bool = False
+
+    @property
+    def offline(self) -> bool:
+        return self.provider.kind == "offline"
+
+    @property
+    def api_url(self) -> str:
+        return api_url(self.provider.base_url or "")
+
+    @property
+    def has_stronger_model(self) -> bool:
+        return self.provider.escalation_model not in (None, "", self.provider.model)
+
+    def stronger(self) -> "Brain":
+        return replace(self, model=self.provider.escalation_model or self.model)
+
+    def price(self) -> Price:
+        given = _given_price(self.provider)
+        if self.offline or (self.provider.kind == "ollama" and not given) or given == FREE:
+            return FREE
+        # Given prices are the main model's. They stand for a stronger one only if its own are not listed.
+        if given and self.model == self.provider.model:
+            return given
+        if found := listed_price(self.model, self.api_url) or given:
+            return found
+        where = (
+            "The administrator sets it with AUTONOMY_INPUT_USD_PER_MTOK and AUTONOMY_OUTPUT_USD_PER_MTOK. "
+            f"Or connect your own model at {settings.PUBLIC_URL}{SETTINGS_PATH}"
+            if self.from_environment
+            else f"Set it (0 if it is free) at {settings.PUBLIC_URL}{SETTINGS_PATH}"
+        )
+        raise Unusable(f"The price of {self.model} is not known, so no budget could hold. {where}")
+
+
+OFFLINE = Brain(BrainProvider(kind="offline"), "offline")
+
+
+def _given_price(provider: BrainProvider) -> FlatPrice | None:
+    if provider.input_usd_per_mtok is None:
+        return None
+    return FlatPrice(provider.input_usd_per_mtok, provider.output_usd_per_mtok or Decimal(0))
+
+
+def api_url(base_url: str) -> str:
+    """The API's root, from a base URL with or without `/v1`, a last slash or the whole route."""
+    url = base_url.rstrip("/").removesuffix("/chat/completions")
+    return url if urlsplit(url).path not in ("", "/api") else f"{url}/v1"
+
+
+def own_provider() -> BrainProvider | None:
+    own = OwnBrain.objects.first()
+    return BrainProvider.model_validate(own.provider) if own else None
+
+
+def current_brain() -> Brain:
+    if own := OwnBrain.objects.first():
+        provider = BrainProvider.model_validate(own.provider)
+        if provider.kind == "offline":
+            return OFFLINE
+        return Brain(provider, provider.model, vault.reveal(KEY_NAME), own.allowed_host)
+    return environment_brain()
+
+
+def environment_brain() -> Brain:
+    if not (settings.OPENAI_API_KEY or settings.OPENAI_BASE_URL):
+        return OFFLINE
+    if not settings.MODEL:
+        raise Unusable(
+            "The environment has a key or a base URL, but no model. Set AUTONOMY_MODEL, "
+            f"or choose a model at {settings.PUBLIC_URL}{SETTINGS_PATH}"
+        )
+    priced = settings.INPUT_USD_PER_MTOK is not None and settings.OUTPUT_USD_PER_MTOK is not None
+    provider = BrainProvider(
+        kind="openai-compatible",
+        base_url=settings.OPENAI_BASE_URL or None,
+        model=settings.MODEL,
+        input_usd_per_mtok=settings.INPUT_USD_PER_MTOK if priced else None,
+        output_usd_per_mtok=settings.OUTPUT_USD_PER_MTOK if priced else None,
+    )
+    url = provider.base_url or ""
+    return Brain(provider, provider.model, settings.OPENAI_API_KEY, host_entry(url), from_environment=True)
+
+
+def draft_brain(actor: Actor, provider: BrainProvider, *, allow_private: bool = False) -> Brain:
+    """The brain that these settings would give, to be tested or saved. A stored key stays only while its URL does."""
+    actor.require(Role.OWNER)
+    if provider.kind == "offline":
+        return OFFLINE
+    url, before = provider.base_url or "", OwnBrain.objects.first()
+    try:
+        allowed_host = allowed_entry(
+            url,
+            may_allow=allow_private and actor.is_administrator,
+            allowed_before=before.allowed_host if before else "",
+        )
+    except AddressRefused as error:
+        raise Invalid(str(error), field="base_url") from None
+    api_key = provider.api_key
+    if api_key is None and before and api_url(before.provider.get("base_url") or "") == api_url(url):
+        api_key = vault.reveal(KEY_NAME)
+    return Brain(provider, provider.model, api_key or "", allowed_host)
+
+
+def set_brain(actor: Actor, provider: BrainProvider | None, *, allow_private: bool = False) -> None:
+    """Give the tenant its own brain or, with None, go back to the environment's."""
+    actor.require(Role.OWNER)
+    brain = draft_brain(actor, provider, allow_private=allow_private) if provider else None
+    with write():
+        OwnBrain.objects.all().delete()
+        vault.store(KEY_NAME, brain.api_key if brain else "")
+        if brain:
+            OwnBrain.objects.create(provider=brain.provider.model_dump(mode="json"), allowed_host=brain.allowed_host)
+        announce("brain.changed", f"Set the model to {brain.model if brain else 'the instance’s'}", actor.name)

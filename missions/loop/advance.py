@@ -1,0 +1,148 @@
+"""The loop: claim a mission, take steps while there are any to take, and let go."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+
+from django.db import InterfaceError, OperationalError, connection
+from django.utils import timezone
+
+from missions import state
+from missions.change import Change
+from missions.loop import asking, completion, planning, recovery, turn
+from missions.loop.lease import Lease, LeaseLost, keeper, lease_end
+from missions.loop.preparation import prepare
+from missions.loop.run import Halt, Outdated, Run
+from missions.loop.spans import span
+from missions.loop.sweep import others_are_due
+from missions.models import Goal, Mission
+from tenants import vault
+from tenants.db import return_connection, storable, write
+from tenants.guardrails import mask
+from tenants.models import Tenant
+from tenants.scoping import across_tenants, current_tenant, in_tenant
+
+log = logging.getLogger(__name__)
+
+Status, Reason = Mission.Status, Mission.Reason
+SLICE_SEC = 5
+SUSPECT_AFTER_CRASHES = 3
+PAUSE_AFTER_CRASHES = 5
+
+# A process that dies takes all its missions with it. Suspects run one at a time, so that only the guilty is paused.
+_suspect = threading.Lock()
+
+
+def advance(mission_id: str) -> bool:
+    """Work on a mission if it is due, and say whether it was. Safe to call at any time, from anywhere."""
+    try:
+        with across_tenants():
+            tenant = Tenant.objects.filter(pk__in=Mission.objects.filter(pk=mission_id).values("tenant")).first()
+        if tenant is None or keeper.draining:
+            return False
+        with in_tenant(tenant):
+            run = _claim(mission_id)
+            if run:
+                with keeper.holding(run.lease), suppress(LeaseLost), span(run.mission, "invoke_agent"):
+                    _work(run)
+            return run is not None
+    except (OperationalError, InterfaceError) as error:
+        log.warning("The database failed, so mission %s waits for its lease to end: %s", mission_id, error)
+        connection.close()
+        return False
+    finally:
+        return_connection()
+
+
+def _step(run: Run) -> None:
+    mission = run.mission
+    if run.out_of_time:
+        run.finish(Reason.DEADLINE, f"Stopped at its limit of {mission.config.max_hours:g} hours")
+    elif not mission.prepared:
+        prepare(run)
+    elif goal := state.ready_goal(mission, run.open_goals, timezone.now()):
+        turn.work_on(run, goal)
+    elif any(goal.status == Goal.Status.WAITING for goal in run.goals):
+        raise Halt
+    elif mission.checks_passed is None or mission.notes_planned < len(mission.notes):
+        planning.refill(run)
+    else:
+        completion.conclude(run)
+
+
+def _take_steps(run: Run, *, only_until_cleared: bool) -> None:
+    slice_ends = time.monotonic() + SLICE_SEC
+    while True:
+        run.catch_up()
+        if not run.mission.is_active or keeper.draining or (only_until_cleared and not run.mission.crashes):
+            return
+        if time.monotonic() > slice_ends:
+            if others_are_due():
+                return
+            slice_ends = time.monotonic() + SLICE_SEC
+        with suppress(Outdated):
+            _step(run)
+
+
+def _work(run: Run) -> None:
+    suspect = run.mission.crashes >= SUSPECT_AFTER_CRASHES
+    try:
+        with suppress(Halt):
+            if run.mission.needs_recovery:
+                recovery.recover(run)
+            if suspect and not _suspect.acquire(blocking=False):
+                run.back_off(1)
+            try:
+                _take_steps(run, only_until_cleared=suspect)
+            finally:
+                if suspect:
+                    _suspect.release()
+        _release(run)
+    except (LeaseLost, OperationalError, InterfaceError):
+        raise
+    except Exception as error:
+        log.exception("Mission %s crashed its worker", run.mission.id)
+        # What was staged may be what broke, so the crash is recorded on a fresh copy.
+        fresh = Run(Mission.objects.get(pk=run.mission.pk), run.lease)
+        with fresh.commit():
+            _count_crash(fresh, mask(storable(f"{type(error).__name__}: {error}"), vault.policy())[0][:500])
+        _release(fresh)
+
+
+def _claim(mission_id: str) -> Run | None:
+    started = time.monotonic()
+    with write():
+        due = Mission.objects.select_for_update(no_key=True, skip_locked=True, of=["self"]).select_related("workspace")
+        mission = due.filter(pk=mission_id, due_at__lte=timezone.now()).first()
+        if mission is None:
+            return None
+        run = Run(mission, Lease(mission_id, mission.fence + 1, current_tenant().version, started))
+        if mission.leased:
+            _count_crash(run, "Its worker died or stopped answering.")
+        elif mission.status == Status.PAUSED and not mission.needs_recovery:
+            state.resume(run, "Resumed, because a new budget period began")
+        mission.fence, mission.leased, mission.due_at = run.lease.fence, True, lease_end()
+        if mission.status in (Status.QUEUED, Status.RUNNING, Status.WAITING):
+            state.set_status(mission, Status.RUNNING)
+            mission.not_before = None
+        run.flush()
+    return run
+
+
+def _count_crash(change: Change, error: str) -> None:
+    mission = change.mission
+    mission.crashes += 1
+    # If recovery itself is what crashes, it is put off until a person resumes the mission.
+    mission.needs_recovery = mission.crashes < 2 * PAUSE_AFTER_CRASHES
+    change.record("mission.interrupted", error, crashes=mission.crashes)
+    if mission.crashes >= PAUSE_AFTER_CRASHES and mission.is_active:
+        state.pause(change, Reason.BRAIN_ERROR, f"It crashed its worker {mission.crashes} times in a row. {error}")
+
+
+def _release(run: Run) -> None:
+    with run.commit():
+        run.mission.leased = False
+        state.reschedule(run)
+    if not run.mission.in_line:
+        asking.call_next_in_line()

@@ -1,0 +1,55 @@
+"""What every prompt of a mission says about it: its text, its messages, its results so far and its files."""
+
+from contextlib import suppress
+
+from missions.brain import prompts
+from missions.loop.run import Run
+from missions.models import Action, Goal
+from missions.tools.files import listing
+from missions.workspace.files import WorkspaceError
+from missions.workspace.models import Workspace
+
+GOALS_SHOWN = 25
+FILES_SHOWN = 40
+_STATES = {
+    Goal.Status.DONE: "done",
+    Goal.Status.ANSWERED: "answered, unchecked",
+    Goal.Status.FAILED: "FAILED",
+    Goal.Status.SKIPPED: "skipped",
+}
+
+
+def all_goals(run: Run) -> list[Goal]:
+    """Every goal of the mission, with the changes that are only staged so far."""
+    stored = {goal.id: goal for goal in Goal.objects.filter(mission=run.mission).defer("brief")}
+    return sorted((stored | {goal.id: goal for goal in run.goals}).values(), key=lambda goal: goal.number)
+
+
+def catch_taint(run: Run) -> None:
+    """Reading a workspace that outside content has reached flags the reader."""
+    mission = run.mission
+    shared = mission.workspace.name or mission.workspace.host_folder
+    if shared and not mission.tainted_by:
+        mission.tainted_by = Workspace.objects.values_list("tainted_by", flat=True).get(pk=mission.workspace_id)
+
+
+def briefing(run: Run, room: int) -> str:
+    mission = run.mission
+    ended = [goal for goal in all_goals(run) if goal.status in _STATES]
+    shown = ended[-GOALS_SHOWN:]
+    each = max(200, min(4000, room // 4 // max(len(shown), 1)))
+    files = ""
+    with suppress(WorkspaceError):
+        files = listing(mission.workspace.folder, "", FILES_SHOWN)
+    if files:
+        catch_taint(run)
+    answered = Action.objects.filter(mission=mission, tool="ask_human", status=Action.Status.DONE).order_by("-number")
+    return prompts.render(
+        "briefing",
+        mission=mission,
+        notes=prompts.shorten("\n".join(f"- {note}" for note in mission.notes), room // 6),
+        answers=[prompts.shorten(f"{a.arguments.get('question')} {a.result}", each) for a in answered[:10]][::-1],
+        left_out=len(ended) - len(shown),
+        results=[(goal.title, _STATES[Goal.Status(goal.status)], prompts.shorten(goal.result, each)) for goal in shown],
+        files=prompts.shorten(files, room // 10),
+    )

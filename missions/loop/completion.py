@@ -1,0 +1,146 @@
+"""Ending a goal or a mission, on evidence."""
+
+import re
+from dataclasses import asdict, replace
+
+from missions.brain import prompts
+from missions.loop import checks, escalation, planning
+from missions.loop.asking import brain_of
+from missions.loop.briefing import all_goals
+from missions.loop.claims import contradiction
+from missions.loop.context import Conversation
+from missions.loop.escalation import Rung
+from missions.loop.run import Run
+from missions.models import Action, Goal, Mission
+from missions.outcomes import end_goal
+from missions.tools.registry import Claim
+
+Reason = Mission.Reason
+_NOT_YET = re.compile(r"(?i)(?:\b(?:not|never|cannot|until|when|once|if|before|will|would)\b|n['’]t|['’]ll)[^.!?:\n]*$")
+
+
+def promised(text: str, promise: str | None) -> str | None:
+    """The reply without the tag, if it ends by making the promise. Quoting the tag, or talking of it, is not that."""
+    match = re.search(r"<promise>\s*([^<]*?)\s*</promise>$", text[-5000:]) if promise else None
+    if not match or match[1].split() != (promise or "").split():
+        return None
+    before = text.removesuffix(match[0])
+    line = before.rpartition("\n")[2][-300:]
+    quoted = before.count("```") % 2 or line.endswith(("`", '"', "'", "“", "‘")) or line.lstrip().startswith(">")
+    return None if quoted or _NOT_YET.search(line) else before.strip() or match[1]
+
+
+def judge_claim(run: Run, conversation: Conversation) -> None:
+    """One step towards accepting how the model says that the goal ended. Each check's result is kept as it comes."""
+    goal = conversation.goal
+    claim, hooks = Claim(**goal.claim), run.mission.config.hooks("goal")
+    run.stage(goal)
+    if claim.status == "failed":
+        end_goal(run, goal, Goal.Status.FAILED, claim.summary, run.open_goals)
+    elif claim.status == "done" and not claim.checks_passed and (objection := _objection(run, conversation, claim)):
+        _contradict(run, conversation, objection)
+    elif claim.checks_passed < len(hooks):
+        if failure := checks.check(run, hooks[claim.checks_passed], goal, claim.summary, claim.files):
+            _send_back(run, conversation, failure)
+        else:
+            goal.claim = asdict(replace(claim, checks_passed=claim.checks_passed + 1))
+            run.stage(goal)
+    else:
+        goal.verified = bool(hooks)
+        goal.files = [run.mission.workspace.folder.clean(path) for path in claim.files]
+        escalation.calm(run.mission, "loop", "goal_check")
+        end_goal(run, goal, Goal.Status(claim.status), claim.summary)
+
+
+def _objection(run: Run, conversation: Conversation, claim: Claim) -> str | None:
+    goal = conversation.goal
+    set_aside = Action.objects.filter(goal=goal, message_number__lt=goal.first_message).order_by("number")
+    actions = [
+        *(set_aside.defer("arguments") if goal.first_message else ()),
+        *(a for t in conversation.turns for a in t.actions),
+    ]
+    return contradiction(claim, actions, run.mission.workspace.folder)
+
+
+def _contradict(run: Run, conversation: Conversation, objection: str) -> None:
+    goal = conversation.goal
+    run.record("claim.contradicted", objection, goal)
+    if goal.contradicted:
+        result = f"The model said that it was done, but the record says otherwise. It was told: {objection}"
+        end_goal(run, goal, Goal.Status.FAILED, result, run.open_goals)
+    else:
+        goal.claim, goal.contradicted = None, True
+        conversation.say(prompts.render("contradicted", objection=objection))
+
+
+def _send_back(run: Run, conversation: Conversation, failure: checks.Failure) -> None:
+    goal = conversation.goal
+    brain_of(run)
+    goal.claim, goal.advice = None, _advice(failure)
+    run.stage(goal)
+    # The ladder for checks watches these tries, so the one for loops need not.
+    goal.grace = run.mission.config.doom_loop_threshold
+    rung = escalation.climb(run, "goal_check", goal, failure.symptom)
+    if rung == Rung.NEW_PLAN:
+        goal.stuck_on = goal.advice
+    elif run.mission.config.clear_context:
+        conversation.start_afresh()
+    else:
+        conversation.say(f"{goal.advice}\n\nYour goal is still: {goal.title}")
+    if rung == Rung.PERSON:
+        _ask_for_advice(run, failure)
+
+
+def _advice(failure: checks.Failure) -> str:
+    return prompts.render("check_failed", check=failure.check, output=prompts.shorten(failure.output, 6000))
+
+
+def _ask_for_advice(run: Run, failure: checks.Failure) -> None:
+    run.pause(Reason.DOOM_LOOP, f"It can't get this check to pass: {failure.check}", [failure.output[-4000:]])
+
+
+def conclude(run: Run) -> None:
+    """The planner calls the mission complete. One step towards seeing whether it is."""
+    mission, goals = run.mission, all_goals(run)
+    hooks, passed = mission.config.hooks("mission"), mission.checks_passed or 0
+    succeeded = [goal for goal in goals if goal.status in Goal.SUCCEEDED]
+    if run.open_goals:
+        planning.stop_at_step_cap(run)
+    elif passed < len(hooks):
+        report = "\n".join(f"{goal.title} ({goal.status}): {goal.result}" for goal in goals)
+        if failure := checks.check(run, hooks[passed], None, report, [f for goal in goals for f in goal.files]):
+            _repair(run, failure, goals)
+        else:
+            mission.checks_passed = passed + 1
+    elif not succeeded:
+        why = next((goal.result for goal in goals if goal.status == Goal.Status.FAILED), "The planner proposed none.")
+        run.finish(Reason.FAILED, f"No goal succeeded. {why[:300]}")
+    else:
+        mission.verified = bool(hooks)
+        # The mission's checks vouch for a goal only if it was all the work, or was there to make them pass.
+        if hooks and succeeded[-1] is goals[-1] and (len(goals) == 1 or not goals[-1].plan):
+            goals[-1].verified = True
+            run.stage(goals[-1])
+        failed = sum(goal.status == Goal.Status.FAILED for goal in goals)
+        run.finish(
+            Reason.COMPLETED, f"Completed, with {failed} failed goal{'s' * (failed != 1)}" if failed else "Completed"
+        )
+
+
+def _repair(run: Run, failure: checks.Failure, goals: list[Goal]) -> None:
+    mission = run.mission
+    brain_of(run)
+    mission.checks_passed = 0
+    at_cap = mission.steps >= mission.config.max_steps
+    rung = Rung.NUDGE if at_cap else escalation.climb(run, "mission_check", symptom=failure.symptom)
+    if rung == Rung.NEW_PLAN and mission.config.enabled:
+        mission.checks_passed, mission.plan_advice = (
+            None,
+            f"{_advice(failure)}\nRepairs have not helped. Plan another way.",
+        )
+        return
+    repair = planning.PlannedGoal(title=f"Make this check pass: {failure.check}"[:2000])
+    advice = _advice(failure)
+    planning.add_goals(run, [repair], goals, advice=advice, stuck_on=advice if rung == Rung.NEW_PLAN else "")
+    if rung == Rung.PERSON:
+        _ask_for_advice(run, failure)

@@ -1,0 +1,135 @@
+"""One worker's hold on one mission.
+
+Work is staged in memory, and committed just before anything leaves the process. So a turn that only reads takes one
+commit, and no model call or action ever starts without all that led to it being on disk.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import cached_property
+from typing import TYPE_CHECKING, NoReturn
+
+from django.utils import timezone
+
+from missions import state
+from missions.approvals import gate
+from missions.change import Change
+from missions.loop.lease import Lease, LeaseLost, keeper
+from missions.models import Goal, Mission, Rule
+from missions.tools.registry import Context, Toolbox
+from tenants import ledger
+from tenants.scoping import current_tenant
+
+if TYPE_CHECKING:
+    from missions.brain.provider import Brain
+    from missions.loop.context import Conversation
+
+
+class Outdated(Exception):
+    """A person changed the mission meanwhile. The step starts again from the rows."""
+
+
+class Halt(Exception):
+    """There is nothing more to do for now."""
+
+
+class Run(Change):
+    book: ledger.Book  # during a commit
+
+    def __init__(self, mission: Mission, lease: Lease) -> None:
+        super().__init__(mission)
+        self.lease = lease
+        self.outdated = False
+        self.brain: Brain | None = None
+        self.conversations: dict[str, Conversation] = {}
+        self._at_next_commit: list[Callable[[], object]] = []
+
+    @cached_property
+    def goals(self) -> list[Goal]:
+        """The goals that were open when last read, and those added since."""
+        return state.open_goals(self.mission)
+
+    @property
+    def open_goals(self) -> list[Goal]:
+        return [goal for goal in self.goals if goal.status in Goal.OPEN]
+
+    @cached_property
+    def tools(self) -> Toolbox:
+        return Toolbox(Context(self.mission, self.cancelled))
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        return gate.rules_for(self.mission)
+
+    @property
+    def out_of_time(self) -> bool:
+        deadline = self.mission.deadline
+        return deadline is not None and timezone.now() >= deadline
+
+    def cancelled(self) -> bool:
+        return self.lease.cancelled() or self.out_of_time
+
+    def at_next_commit(self, write: Callable[[], object]) -> None:
+        self._at_next_commit.append(write)
+
+    @contextmanager
+    def commit(self) -> Iterator[None]:
+        """Commit what is staged, together with what the block adds. Only the lease's holder gets through."""
+        with ledger.open_book() as self.book:
+            row = Mission.objects.select_for_update(no_key=True).filter(pk=self.mission.pk)
+            found = list(row.values_list("fence", "revision"))
+            if not found or found[0][0] != self.lease.fence:
+                raise LeaseLost
+            if found[0][1] != self.mission.revision:
+                self.mission.catch_up(row.get())
+                self.outdated = True
+            while self._at_next_commit:
+                self._at_next_commit.pop(0)()
+            yield
+            self.flush()
+
+    def save(self) -> None:
+        with self.commit():
+            pass
+
+    @contextmanager
+    def proceed(self) -> Iterator[None]:
+        """A commit that starts something. The block runs only if no pause, stop or other change came first."""
+        with self.commit():
+            may_start = not (self.outdated or keeper.draining or self.out_of_time)
+            if may_start:
+                yield
+        if not may_start:
+            raise Outdated
+
+    def catch_up(self) -> None:
+        """Forget what was read before a person changed the mission or the tenant's settings."""
+        if not (self.outdated or self.lease.settings_changed):
+            return
+        self.save()
+        tenant = current_tenant()
+        tenant.refresh_from_db()
+        self.lease.settings_version, self.lease.settings_changed = tenant.version, False
+        vars(tenant).pop("_policy", None)
+        for name in ("goals", "tools", "rules"):
+            vars(self).pop(name, None)
+        self.brain, self.conversations, self.outdated = None, {}, False
+
+    def back_off(self, seconds: float) -> NoReturn:
+        self.mission.not_before = timezone.now() + timedelta(seconds=seconds)
+        raise Halt
+
+    def pause(self, reason: Mission.Reason, detail: str, evidence: list[str] | None = None) -> NoReturn:
+        with self.commit():
+            if self.mission.is_active:
+                state.pause(self, reason, detail, evidence=evidence or ())
+        raise Halt
+
+    def finish(self, reason: Mission.Reason, detail: str) -> NoReturn:
+        with self.commit():
+            # A cap may just have been raised, or a message sent. Nothing overturns a guardrail.
+            ends = not self.outdated or (reason == Mission.Reason.GUARDRAIL and not self.mission.finished_at)
+            if ends:
+                state.finish(self, reason, detail)
+        raise Halt if ends else Outdated

@@ -1,0 +1,89 @@
+"""Finds the missions that are due or abandoned, in an order that is fair to tenants."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Q, QuerySet, Window
+from django.db.models.functions import RowNumber
+from django.utils import timezone
+
+from missions.models import Mission
+from tenants import ledger
+from tenants.models import Charge, Tenant
+from tenants.scoping import across_tenants, in_tenant
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Chore:
+    do: Callable[[], object]
+    every_sec: float
+    next_at: float = 0
+
+
+_chores: list[Chore] = []
+
+
+def every(seconds: float, do: Callable[[], object]) -> None:
+    """Have the sweep call this, with no tenant in scope. It must be quick, and safe in several processes at once."""
+    _chores.append(Chore(do, seconds))
+
+
+def sweep(limit: int) -> list[str]:
+    """Do the chores that are due, and return the missions to advance."""
+    for chore in _chores:
+        if time.monotonic() >= chore.next_at:
+            chore.next_at = time.monotonic() + chore.every_sec
+            try:
+                chore.do()
+            except Exception:
+                log.exception("A periodic job failed")
+    return due_missions(limit)
+
+
+def _due() -> QuerySet[Mission]:
+    now = timezone.now()
+    return Mission.objects.filter(Q(pinned_until=None) | Q(pinned_until__lt=now), due_at__lte=now)
+
+
+def due_missions(limit: int) -> list[str]:
+    """The next turn goes to the tenant with the fewest missions running, and within it to the longest wait."""
+    with across_tenants():
+        ranked = _due().annotate(place=Window(RowNumber(), partition_by="tenant", order_by="due_at"))
+        due = list(ranked.filter(place__lte=limit).values_list("pk", "tenant", "place", "due_at"))
+        running: Counter[int] = Counter()
+        if len({tenant for _, tenant, _, _ in due}) > 1:
+            running.update(
+                Mission.objects.filter(due_at__gt=timezone.now(), leased=True).values_list("tenant", flat=True)
+            )
+    due.sort(key=lambda row: (running[row[1]] + row[2], row[3]))
+    return [row[0] for row in due[:limit]]
+
+
+def others_are_due() -> bool:
+    with across_tenants():
+        return _due().exists()
+
+
+def next_due_at() -> datetime | None:
+    with across_tenants():
+        later = Mission.objects.filter(due_at__gt=timezone.now()).order_by("due_at")
+        return later.values_list("due_at", flat=True).first()
+
+
+def close_abandoned_charges() -> None:
+    """A mission's own are closed as it recovers. This is for calls that belong to none, such as a narrative's."""
+    with across_tenants():
+        old = Charge.objects.filter(state=Charge.State.OPEN, mission_id="")
+        charges = list(old.filter(at__lt=timezone.now() - ledger.ABANDONED_AFTER))
+    for charge in charges:
+        with in_tenant(Tenant.objects.get(pk=charge.tenant_id)), ledger.open_book() as book:
+            book.settle(charge, None)
+
+
+every(60, close_abandoned_charges)

@@ -1,0 +1,137 @@
+"""The next thing to do for one goal: an action, a check of its ending, or a turn of the model."""
+
+import re
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+
+from journal import live
+from missions.brain import offline, prompts
+from missions.brain.messages import Prefix, Prompt, Reply, without_thinking
+from missions.loop import actions, completion, doom, escalation, planning
+from missions.loop.asking import ask, prompt_room
+from missions.loop.context import Conversation
+from missions.loop.escalation import Rung
+from missions.loop.run import Run
+from missions.models import Goal, Mission
+from missions.outcomes import end_goal
+from missions.tools.registry import Claim
+from tenants import vault
+from tenants.guardrails import mask
+
+SHOW_TEXT_EVERY_SEC = 0.1
+
+
+def work_on(run: Run, goal: Goal) -> None:
+    if goal.status != Goal.Status.RUNNING:
+        _take_up(run, goal)
+    conversation = Conversation.of(run, goal)
+    limit = run.mission.config.max_iterations
+    if action := conversation.open_action():
+        actions.carry_out(run, conversation, action)
+    elif goal.claim:
+        completion.judge_claim(run, conversation)
+    elif goal.iterations >= limit:
+        why = f"It used all {limit} of its model calls without finishing."
+        end_goal(run, goal, Goal.Status.FAILED, why, run.open_goals)
+    elif goal.stuck_on:
+        planning.rethink(run, conversation)
+    elif loop := _loop_in(conversation):
+        _break_loop(run, conversation, loop)
+    else:
+        _model_turn(run, conversation)
+
+
+def _take_up(run: Run, goal: Goal) -> None:
+    for other in run.open_goals:
+        if other.status == Goal.Status.RUNNING:  # one goal at a time: it makes way for an earlier one that woke
+            other.status, other.wake_at = Goal.Status.WAITING, other.created_at
+            run.stage(other)
+    if goal.status == Goal.Status.QUEUED:
+        with run.proceed():
+            run.mission.steps += 1
+            goal.status = Goal.Status.RUNNING
+            run.stage(goal)
+            run.record("goal.started", goal.title, goal, step=run.mission.steps)
+    goal.status, goal.wake_at, goal.needs_person = Goal.Status.RUNNING, None, False
+    run.stage(goal)
+
+
+def _model_turn(run: Run, conversation: Conversation) -> None:
+    mission, goal = run.mission, conversation.goal
+    room = prompt_room(run)
+    run.tools.context.result_limit = room // 4
+    system = conversation.instructions
+    messages = conversation.messages(room - len(system) - run.tools.size, room // 4)
+    prompt = Prompt(
+        "work",
+        [prompts.system(system), *messages],
+        tools=run.tools.definitions,
+        prefix=Prefix(*goal.prefix) if goal.prefix else None,
+        offline=lambda: offline.work(mission.text, goal.title, messages),
+        on_text=_text_shower(mission, goal),
+    )
+    reply = ask(run, prompt, goal)
+    goal.prefix = list(reply.prefix) if reply.prefix else None
+    turn = conversation.add_reply(reply)
+    if not reply.calls:
+        turn.message.fingerprint = conversation.remember(doom.Move("", {}, reply.text))
+        _after_plain_reply(run, conversation, reply)
+
+
+def _after_plain_reply(run: Run, conversation: Conversation, reply: Reply) -> None:
+    config, goal = run.mission.config, conversation.goal
+    if reply.refused:
+        goal.claim = asdict(Claim("failed", f"The model refused. {reply.text}".strip()))
+    elif reply.cut_off or not reply.text or _prints_a_call(reply.text, run):
+        conversation.say(prompts.render("unusable_reply", cut_off=reply.cut_off, text=reply.text))
+    elif (summary := completion.promised(reply.text, config.completion_promise)) is not None:
+        goal.claim = asdict(Claim("done", summary))
+    elif not config.iterative:
+        goal.claim = asdict(Claim("answered", reply.text))
+    elif config.clear_context:
+        conversation.start_afresh()
+    else:
+        conversation.say(prompts.render("next_pass", promise=config.completion_promise))
+
+
+def _prints_a_call(text: str, run: Run) -> bool:
+    names = "|".join(map(re.escape, run.tools.tools))
+    as_json = rf"""["'](?:name|tool|function|action)["']\s*:\s*["'](?:{names})["']"""
+    return bool(re.search(rf"<tool_call>|<function=|\[TOOL_CALLS\]|{as_json}|^\W*(?:{names})\s*[({{]", text, re.M))
+
+
+def _loop_in(conversation: Conversation) -> doom.Loop | None:
+    if conversation.goal.grace:
+        return None
+    return doom.detect(conversation.trail, conversation.run.mission.config.doom_loop_threshold)
+
+
+def _break_loop(run: Run, conversation: Conversation, loop: doom.Loop) -> None:
+    goal = conversation.goal
+    goal.grace = run.mission.config.doom_loop_threshold
+    run.stage(goal)
+    run.record("loop.detected", loop.summary, goal, loop=loop.kind, evidence=loop.evidence)
+    advice = prompts.render("loop", loop=loop)
+    rung = escalation.climb(run, "loop", goal)
+    if rung == Rung.NEW_PLAN:
+        goal.stuck_on = advice
+        return
+    conversation.say(advice)
+    if rung == Rung.PERSON:
+        run.pause(Mission.Reason.DOOM_LOOP, loop.summary, loop.evidence)
+
+
+def _text_shower(mission: Mission, goal: Goal) -> Callable[[str], None]:
+    shown_at = time.monotonic()
+
+    def show(text: str) -> None:
+        nonlocal shown_at
+        if time.monotonic() - shown_at >= SHOW_TEXT_EVERY_SEC:
+            shown_at = time.monotonic()
+            # The last word is held back: half a secret would not be recognised.
+            words = mask(without_thinking(text), vault.policy())[0].rpartition(" ")[0]
+            writing = {"mission_id": mission.id, "goal_id": goal.id, "text": words[-4000:]}
+            live.send(mission.tenant_id, {"writing": writing})
+
+    return show

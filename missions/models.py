@@ -1,0 +1,218 @@
+from datetime import datetime, timedelta
+
+from django.db import models
+
+from missions.approvals.models import Approval, Rule
+from missions.brain.models import OwnBrain
+from missions.config import AutonomyConfig
+from missions.tracking import TrackedRow
+from missions.workspace.models import Workspace
+from tenants.money import from_usd
+
+__all__ = ["Action", "Approval", "Goal", "Message", "Mission", "OwnBrain", "Rule", "Workspace"]
+
+
+class Mission(TrackedRow):
+    class Status(models.TextChoices):
+        BACKLOG = "backlog"
+        QUEUED = "queued"
+        RUNNING = "running"
+        WAITING = "waiting"
+        PAUSED = "paused"
+        FINISHED = "finished"
+
+    class Reason(models.TextChoices):
+        BUDGET = "budget"
+        DOOM_LOOP = "doom_loop"
+        BRAIN_ERROR = "brain_error"
+        PERSON = "person"
+        COMPLETED = "completed"
+        MAX_STEPS = "max_steps"
+        DEADLINE = "deadline"
+        FAILED = "failed"
+        GUARDRAIL = "guardrail"
+        STOPPED = "stopped"
+
+    # What was asked.
+    text = models.TextField()
+    settings = models.JSONField()
+    notes = models.JSONField(default=list)  # what people have told it since
+    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="+")
+    offline = models.BooleanField(default=False)
+    launched_by = models.CharField(max_length=200)
+    idempotency_key = models.CharField(max_length=200, null=True)
+    request_digest = models.CharField(max_length=64, default="")
+
+    # Where it stands.
+    status = models.CharField(max_length=10, choices=Status, default=Status.BACKLOG)
+    reason = models.CharField(max_length=12, choices=Reason, default="")
+    detail = models.TextField(default="")  # the reason, in plain words
+    held_by = models.CharField(max_length=10, default="")  # when out of budget: mission, ceiling or allowance
+    verified = models.BooleanField(default=False)
+    steps = models.PositiveIntegerField(default=0)
+    spent = models.BigIntegerField(default=0)
+    active_sec = models.FloatField(default=0)
+    active_since = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+    last_seq = models.PositiveIntegerField(default=0)
+    last_action = models.PositiveIntegerField(default=0)
+    tainted_by = models.TextField(default="")
+
+    # What the loop remembers between turns.
+    prepared = models.BooleanField(default=False)
+    plan_errors = models.JSONField(default=list)
+    plan_advice = models.TextField(default="")
+    notes_planned = models.PositiveIntegerField(default=0)
+    checks_passed = models.PositiveIntegerField(null=True)  # not None once the planner has called it complete
+    trouble = models.JSONField(default=dict)  # the rung of escalation reached, for each kind of trouble
+    brain_failures = models.PositiveIntegerField(default=0)
+    context_tokens = models.PositiveIntegerField(null=True)  # what its model turned out to take
+
+    # Who works on it, and when.
+    due_at = models.DateTimeField(null=True)  # when a worker should next look; while leased, the lease's end
+    not_before = models.DateTimeField(null=True)
+    in_line = models.BooleanField(default=False)  # waiting for other model calls to end
+    leased = models.BooleanField(default=False)
+    fence = models.PositiveIntegerField(default=0)
+    revision = models.PositiveIntegerField(default=0)  # raised by each change from outside the worker
+    crashes = models.PositiveIntegerField(default=0)
+    needs_recovery = models.BooleanField(default=False)
+    pinned_until = models.DateTimeField(null=True)  # a terminal or script is running it, so workers leave it alone
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "idempotency_key"], name="one_launch_per_key")]
+        indexes = [
+            models.Index(fields=["due_at"], name="mission_due"),
+            models.Index(fields=["tenant", "id"], name="mission_by_time"),
+            models.Index(fields=["tenant", "status", "id"], name="mission_by_status"),
+        ]
+
+    goals: "models.Manager[Goal]"
+    _parsed: tuple[object, AutonomyConfig] | None = None
+
+    @property
+    def config(self) -> AutonomyConfig:
+        if self._parsed is None or self._parsed[0] is not self.settings:
+            self._parsed = (self.settings, AutonomyConfig.model_validate(self.settings))
+        return self._parsed[1]
+
+    @property
+    def title(self) -> str:
+        first_line = self.text.partition("\n")[0].strip()
+        return first_line if len(first_line) <= 100 else first_line[:99].rstrip() + "…"
+
+    @property
+    def budget(self) -> int:
+        return from_usd(self.config.budget_usd)
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in (self.Status.QUEUED, self.Status.RUNNING)
+
+    @property
+    def deadline(self) -> datetime | None:
+        """When its time runs out. None while its clock stands still."""
+        if self.active_since is None:
+            return None
+        return self.active_since + timedelta(hours=self.config.max_hours, seconds=-self.active_sec)
+
+
+class Goal(TrackedRow):
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        WAITING = "waiting"
+        DONE = "done"
+        ANSWERED = "answered"
+        FAILED = "failed"
+        SKIPPED = "skipped"
+
+    OPEN = (Status.QUEUED, Status.RUNNING, Status.WAITING)
+    SUCCEEDED = (Status.DONE, Status.ANSWERED)
+
+    mission = models.ForeignKey(Mission, models.CASCADE, related_name="goals", db_index=False)
+    number = models.PositiveIntegerField()
+    plan = models.PositiveIntegerField(default=0)  # which plan proposed it; 0 if code did
+    title = models.TextField()
+    after = models.JSONField(default=list)  # the numbers of the goals that it must follow
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
+    verified = models.BooleanField(default=False)
+    result = models.TextField(default="")
+    files = models.JSONField(default=list)
+    iterations = models.PositiveIntegerField(default=0)
+
+    # While waiting: when it goes on by itself. `needs_person` is true while a card holds it.
+    wake_at = models.DateTimeField(null=True)
+    needs_person = models.BooleanField(default=False)
+
+    # Its conversation.
+    advice = models.TextField(default="")  # its last failed check or new plan, which every brief repeats
+    last_message = models.PositiveIntegerField(default=0)
+    first_message = models.PositiveIntegerField(default=0)  # the oldest that the model still sees
+    brief = models.TextField(default="")
+    notes_seen = models.PositiveIntegerField(default=0)
+    prefix = models.JSONField(null=True)  # the last request's size and token count, to bound the next
+
+    # Ending it.
+    claim = models.JSONField(null=True)  # an ending that is being checked
+    contradicted = models.BooleanField(default=False)
+    stuck_on = models.TextField(default="")  # the trouble for which it needs a new plan
+    grace = models.PositiveIntegerField(default=0)  # moves left before it is watched for loops again
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["mission", "number"], name="one_goal_per_number")]
+
+
+class Message(TrackedRow):
+    """A model's reply, or something that was said to it, exactly as it is sent back."""
+
+    goal = models.ForeignKey(Goal, models.CASCADE, related_name="+", db_index=False)
+    number = models.PositiveIntegerField()
+    body = models.JSONField()
+    fingerprint = models.JSONField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["goal", "number"], name="one_message_per_number")]
+
+
+class Action(TrackedRow):
+    """One tool call. Its id is its idempotency key."""
+
+    class Status(models.TextChoices):
+        PROPOSED = "proposed"
+        WAITING = "waiting"  # a card asks about it
+        APPROVED = "approved"
+        RUNNING = "running"  # its intent is committed
+        UNKNOWN = "unknown"  # it may have happened
+        DONE = "done"
+        FAILED = "failed"
+        REJECTED = "rejected"
+        SKIPPED = "skipped"
+
+    OPEN = (Status.PROPOSED, Status.WAITING, Status.APPROVED, Status.RUNNING, Status.UNKNOWN)
+
+    mission = models.ForeignKey(Mission, models.CASCADE, related_name="+", db_index=False)
+    goal = models.ForeignKey(Goal, models.CASCADE, related_name="+", db_index=False)
+    number = models.PositiveIntegerField()
+    message_number = models.PositiveIntegerField()
+    call_id = models.TextField()
+    tool = models.CharField(max_length=200)
+    arguments = models.JSONField(default=dict)
+    title = models.TextField()
+    effect = models.CharField(max_length=10, default="")
+    target = models.TextField(default="")
+    status = models.CharField(max_length=10, choices=Status, default=Status.PROPOSED)
+    allowed_by = models.TextField(default="")  # the level, rule or person that let it run
+    basis = models.CharField(max_length=64, default="")  # the state of the world that its card showed
+    edited = models.BooleanField(default=False)
+    result = models.TextField(default="")
+    outside = models.TextField(default="")  # where the result came from, if from outside
+    changed_paths = models.JSONField(default=list)
+    ended_at = models.DateTimeField(null=True)
+    fingerprint = models.JSONField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["mission", "number"], name="one_action_per_number")]
+        indexes = [models.Index(fields=["goal", "message_number"], name="action_by_message")]

@@ -1,0 +1,48 @@
+"""How actions and goals end."""
+
+from collections.abc import Iterable
+
+from django.utils import timezone
+
+from missions.change import Change
+from missions.models import Action, Goal
+
+EXCERPT = 600
+
+
+def close_action(change: Change, action: Action, status: Action.Status, result: str) -> None:
+    """Give an action its one result."""
+    action.status, action.result, action.ended_at = status, result, timezone.now()
+    change.stage(action)
+    change.record(
+        f"action.{status}",
+        action.title,
+        action.goal_id,
+        action_id=action.id,
+        number=action.number,
+        tool=action.tool,
+        effect=action.effect,
+        target=action.target[:EXCERPT],
+        allowed_by=action.allowed_by,
+        changed_paths=action.changed_paths[:50],
+        result=result[:EXCERPT],
+        result_cut=len(result) > EXCERPT,
+    )
+
+
+def end_goal(change: Change, goal: Goal, status: Goal.Status, result: str, open_goals: Iterable[Goal] = ()) -> None:
+    """If the goal failed, those of `open_goals` that had to follow it are skipped."""
+    goal.status, goal.result = status, result
+    goal.claim = goal.wake_at = None
+    goal.needs_person = False
+    change.stage(goal)
+    change.record(
+        f"goal.{status}", goal.title, goal, result=result[: EXCERPT * 4], verified=goal.verified, files=goal.files
+    )
+    if status != Goal.Status.FAILED:
+        return
+    lost = {goal.number}
+    for later in open_goals:
+        if later.status == Goal.Status.QUEUED and lost.intersection(later.after):
+            lost.add(later.number)
+            end_goal(change, later, Goal.Status.SKIPPED, f"It had to follow “{goal.title}”, which failed.")

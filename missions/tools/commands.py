@@ -1,0 +1,40 @@
+"""Commands in the sandbox."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from missions.tools.registry import Context, Effect, Preview, Result, Tool, register
+from missions.workspace import service
+
+
+@register
+class RunCommand(Tool):
+    """Run a shell command in the workspace. It has no network."""
+
+    name = "run_command"
+    effect = Effect.EXECUTE
+
+    command: str = Field(min_length=1)
+
+    @classmethod
+    def offered(cls, context: Context) -> bool:
+        return service.why_no_commands(context.mission.config) is None
+
+    def title(self) -> str:
+        line = " ".join(self.command.split())
+        return f"Run {line if len(line) <= 80 else line[:79] + '…'}"
+
+    def target(self) -> str:
+        return self.command.strip()
+
+    def changes_files(self) -> Literal["any"]:
+        return "any"
+
+    def preview(self, context: Context) -> Preview:
+        return Preview("command", self.command)
+
+    def run(self, context: Context) -> Result:
+        mission = context.mission
+        ran = service.run_command(mission.workspace, mission.config, self.command, context.cancelled)
+        return Result(service.describe(ran), failed=ran.exit_code != 0)

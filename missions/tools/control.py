@@ -1,0 +1,101 @@
+"""Tools that steer the loop."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from missions.models import Action
+from missions.tools.registry import Claim, Context, Effect, Question, Result, Sleep, Tool, ToolError, register
+from tenants.values import Choice
+
+
+@register
+class FinishGoal(Tool):
+    """End the current goal. `summary` says what really happened; `files` lists the files that you made."""
+
+    name = "finish_goal"
+    effect = Effect.CONTROL
+
+    status: Annotated[Literal["done", "failed"], Choice]
+    summary: str
+    files: list[str] = []
+
+    def title(self) -> str:
+        return f"Report the goal as {self.status}"
+
+    def run(self, context: Context) -> Claim:
+        return Claim(self.status, self.summary, self.files[:100])
+
+
+@register
+class AskHuman(Tool):
+    """Ask the owner a question. The answer may take hours, so ask only if you can't go on without it."""
+
+    name = "ask_human"
+    effect = Effect.CONTROL
+
+    question: str = Field(min_length=1)
+
+    def title(self) -> str:
+        return "Ask a question"
+
+    def run(self, context: Context) -> Question:
+        return Question(self.question)
+
+
+@register
+class Wait(Tool):
+    """Wait before your next turn."""
+
+    name = "wait"
+    effect = Effect.CONTROL
+
+    seconds: float = Field(ge=0, le=86_400)
+
+    def title(self) -> str:
+        return f"Wait {self.seconds:g} s"
+
+    def run(self, context: Context) -> Sleep:
+        return Sleep(self.seconds)
+
+
+@register
+class Recall(Tool):
+    """Reread the result of an earlier action by its number, from a character offset; or search earlier results."""
+
+    name = "recall"
+    effect = Effect.READ
+
+    action: int = Field(0, le=2**31)
+    offset: int = 0
+    query: str = ""
+
+    def title(self) -> str:
+        return f"Reread action {self.action}" if self.action else f"Search earlier results for “{self.query[:80]}”"
+
+    def run(self, context: Context) -> Result:
+        earlier = Action.objects.filter(mission=context.mission).exclude(tool=self.name)
+        if self.action:
+            found = earlier.filter(number=self.action).first()
+            if found is None:
+                raise ToolError(f"There is no earlier action {self.action}. Search with `query` instead.")
+            return Result(page(found.result, self.offset, context.result_limit), outside=found.outside)
+        if not self.query.strip():
+            raise ToolError("Give `action` (a number) or `query`.")
+        matches = list(earlier.filter(result__icontains=self.query).order_by("-number")[:10])
+        lines = []
+        for match in matches:
+            start = max(0, match.result.lower().find(self.query.lower()) - 100)
+            excerpt = " ".join(match.result[start : start + 300].split())
+            lines.append(f"action {match.number} ({match.title}), offset {start}: {excerpt}")
+        outside = next((match.outside for match in matches if match.outside), "")
+        return Result("\n".join(lines) or "Nothing matches.", outside=outside)
+
+
+def page(text: str, offset: int, limit: int) -> str:
+    """As much of a text from an offset as a model will be shown, and how to go on."""
+    if not 0 <= offset <= len(text):
+        raise ToolError(f"The offset must be between 0 and {len(text)}.")
+    part = text[offset : offset + limit].encode()[: limit - 200].decode(errors="ignore")
+    end = offset + len(part)
+    return part if end == len(text) else f"{part}\n[Shown to character {end} of {len(text)}. Go on with offset={end}.]"

@@ -1,0 +1,214 @@
+"""Tools for the workspace's files."""
+
+import difflib
+import hashlib
+import time
+from itertools import islice
+
+from pydantic import Field
+
+from missions.tools.control import page
+from missions.tools.plain_text import Unreadable, decode, replace_once
+from missions.tools.registry import Context, Effect, Preview, Tool, ToolError, register
+from missions.workspace.files import Folder, MissingFile, WorkspaceError, printable
+
+MAX_LISTED = 500
+MAX_MATCHES = 100
+MAX_SEARCHED_FILE_BYTES = 10 * 2**20
+SEARCH_SECONDS = 20
+MAX_DIFFED_BYTES = 2**20
+
+
+class PathTool(Tool):
+    path: str
+
+    def target(self) -> str:
+        """The canonical path, so that no other spelling of it gets past a rule."""
+        return "/".join(part for part in self.path.split("/") if part not in ("", "."))
+
+    def narrowest_rule(self) -> str:
+        folder = self.target().rpartition("/")[0]
+        return f"{folder or '.'}/"
+
+    def covered_by(self, rule_target: str) -> bool:
+        folder = rule_target.removeprefix("./").rstrip("/")
+        return not folder or self.target() == folder or self.target().startswith(f"{folder}/")
+
+
+@register
+class ReadFile(PathTool):
+    """Read a file: text, CSV, PDF, docx or xlsx. Paths are relative to the workspace."""
+
+    name = "read_file"
+    effect = Effect.READ
+
+    offset: int = 0
+
+    def title(self) -> str:
+        return f"Read {self.path}"
+
+    def run(self, context: Context) -> str:
+        from missions.tools.documents import to_text
+
+        try:
+            content = context.folder.read(self.path)
+        except MissingFile as error:
+            raise ToolError(f"{error} Use list_files to see what is there.") from None
+        return page(to_text(self.path, content), self.offset, context.result_limit) or "The file is empty."
+
+
+@register
+class ListFiles(PathTool):
+    """List the files in the workspace, or in one folder."""
+
+    name = "list_files"
+    effect = Effect.READ
+
+    path: str = ""
+
+    def title(self) -> str:
+        return f"List the files in {self.path}" if self.target() else "List the files"
+
+    def run(self, context: Context) -> str:
+        return listing(context.folder, self.path, MAX_LISTED) or "There are no files."
+
+
+def listing(folder: Folder, path: str, most: int) -> str:
+    """A folder's files. If there are too many, crowded subfolders are folded, so that they don't hide the rest."""
+    entries = list(islice(folder.walk(path), 20_000))
+    if len(entries) <= most:
+        return "\n".join(f"{printable(entry.path)} ({entry.size} bytes)" for entry in entries)
+    depth = len([part for part in path.split("/") if part not in ("", ".")]) + 1
+    groups: dict[str, list[str]] = {}
+    for entry in entries:
+        groups.setdefault("/".join(entry.path.split("/")[:depth]), []).append(printable(entry.path))
+    lines = [
+        line
+        for name, paths in groups.items()
+        for line in (paths if len(paths) <= most // 5 else [f"{printable(name)}/ ({len(paths)} files)"])
+    ]
+    return "\n".join([*lines[:most], "[Not every file is shown. List one folder to see more.]"])
+
+
+@register
+class SearchFiles(PathTool):
+    """Find the lines of text files that hold some text, in any letter case."""
+
+    name = "search_files"
+    effect = Effect.READ
+
+    query: str = Field(min_length=1)
+    path: str = ""
+
+    def title(self) -> str:
+        return f"Search the files for “{self.query[:80]}”"
+
+    def run(self, context: Context) -> str:
+        wanted = self.query.casefold()
+        matches: list[str] = []
+        give_up_at = time.monotonic() + SEARCH_SECONDS
+        for entry in context.folder.walk(self.path):
+            if len(matches) >= MAX_MATCHES or time.monotonic() > give_up_at or context.cancelled():
+                return "\n".join([*matches[:MAX_MATCHES], "[The search stopped early. Narrow it with `path`.]"])
+            if entry.size > MAX_SEARCHED_FILE_BYTES:
+                matches.append(f"[{printable(entry.path)} is too large to search.]")
+                continue
+            try:
+                text = decode(context.folder.read(entry.path)).text
+            except (Unreadable, WorkspaceError):
+                continue
+            if wanted in text.casefold():
+                lines = ((n, line) for n, line in enumerate(text.split("\n"), 1) if wanted in line.casefold())
+                matches += [f"{printable(entry.path)}:{n}: {line[:300]}" for n, line in islice(lines, MAX_MATCHES)]
+        return "\n".join(matches) or "Nothing matches."
+
+
+class FileChangingTool(PathTool):
+    effect = Effect.WRITE
+
+    def content_after(self, before: bytes | None) -> bytes | None:
+        """What the file will hold, or None if it will be gone."""
+        return None
+
+    def changes_files(self) -> list[str]:
+        return [self.target()]
+
+    def check(self, context: Context) -> None:
+        self.content_after(context.folder.read_or_none(context.folder.changeable(self.path)))
+
+    def preview(self, context: Context) -> Preview:
+        before = context.folder.read_or_none(self.path)
+        basis = "" if before is None else hashlib.sha256(before).hexdigest()
+        return Preview("diff", _diff(self.target(), before, self.content_after(before)), basis)
+
+
+def _diff(path: str, before: bytes | None, after: bytes | None) -> str:
+    try:
+        if len(before or b"") > MAX_DIFFED_BYTES:
+            raise Unreadable
+        old, new = (decode(content).text.splitlines() if content else [] for content in (before, after))
+    except Unreadable:
+        becomes = "is deleted" if after is None else f"is replaced by {len(after):,} bytes"
+        return f"{path} ({len(before or b''):,} bytes, too large to show or not text) {becomes}."
+    names = ("/dev/null" if before is None else f"a/{path}", "/dev/null" if after is None else f"b/{path}")
+    return "\n".join(difflib.unified_diff(old, new, *names, lineterm="")) or f"No line of {path} changes."
+
+
+@register
+class WriteFile(FileChangingTool):
+    """Create or replace a text file. Use a relative path, such as notes.md."""
+
+    name = "write_file"
+
+    content: str
+
+    def title(self) -> str:
+        return f"Write {self.path}"
+
+    def content_after(self, before: bytes | None) -> bytes:
+        return self.content.encode()
+
+    def run(self, context: Context) -> str:
+        content = self.content.encode()
+        context.folder.write(self.path, content)
+        return f"Wrote {self.target()} ({len(content)} bytes)."
+
+
+@register
+class EditFile(FileChangingTool):
+    """Replace the one place in a text file where `old` stands with `new`."""
+
+    name = "edit_file"
+
+    old: str = Field(min_length=1)
+    new: str
+
+    def title(self) -> str:
+        return f"Edit {self.path}"
+
+    def content_after(self, before: bytes | None) -> bytes:
+        if before is None:
+            raise ToolError(f"{self.path} does not exist. Use write_file to create it.")
+        return replace_once(before, self.old, self.new)
+
+    def run(self, context: Context) -> str:
+        context.folder.write(self.path, self.content_after(context.folder.read_or_none(self.path)))
+        return f"Edited {self.target()}."
+
+
+@register
+class DeleteFile(FileChangingTool):
+    """Delete a file."""
+
+    name = "delete_file"
+
+    def title(self) -> str:
+        return f"Delete {self.path}"
+
+    def content_after(self, before: bytes | None) -> None:
+        if before is None:
+            raise ToolError(f"{self.path} does not exist.")
+
+    def run(self, context: Context) -> str:
+        context.folder.delete(self.path)
+        return f"Deleted {self.target()}."

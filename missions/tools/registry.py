@@ -1,0 +1,261 @@
+"""What a tool is, and which tools there are."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cache, cached_property
+from importlib.metadata import entry_points
+from typing import Any, ClassVar, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import to_json
+
+from missions.models import Mission
+from missions.tools.plain_text import Unreadable
+from missions.workspace.files import Folder, WorkspaceError
+from tenants.errors import Refused
+from tenants.guardrails import has_marker
+from tenants.models import Connector
+from tenants.values import explain, problems
+
+ENTRY_POINT_GROUP = "autonomy.tools"
+
+
+class Effect(StrEnum):
+    CONTROL = "control"  # steers the loop, and is never gated
+    READ = "read"
+    WRITE = "write"
+    EXECUTE = "execute"
+    FETCH = "fetch"
+    EXTERNAL = "external"
+    PAYMENT = "payment"
+
+
+class ToolError(Exception):
+    """Nothing happened. The message goes to the model, so it says what to do instead."""
+
+
+class OutcomeUnknown(Exception):
+    """The request was sent and no answer came, so it may have happened. A person settles it."""
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+    failed: bool = False
+    outside: str = ""  # where the text came from, if from outside; it taints the mission
+
+
+@dataclass(frozen=True)
+class Sleep:
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+
+
+@dataclass(frozen=True)
+class Claim:
+    status: Literal["done", "answered", "failed"]
+    summary: str
+    files: list[str] = field(default_factory=list)
+    checks_passed: int = 0
+
+
+Outcome = str | Result | Sleep | Question | Claim
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a card shows of an action. If `basis` differs when it is about to run, the card is shown anew."""
+
+    kind: Literal["diff", "command", "json", "text"]
+    text: str
+    basis: str = ""
+
+
+@dataclass
+class Context:
+    """What a tool may know and reach."""
+
+    mission: Mission
+    cancelled: Callable[[], bool] = lambda: False
+    action_id: str = ""
+    result_limit: int = 24_000  # the bytes of one result that the model will be shown
+
+    @property
+    def folder(self) -> Folder:
+        return self.mission.workspace.folder
+
+    @cached_property
+    def connectors(self) -> list[Connector]:
+        return list(Connector.objects.order_by("name"))
+
+    def connector_names(self, kind: str) -> list[str]:
+        return [connector.name for connector in self.connectors if connector.kind == kind]
+
+    def connector(self, kind: str, name: str) -> Connector:
+        """Read afresh, so that one removed a moment ago is not used."""
+        if found := Connector.objects.filter(kind=kind, name=name.strip().lower()).first():
+            return found
+        raise ToolError(
+            f"There is no {kind} connector named {name}. Use one of: {', '.join(self.connector_names(kind))}."
+        )
+
+
+class _BareSchema(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+@cache
+def _parameters(tool: type["Tool"]) -> dict[str, Any]:
+    schema = tool.model_json_schema(schema_generator=_BareSchema)
+    return {key: value for key, value in schema.items() if key not in ("title", "description", "additionalProperties")}
+
+
+class Tool(BaseModel):
+    """A call of a tool. The fields are its arguments, and the class's docstring is what the model reads."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    name: ClassVar[str]
+    effect: ClassVar[Effect]
+    # It only touches the database, so it runs inside the transaction that records its result.
+    transactional: ClassVar[bool] = False
+    # Once its mission has read outside content, no ordinary rule lets it run unasked.
+    reaches_outside: ClassVar[bool] = False
+
+    @classmethod
+    def offered(cls, context: Context) -> bool:
+        return True
+
+    @classmethod
+    def description(cls, context: Context) -> str:
+        return " ".join(inspect.cleandoc(cls.__doc__ or "").split())
+
+    @classmethod
+    def parameters(cls) -> dict[str, Any]:
+        return _parameters(cls)
+
+    def title(self) -> str:
+        """The call in plain words."""
+        return self.name.replace("_", " ").capitalize()
+
+    def target(self) -> str:
+        """What it acts on."""
+        return ""
+
+    def narrowest_rule(self) -> str:
+        """The target of the rule that "always allow" offers."""
+        return self.target()
+
+    def covered_by(self, rule_target: str) -> bool:
+        return rule_target == self.target()
+
+    def changes_files(self) -> list[str] | Literal["any"]:
+        """The workspace paths that it may change."""
+        return []
+
+    def check(self, context: Context) -> None:
+        """Raise ToolError if the call can't work, before a person is troubled with it."""
+
+    def preview(self, context: Context) -> Preview:
+        return Preview("json", self.model_dump_json(indent=2))
+
+    def run(self, context: Context) -> Outcome:
+        raise ToolError(f"{self.name} has no run method.")
+
+
+ToolT = TypeVar("ToolT", bound=type[Tool])
+Source = Callable[[Context], Iterable[type[Tool]]]
+
+_tools: dict[str, type[Tool]] = {}
+_sources: list[Source] = []
+
+
+def register(tool: ToolT) -> ToolT:
+    _tools[tool.name] = tool
+    return tool
+
+
+def register_source(source: Source) -> Source:
+    """For tools that depend on the tenant, such as those of its MCP servers."""
+    _sources.append(source)
+    return source
+
+
+@cache
+def _load_packages() -> None:
+    for entry_point in entry_points(group=ENTRY_POINT_GROUP):
+        loaded = entry_point.load()
+        if isinstance(loaded, type) and issubclass(loaded, Tool):
+            register(loaded)
+
+
+class Toolbox:
+    """The tools that one mission is offered."""
+
+    def __init__(self, context: Context) -> None:
+        _load_packages()
+        self.context = context
+        found = [*_tools.values(), *(tool for source in _sources for tool in source(context))]
+        self.tools = {tool.name: tool for tool in found if tool.offered(context)}
+
+    @cached_property
+    def definitions(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "type": "function",
+                "function": {
+                    "name": name,
+                    "description": tool.description(self.context),
+                    "parameters": tool.parameters(),
+                },
+            }
+            for name, tool in self.tools.items()
+        ]
+
+    @cached_property
+    def size(self) -> int:
+        """The bytes that the definitions take in a prompt."""
+        return len(to_json(self.definitions))
+
+    def parse(self, name: str, arguments: dict[str, Any]) -> Tool:
+        if name not in self.tools:
+            raise ToolError(f"There is no tool named {name}. Use one of: {', '.join(self.tools)}.")
+        tool = self.tools[name]
+        try:
+            return tool.model_validate(arguments)
+        except ValidationError as error:
+            takes = ", ".join(tool.parameters().get("properties", ())) or "no arguments"
+            raise ToolError(
+                f"Wrong arguments. {explain(problems(error.errors()[:5]))} {name} takes: {takes}."
+            ) from None
+
+    def checked(self, name: str, arguments: dict[str, Any]) -> Tool:
+        tool = self.parse(name, arguments)
+        self.check(tool)
+        return tool
+
+    def check(self, tool: Tool) -> None:
+        if tool.effect not in (Effect.READ, Effect.CONTROL) and has_marker(tool.model_dump_json()):
+            raise ToolError(
+                "The arguments hold a [masked: ...] marker, which stands for a secret that you may not see or write. "
+                "Leave that part out; to change a file that holds a secret, use edit_file on another part of it."
+            )
+        with as_tool_errors():
+            tool.check(self.context)
+
+
+@contextmanager
+def as_tool_errors() -> Iterator[None]:
+    try:
+        yield
+    except (WorkspaceError, Unreadable, Refused) as error:
+        raise ToolError(str(error)) from None

@@ -1,0 +1,104 @@
+"""Signed requests to an owner's registered endpoints."""
+
+import json
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
+
+from django.utils import timezone
+
+from missions.tools.registry import Context, Effect, OutcomeUnknown, Preview, Result, Tool, ToolError, register
+from tenants import vault
+from tenants.addresses import AddressRefused
+from tenants.connectors import signing_key
+from tenants.db import return_connection
+from tenants.models import Connector
+
+TIMEOUT_SEC = 30
+MAX_ANSWER_BYTES = 64 * 1024
+# A gateway that answers these did pass the request on, and got no answer itself.
+_GATEWAY_GAVE_UP = (502, 504, 524)
+
+
+class ConnectorTool(Tool):
+    effect = Effect.EXTERNAL
+    reaches_outside = True
+    connector_kind: ClassVar[Connector.Kind]
+
+    connector: str
+
+    @classmethod
+    def offered(cls, context: Context) -> bool:
+        return bool(context.connector_names(cls.connector_kind))
+
+    @classmethod
+    def description(cls, context: Context) -> str:
+        return f"{super().description(context)} Connectors: {', '.join(context.connector_names(cls.connector_kind))}."
+
+    def target(self) -> str:
+        return self.connector.strip().lower()
+
+    def check(self, context: Context) -> None:
+        self.find(context)
+
+    def find(self, context: Context) -> Connector:
+        return context.connector(self.connector_kind, self.connector)
+
+
+@register
+class CallWebhook(ConnectorTool):
+    """Send a JSON payload to a registered webhook."""
+
+    name = "call_webhook"
+    connector_kind = Connector.Kind.WEBHOOK
+
+    payload: dict[str, Any]
+
+    def title(self) -> str:
+        return f"Send to the webhook {self.connector}"
+
+    def preview(self, context: Context) -> Preview:
+        # Bound to the connector itself: one made later under the same name may lead elsewhere.
+        return Preview("json", json.dumps(self.payload, indent=2, ensure_ascii=False), self.find(context).id)
+
+    def run(self, context: Context) -> Result:
+        connector = self.find(context)
+        status, answer = post_signed(connector, self.payload, context)
+        text = f"The webhook answered {status}. {answer}".strip()
+        # A bare acknowledgement can't carry instructions, so it doesn't taint the mission.
+        plain = "".join(filter(str.isalnum, answer)).lower() in ("", "ok", "oktrue", "accepted", "statusok")
+        source = "" if plain else f"the webhook {connector.name} ({urlsplit(connector.url).hostname})"
+        return Result(text, failed=not 200 <= status < 300, outside=source)
+
+
+def post_signed(connector: Connector, payload: dict[str, Any], context: Context) -> tuple[int, str]:
+    """POST once, as Standard Webhooks, and return the status and the answer. Redirects are not followed."""
+    import httpx2
+    from standardwebhooks import Webhook
+
+    from tenants import outbound
+
+    body, now = json.dumps(payload), timezone.now()
+    headers = {
+        "content-type": "application/json",
+        "idempotency-key": context.action_id,
+        "webhook-id": context.action_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Webhook(signing_key(vault.reveal(connector.secret_name))).sign(
+            context.action_id, now, body
+        ),
+    }
+    return_connection()
+    with outbound.attempt(TIMEOUT_SEC, context.cancelled) as attempt, outbound.client(connector.allowed_host) as client:
+        try:
+            with client.stream("POST", connector.url, content=body, headers=headers) as response:
+                answer = outbound.read_at_most(response, MAX_ANSWER_BYTES)[0]
+        except (httpx2.HTTPError, outbound.Cancelled, AddressRefused) as error:
+            cause = (
+                "it was interrupted" if isinstance(error, outbound.Cancelled) else str(error) or type(error).__name__
+            )
+            if attempt.sent:
+                raise OutcomeUnknown(f"The request was sent, but no answer came: {cause}") from None
+            raise ToolError(f"Nothing was sent to {connector.name}: {cause}") from None
+    if response.status_code in _GATEWAY_GAVE_UP:
+        raise OutcomeUnknown(f"A gateway answered {response.status_code}, so the request may have got through.")
+    return response.status_code, answer.decode(errors="replace")

@@ -1,0 +1,32 @@
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+
+from missions.workspace.files import Folder
+from tenants.models import PublicRow
+
+
+class Workspace(PublicRow):
+    """A folder that missions work in. One with a name lasts, and later missions can use it."""
+
+    name = models.CharField(max_length=50, default="")
+    # Only the administrator sets these three: they reach into the host.
+    host_folder = models.TextField(default="")
+    repository = models.TextField(default="")
+    setup_command = models.TextField(default="")
+    set_up = models.BooleanField(default=False)
+    tainted_by = models.TextField(default="")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["tenant", "name"], condition=~models.Q(name=""), name="one_workspace_name")
+        ]
+
+    @property
+    def root(self) -> Path:
+        return Path(self.host_folder) if self.host_folder else settings.DATA_DIR / "workspaces" / self.id
+
+    @property
+    def folder(self) -> Folder:
+        return Folder(self.root)

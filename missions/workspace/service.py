@@ -1,0 +1,149 @@
+"""Workspaces as missions use them: made, locked, recorded, and with commands run in them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from django.conf import settings
+from filelock import FileLock, Timeout
+from pydantic import Field
+
+from missions.config import AutonomyConfig
+from missions.workspace import sandbox
+from missions.workspace.files import WorkspaceError
+from missions.workspace.models import Workspace
+from tenants.access import Actor
+from tenants.db import return_connection, write
+from tenants.errors import Conflict, Invalid
+from tenants.signals import announce
+from tenants.values import Input, Slug, Storable
+
+if TYPE_CHECKING:
+    from missions.workspace.history import History
+
+SETUP_TIMEOUT_SEC = 1800
+
+
+class Busy(Conflict):
+    def __init__(self) -> None:
+        super().__init__("An agent is changing this workspace just now. Try again in a moment.")
+
+
+class HostWorkspace(Input):
+    """A lasting workspace with the settings that only the administrator may give."""
+
+    name: Slug
+    repository: Annotated[str, Field(max_length=2000), Storable] = ""
+    setup_command: Annotated[str, Field(max_length=2000), Storable] = ""
+
+
+@contextmanager
+def locked(workspace: Workspace, timeout_sec: float = 10) -> Iterator[None]:
+    """One lock for writes, commands, uploads and undo. The kernel frees it if its holder dies."""
+    lock = FileLock(settings.DATA_DIR / "locks" / f"{workspace.id}.lock", timeout=timeout_sec)
+    try:
+        lock.acquire(poll_interval=0.02)
+    except Timeout:
+        raise Busy from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def history(workspace: Workspace) -> "History":
+    from missions.workspace.history import History
+
+    return History(workspace.root, settings.SNAPSHOT_DIR / f"{workspace.id}.git")
+
+
+def for_mission(name: str | None) -> Workspace:
+    """The lasting workspace of that name, or a new one that is not saved yet."""
+    workspace = Workspace()
+    if name:
+        with write():
+            workspace = Workspace.objects.get_or_create(name=name)[0]
+    if workspace.repository:
+        from missions.workspace.repository import clone
+
+        workspace = Workspace(repository=workspace.repository, setup_command=workspace.setup_command)
+        workspace.root.parent.mkdir(exist_ok=True)
+        clone(Path(workspace.repository), workspace.root)
+    workspace.root.mkdir(parents=True, exist_ok=True)
+    return workspace
+
+
+def in_host_folder(actor: Actor, folder: Path) -> Workspace:
+    actor.require("administrator")
+    path = str(_host_path(folder, "workspace"))
+    with write():
+        return Workspace.objects.filter(host_folder=path).first() or Workspace.objects.create(host_folder=path)
+
+
+def register(actor: Actor, given: HostWorkspace) -> Workspace:
+    """Give a named workspace a set-up command, or a git repository that each of its missions gets a clone of."""
+    actor.require("administrator")
+    repository = ""
+    if given.repository:
+        path = _host_path(Path(given.repository), "repository")
+        if not (path / ".git").exists() and not (path / "HEAD").is_file():
+            raise Invalid(f"{path} is not a git repository.", field="repository")
+        repository = str(path)
+    with write():
+        values = {"repository": repository, "setup_command": given.setup_command}
+        workspace = Workspace.objects.update_or_create(name=given.name, defaults=values | {"set_up": False})[0]
+        announce("workspace.changed", f"Set up the workspace {given.name}", actor.name, **values)
+    return workspace
+
+
+def _host_path(folder: Path, field: str) -> Path:
+    path = folder.expanduser().resolve()
+    if not path.is_dir():
+        raise Invalid(f"{path} is not a folder.", field=field)
+    if any(path.is_relative_to(own) or own.is_relative_to(path) for own in _own_folders()):
+        raise Invalid(f"{path} overlaps the data folder, which holds the keys. Choose another.", field=field)
+    return path
+
+
+def _own_folders() -> list[Path]:
+    return [settings.DATA_DIR, settings.SNAPSHOT_DIR]
+
+
+def why_no_commands(config: AutonomyConfig) -> str | None:
+    return sandbox.unavailable_reason() if config.sandbox else "The sandbox is switched off for this mission."
+
+
+def run_command(
+    workspace: Workspace,
+    config: AutonomyConfig,
+    command: str,
+    cancelled: Callable[[], bool] = lambda: False,
+    *,
+    timeout_sec: int | None = None,
+    network: bool = False,
+) -> sandbox.CommandResult:
+    """The caller holds the workspace's lock."""
+    if not config.sandbox:
+        raise WorkspaceError(why_no_commands(config))
+    return_connection()
+    return sandbox.run(
+        command,
+        workspace.root,
+        timeout_sec=timeout_sec or config.sandbox.timeout_sec,
+        memory_mb=config.sandbox.memory_mb,
+        toolchains=settings.TOOLCHAINS,
+        hidden=_own_folders(),
+        network=network,
+        cancelled=cancelled,
+    )
+
+
+def describe(ran: sandbox.CommandResult) -> str:
+    ending = {
+        "exit": f"Exit code {ran.exit_code}",
+        "timeout": "Killed at the time limit",
+        "memory": "Killed at the memory limit",
+        "stopped": "Interrupted before it ended",
+    }[ran.ended_by]
+    return f"{ending}\n{ran.output}".strip()

@@ -1,0 +1,114 @@
+"""Making tenants, the first owner and API tokens."""
+
+import secrets
+from datetime import datetime
+from typing import Annotated
+
+from django.contrib.auth.models import User
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.utils.crypto import constant_time_compare, salted_hmac
+from pydantic import Field, StringConstraints
+
+from tenants.access import Actor, token_digest
+from tenants.budget import TenantChange, change_tenant
+from tenants.db import write
+from tenants.errors import Conflict, Invalid, NotFound
+from tenants.models import Budget, Member, Role, Tenant, Token
+from tenants.scoping import in_tenant
+from tenants.signals import announce
+from tenants.values import Input, Slug, TimeZone
+
+DEFAULT_TENANT = "default"
+
+
+class NewTenant(Input):
+    slug: Slug
+
+
+class NewUser(Input):
+    username: Annotated[str, Field(min_length=1, max_length=150, pattern=r"^[\w.@+-]+$")]
+    password: Annotated[str, StringConstraints(strip_whitespace=False, max_length=1000)]
+
+
+class FirstOwner(NewUser):
+    timezone: TimeZone = "UTC"
+
+
+def _get_or_create(slug: str) -> tuple[Tenant, bool]:
+    with write():
+        tenant, created = Tenant.objects.get_or_create(slug=slug)
+        if created:
+            with in_tenant(tenant):
+                for kind in Budget.Kind:
+                    Budget.objects.create(kind=kind)
+    return tenant, created
+
+
+def create_tenant(new: NewTenant) -> Tenant:
+    tenant, created = _get_or_create(new.slug)
+    if not created:
+        raise Conflict(f"There is already a tenant named {new.slug}.")
+    return tenant
+
+
+def find_tenant(slug: str = DEFAULT_TENANT) -> Tenant:
+    """The tenant of that name. Only the default one is made on demand, so that a typing error makes none."""
+    slug = slug.strip().lower()
+    if tenant := Tenant.objects.filter(slug=slug).first():
+        return tenant
+    if slug != DEFAULT_TENANT:
+        raise NotFound(f"There is no tenant named {slug}. Make it with: autonomy tenant create {slug}")
+    return _get_or_create(slug)[0]
+
+
+def local_actor(tenant: Tenant, name: str = "the command line") -> Actor:
+    """Whoever runs a command or a script on the host can read the data folder, and so is the administrator."""
+    return Actor(tenant, Role.OWNER, name, is_administrator=True)
+
+
+def issue_token(actor: Actor, name: str, role: Role, expires_at: datetime | None = None) -> str:
+    """The new token's text, which is shown this once: only its hash is kept."""
+    actor.require(role)
+    secret = f"aut_{secrets.token_urlsafe(32)}"
+    with write():
+        Token.objects.create(
+            name=name, digest=token_digest(secret), role=role, member=actor.member, expires_at=expires_at
+        )
+        announce("token.created", f"Made the API token “{name}” with the {role} role", actor.name)
+    return secret
+
+
+def setup_code() -> str | None:
+    """The secret in the link that makes the first owner. It is worth nothing once any user exists."""
+    return None if User.objects.exists() else salted_hmac("first owner", "", algorithm="sha256").hexdigest()[:40]
+
+
+def check_setup_code(code: str) -> None:
+    expected = setup_code()
+    if expected is None or not constant_time_compare(code, expected):
+        raise NotFound("This set-up link is wrong, or has been used.")
+
+
+def unsaved_user(new: NewUser) -> User:
+    """Hashing a password is slow, so it is done before the transaction."""
+    user = User(username=new.username)
+    try:
+        validate_password(new.password, user)
+    except ValidationError as error:
+        raise Invalid(" ".join(error.messages), field="password") from None
+    user.set_password(new.password)
+    return user
+
+
+def create_first_owner(code: str, new: FirstOwner) -> User:
+    user = unsaved_user(new)
+    user.is_superuser = True
+    tenant = find_tenant()
+    with write(), in_tenant(tenant):
+        Budget.objects.select_for_update().order_by("kind").first()  # two uses of the link take turns here
+        check_setup_code(code)
+        user.save()
+        Member.objects.create(user=user, role=Role.OWNER)
+        change_tenant(local_actor(tenant, user.username), TenantChange(timezone=new.timezone))
+    return user

@@ -1,0 +1,55 @@
+"""Changing a tenant's ceiling, time zone, allowance and guardrails."""
+
+from decimal import Decimal
+from typing import Annotated
+
+from pydantic import Field
+
+from tenants.access import Actor
+from tenants.db import write
+from tenants.models import Budget, Period, Role
+from tenants.money import dollars, from_usd
+from tenants.signals import announce
+from tenants.values import Choice, Input, Storable, TimeZone, Usd
+
+
+class TenantChange(Input):
+    budget_usd: Usd | None = None
+    budget_period: Annotated[Period, Choice] | None = None
+    timezone: TimeZone | None = None
+    blocked_phrases: (
+        Annotated[list[Annotated[str, Field(min_length=1, max_length=200), Storable]], Field(max_length=200)] | None
+    ) = None
+    mask_cards: bool | None = None
+    mask_national_ids: bool | None = None
+
+
+def change_tenant(actor: Actor, change: TenantChange) -> None:
+    actor.require(Role.OWNER)
+    tenant = actor.tenant
+    guardrails = change.model_dump(include={"blocked_phrases", "mask_cards", "mask_national_ids"}, exclude_none=True)
+    with write():
+        ceiling = Budget.objects.select_for_update().get(kind=Budget.Kind.CEILING)
+        if change.budget_usd is not None or change.budget_period or change.timezone:
+            if change.budget_usd is not None:
+                ceiling.chosen_limit = from_usd(change.budget_usd)
+            ceiling.period = change.budget_period or ceiling.period
+            ceiling.starts_at = None  # its totals are counted afresh
+            ceiling.save()
+            tenant.timezone = change.timezone or tenant.timezone
+            per = "in total" if ceiling.period == Period.TOTAL else f"a {ceiling.period}"
+            text = f"Set the budget to {dollars(ceiling.limit)} {per}, in the time zone {tenant.timezone}"
+            announce("budget.changed", text, actor.name)
+            tenant.save(update_fields=["timezone"] if change.timezone else [])
+        if guardrails:
+            vars(tenant).update(guardrails)
+            tenant.save(update_fields=list(guardrails))
+            announce("guardrails.changed", "Changed the guardrails", actor.name)
+
+
+def set_allowance(actor: Actor, usd: Decimal) -> None:
+    """What the tenant in scope may spend each month on the environment's key."""
+    actor.require("administrator")
+    with write():
+        Budget.objects.filter(kind=Budget.Kind.ALLOWANCE).update(chosen_limit=from_usd(usd))
+        announce("budget.changed", f"Set the allowance to {dollars(from_usd(usd))} a month", actor.name)

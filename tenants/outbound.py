@@ -1,0 +1,137 @@
+"""HTTP clients for every outbound request: guarded, interruptible, and able to say whether anything was sent."""
+
+import ssl
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any
+
+import httpcore2
+import httpx2
+
+from tenants.addresses import permitted_addresses
+
+CONNECT_TIMEOUT_SEC = 10
+_CHECK_EVERY_SEC = 0.25
+
+
+class Cancelled(Exception):
+    """The request was given up, because its mission was stopped or its worker is."""
+
+
+@dataclass
+class Attempt:
+    deadline: float
+    cancelled: Callable[[], bool]
+    sent: bool = False
+
+    def check(self) -> None:
+        if self.cancelled():
+            raise Cancelled
+        if time.monotonic() > self.deadline:
+            raise httpcore2.ReadTimeout("It took too long.")
+
+
+_attempt: ContextVar[Attempt] = ContextVar("attempt")
+
+
+@contextmanager
+def attempt(timeout_sec: float, cancelled: Callable[[], bool] = lambda: False) -> Iterator[Attempt]:
+    """Requests are made inside this. The time limit is for the whole of them, so a trickle can't outlast it."""
+    current = Attempt(time.monotonic() + timeout_sec, cancelled)
+    token = _attempt.set(current)
+    try:
+        yield current
+    finally:
+        _attempt.reset(token)
+
+
+class _WatchedStream(httpcore2.NetworkStream):
+    def __init__(self, stream: httpcore2.NetworkStream) -> None:
+        self._stream = stream
+
+    def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        current = _attempt.get()
+        while True:
+            current.check()
+            try:
+                return self._stream.read(max_bytes, _CHECK_EVERY_SEC)
+            except httpcore2.ReadTimeout:
+                continue
+
+    def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        current = _attempt.get()
+        current.check()
+        current.sent = True
+        self._stream.write(buffer, timeout)
+
+    def close(self) -> None:
+        self._stream.close()
+
+    def start_tls(
+        self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
+    ) -> httpcore2.NetworkStream:
+        return _WatchedStream(self._stream.start_tls(ssl_context, server_hostname, timeout))
+
+    def get_extra_info(self, info: str) -> Any:
+        return self._stream.get_extra_info(info)
+
+
+class _GuardedBackend(httpcore2.SyncBackend):
+    """Every connection is made here, those of redirects too."""
+
+    def __init__(self, also_allowed: str) -> None:
+        self._also_allowed = also_allowed
+
+    def connect_tcp(self, host: str, port: int, *args: Any, **kwargs: Any) -> httpcore2.NetworkStream:
+        try:
+            *first, last = permitted_addresses(host, port, self._also_allowed)
+        except OSError as error:
+            raise httpcore2.ConnectError(f"{host} could not be looked up ({error}).") from error
+        for address in first:
+            try:
+                return _WatchedStream(super().connect_tcp(address, port, *args, **kwargs))
+            except (httpcore2.ConnectError, httpcore2.ConnectTimeout):
+                continue
+        return _WatchedStream(super().connect_tcp(last, port, *args, **kwargs))
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()
+
+
+def client(also_allowed: str = "", *, keep_alive: bool = False) -> httpx2.Client:
+    """A client for public addresses, AUTONOMY_PRIVATE_HOSTS and the one `host:port` in `also_allowed`.
+
+    Without `keep_alive` each request has a new connection, so a stale one is never mistaken for a lost answer.
+    """
+    transport = httpx2.HTTPTransport(verify=_tls())
+    # The transport takes no network back end, so its pool is replaced by one that does.
+    transport._pool = httpcore2.ConnectionPool(
+        ssl_context=_tls(),
+        max_connections=None,
+        max_keepalive_connections=16 if keep_alive else 0,
+        keepalive_expiry=4,
+        network_backend=_GuardedBackend(also_allowed),
+    )
+    return httpx2.Client(
+        transport=transport,
+        trust_env=False,
+        timeout=httpx2.Timeout(60, connect=CONNECT_TIMEOUT_SEC),
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+    )
+
+
+def read_at_most(response: httpx2.Response, limit: int) -> tuple[bytes, bool]:
+    """A streamed response's body up to a size, and whether there was more."""
+    body = bytearray()
+    for chunk in response.iter_bytes():
+        body += chunk
+        if len(body) > limit:
+            return bytes(body[:limit]), True
+    return bytes(body), False

@@ -1,0 +1,42 @@
+"""Lists that cost the same on any page: a cursor is the key of the last row shown."""
+
+from typing import Annotated, Any, Generic, TypeVar
+
+from django.db.models import Model, QuerySet
+from pydantic import BaseModel, Field
+
+from tenants.errors import Invalid, NotFound
+from tenants.values import Storable
+
+RowT = TypeVar("RowT", bound=Model)
+ItemT = TypeVar("ItemT")
+
+
+class PageQuery(BaseModel):
+    cursor: Annotated[str, Field(max_length=100), Storable] | None = None
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class Page(BaseModel, Generic[ItemT]):
+    items: list[ItemT]
+    next: str | None
+
+
+def page_of(rows: QuerySet[RowT], query: PageQuery, order: str = "-pk") -> tuple[list[RowT], str | None]:
+    key = order.removeprefix("-")
+    if query.cursor:
+        try:
+            rows = rows.filter(**{f"{key}__{'gt' if key == order else 'lt'}": query.cursor})
+        except ValueError:
+            raise Invalid("cursor: Use the `next` of an earlier page.", field="cursor") from None
+    found = list(rows.order_by(order)[: query.limit + 1])
+    items = found[: query.limit]
+    return items, str(getattr(items[-1], key)) if len(found) > query.limit else None
+
+
+def get_or_404(rows: QuerySet[RowT], **lookup: Any) -> RowT:
+    """One row in scope. Another tenant's looks the same as one that does not exist."""
+    found = [] if any("\0" in str(value) for value in lookup.values()) else list(rows.filter(**lookup)[:1])
+    if not found:
+        raise NotFound(f"There is no such {rows.model._meta.verbose_name}.")
+    return found[0]

@@ -1,0 +1,134 @@
+"""Input schemas, and field types that take values as people type them."""
+
+import re
+import unicodedata
+import zoneinfo
+from collections.abc import Mapping
+from decimal import Decimal
+from functools import cache
+from typing import Annotated, Any, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationError
+
+from tenants.db import storable
+from tenants.errors import Invalid
+from tenants.money import MAX_USD
+
+MAX_NESTING = 32
+
+
+class Input(BaseModel):
+    """What a form, an API body or a command gives to a service. An unknown field is an error."""
+
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, allow_inf_nan=False)
+
+
+SchemaT = TypeVar("SchemaT", bound=BaseModel)
+
+
+def problems(errors: list[Any]) -> dict[str, str]:
+    """Pydantic's errors as a sentence for each field."""
+    return {
+        ".".join(map(str, error["loc"])): "There is no such field."
+        if error["type"] == "extra_forbidden"
+        else error["msg"].removeprefix("Value error, ")
+        for error in errors
+    }
+
+
+def explain(found: Mapping[str, str]) -> str:
+    return " ".join(f"{field}: {message.rstrip('.')}." if field else message for field, message in found.items())
+
+
+def parse(schema: type[SchemaT], values: object) -> SchemaT:
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        found = problems(error.errors())
+        raise Invalid(explain(found), field=next(iter(found))) from None
+
+
+def storable_json(value: Any, depth: int = 0) -> Any:
+    """JSON from outside, made fit for either database. Raises ValueError if it is nested too deeply."""
+    if depth > MAX_NESTING:
+        raise ValueError(f"It is nested more than {MAX_NESTING} levels deep.")
+    if isinstance(value, str):
+        return storable(value)
+    if isinstance(value, dict):
+        return {storable(key): storable_json(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [storable_json(item, depth + 1) for item in value]
+    if isinstance(value, float) and value - value != 0:
+        raise ValueError("It holds a number that is not finite.")
+    return value
+
+
+def _number(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    text = unicodedata.normalize("NFKC", value)
+    text = "".join(str(unicodedata.decimal(char, char)) for char in text if not char.isspace())
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise ValueError(f"{text} could mean {text.replace(',', '')} or {text.replace(',', '.')}. Write one of those.")
+    if re.fullmatch(r"\d{1,3}(,\d{3})+(\.\d+)|\d{1,3}(,\d{3}){2,}", text):
+        return text.replace(",", "")
+    if re.fullmatch(r"\d{1,3}(\.\d{3})+,\d+", text):
+        text = text.replace(".", "")
+    return text.replace(",", ".")
+
+
+def _amount(value: object) -> object:
+    return _number(re.sub(r"(?i)us\$|[$＄]|usd", "", value) if isinstance(value, str) else value)
+
+
+def _choice(value: object) -> object:
+    return re.sub(r"[\s-]+", "_", value.strip().lower()) if isinstance(value, str) else value
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in zoneinfo.available_timezones()}
+
+
+def _zone(value: str) -> str:
+    if name := _zones().get(value.lower().replace(" ", "_")):
+        return name
+    raise ValueError("That is not a time zone. Use a name such as Europe/Berlin.")
+
+
+def _url(value: str) -> str:
+    parts = urlsplit(value)
+    if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"[\x00-\x20\x7f]", value):
+        raise ValueError("Give an address that starts with http:// or https://.")
+    if parts.username is not None:
+        raise ValueError("Leave the user name and password out of the address.")
+    if parts.port == 0:
+        raise ValueError("The port must be between 1 and 65535.")
+    return value
+
+
+def _key(value: str) -> str:
+    if not re.fullmatch(r"[\x20-\x7e]*", value):
+        raise ValueError("It holds a character that no key has. Copy it again.")
+    return value
+
+
+Typed = BeforeValidator(_number)
+Choice = BeforeValidator(_choice)
+Storable = AfterValidator(storable)
+Usd = Annotated[
+    Decimal,
+    Field(ge=0, le=MAX_USD, decimal_places=12),
+    BeforeValidator(_amount),
+    PlainSerializer(lambda usd: f"{usd:f}", when_used="json"),
+]
+JsonObject = Annotated[dict[str, Any], AfterValidator(storable_json)]
+TimeZone = Annotated[str, AfterValidator(_zone)]
+Url = Annotated[str, Field(max_length=2000), AfterValidator(_url)]
+Key = Annotated[str, Field(max_length=4000), AfterValidator(_key)]
+Slug = Annotated[
+    str,
+    Field(pattern=r"^[a-z0-9][a-z0-9_-]*$", max_length=50),
+    BeforeValidator(lambda value: re.sub(r"\s+", "-", value.strip().lower()) if isinstance(value, str) else value),
+]

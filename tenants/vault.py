@@ -1,0 +1,54 @@
+"""A tenant's secrets, encrypted at rest, and the guardrail policy that keeps them out of everything else."""
+
+from django.conf import settings
+
+from tenants.errors import Conflict
+from tenants.guardrails import Policy
+from tenants.models import Secret
+from tenants.scoping import current_tenant
+
+
+def store(name: str, value: str) -> None:
+    """Keep a secret under a name. An empty value removes it."""
+    from cryptography.fernet import Fernet
+
+    Secret.objects.filter(name=name).delete()
+    if value:
+        Secret.objects.create(name=name, sealed=Fernet(settings.ENCRYPTION_KEY).encrypt(value.encode()).decode())
+    vars(current_tenant()).pop("_policy", None)
+
+
+def holds(name: str) -> bool:
+    return Secret.objects.filter(name=name).exists()
+
+
+def reveal(name: str) -> str:
+    secret = Secret.objects.filter(name=name).first()
+    value = _unseal(secret) if secret else ""
+    if value is None:
+        raise Conflict("A stored key can't be read, because the encryption key has changed. Enter it again.")
+    return value
+
+
+def _unseal(secret: Secret) -> str | None:
+    from cryptography.fernet import Fernet, InvalidToken
+
+    try:
+        return Fernet(settings.ENCRYPTION_KEY).decrypt(secret.sealed).decode()
+    except InvalidToken:
+        return None
+
+
+def policy() -> Policy:
+    """What to mask and block for the tenant in scope. Read once for each request or run."""
+    tenant = current_tenant()
+    if "_policy" not in vars(tenant):
+        own = filter(None, map(_unseal, Secret.objects.all()))
+        vars(tenant)["_policy"] = Policy(
+            secrets=(*settings.INSTANCE_SECRETS, *own),
+            blocked_phrases=tuple(tenant.blocked_phrases),
+            mask_cards=tenant.mask_cards,
+            mask_national_ids=tenant.mask_national_ids,
+        )
+    found: Policy = vars(tenant)["_policy"]
+    return found
