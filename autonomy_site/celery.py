@@ -8,7 +8,7 @@ from django.conf import settings
 
 from missions.loop.advance import advance
 from missions.loop.lease import keeper
-from missions.loop.sweep import due_missions, sweep
+from missions.loop.sweep import sweep
 from tenants.db import return_connection
 
 HINTS_PER_SWEEP = 64
@@ -31,7 +31,8 @@ app.conf.update(
 @app.task(name="advance_next", expires=HINT_LIFE_SEC)
 def advance_next() -> None:
     try:
-        while not keeper.draining and any(advance(mission_id) for mission_id in due_missions(HINTS_PER_SWEEP)):
+        # It sweeps too: while every thread is busy here, the scheduler's messages wait, and so would the chores.
+        while not keeper.draining and any(advance(mission_id) for mission_id in sweep(HINTS_PER_SWEEP)):
             pass
     finally:
         return_connection()
@@ -49,4 +50,4 @@ def sweep_and_hint() -> None:
 
 @signals.worker_shutting_down.connect
 def _drain(**_: object) -> None:
-    keeper.drain()
+    keeper.shut_down()

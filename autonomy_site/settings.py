@@ -60,9 +60,10 @@ if text("DATABASE_URL"):
     DATABASES = {"default": env.db_url("DATABASE_URL")}
     if "postgresql" not in DATABASES["default"]["ENGINE"]:
         raise ImproperlyConfigured("DATABASE_URL must be a postgres:// address. Leave it unset for SQLite.")
-    DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
+    DATABASES["default"]["ENGINE"] = "autonomy_site.postgresql"
     DATABASES["default"]["OPTIONS"] = {
-        "pool": {"min_size": 1, "max_size": text("AUTONOMY_DATABASE_POOL", int) or 10},
+        "pool": {"min_size": 1, "max_size": text("AUTONOMY_DATABASE_POOL", int) or 10, "reconnect_timeout": 15},
+        "connect_timeout": 10,
         # A frozen worker must not keep its row locks for longer than its lease.
         "options": f"-c idle_in_transaction_session_timeout={int(max(LEASE_SEC, 5) * 1000)}",
         **DATABASES["default"].get("OPTIONS", {}),

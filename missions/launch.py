@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from django.db import IntegrityError
+from django.db import IntegrityError, OperationalError
 from django.utils import timezone
 from pydantic import Field
 
@@ -93,7 +93,7 @@ def launch(
             state.reschedule(change)
             change.flush()
     except BaseException as error:
-        if is_new:
+        if is_new and not isinstance(error, OperationalError):  # a commit whose answer was lost may have happened
             shutil.rmtree(workspace.root, ignore_errors=True)
         if isinstance(error, IntegrityError) and (earlier := _launched_before(idempotency_key, digest)):
             return earlier

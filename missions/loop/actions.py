@@ -86,6 +86,8 @@ def _gate_and_run(run: Run, conversation: Conversation, action: Action) -> None:
             return
         if not approved:
             action.allowed_by = verdict.why
+            if tool.effect == Effect.EXTERNAL:  # "run it again" after an unknown outcome is bound to it, as a yes is
+                action.basis = tool.preview(run.tools.context).basis
         if tool.transactional:
             with run.proceed():
                 _take(run, conversation, action, _call(run, action, tool))

@@ -3,7 +3,8 @@
 import logging
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from datetime import timedelta
 
 from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
@@ -27,7 +28,7 @@ log = logging.getLogger(__name__)
 
 Status, Reason = Mission.Status, Mission.Reason
 SLICE_SEC = 5
-SUSPECT_AFTER_CRASHES = 3
+SUSPECT_AFTER_CRASHES = 2
 PAUSE_AFTER_CRASHES = 5
 
 # A process that dies takes all its missions with it. Suspects run one at a time, so that only the guilty is paused.
@@ -41,8 +42,8 @@ def advance(mission_id: str) -> bool:
             tenant = Tenant.objects.filter(pk__in=Mission.objects.filter(pk=mission_id).values("tenant")).first()
         if tenant is None or keeper.draining:
             return False
-        with in_tenant(tenant):
-            run = _claim(mission_id)
+        with in_tenant(tenant), ExitStack() as held:
+            run = _claim(mission_id, held)
             if run:
                 with keeper.holding(run.lease), suppress(LeaseLost), span(run.mission, "invoke_agent"):
                     _work(run)
@@ -91,13 +92,7 @@ def _work(run: Run) -> None:
         with suppress(Halt):
             if run.mission.needs_recovery:
                 recovery.recover(run)
-            if suspect and not _suspect.acquire(blocking=False):
-                run.back_off(1)
-            try:
-                _take_steps(run, only_until_cleared=suspect)
-            finally:
-                if suspect:
-                    _suspect.release()
+            _take_steps(run, only_until_cleared=suspect)
         _release(run)
     except (LeaseLost, OperationalError, InterfaceError):
         raise
@@ -110,7 +105,7 @@ def _work(run: Run) -> None:
         _release(fresh)
 
 
-def _claim(mission_id: str) -> Run | None:
+def _claim(mission_id: str, held: ExitStack) -> Run | None:
     started = time.monotonic()
     with write():
         due = Mission.objects.select_for_update(no_key=True, skip_locked=True, of=["self"]).select_related("workspace")
@@ -120,9 +115,16 @@ def _claim(mission_id: str) -> Run | None:
         run = Run(mission, Lease(mission_id, mission.fence + 1, current_tenant().version, started))
         if mission.leased:
             _count_crash(run, "Its worker died or stopped answering.")
-        elif mission.status == Status.PAUSED and not mission.needs_recovery:
+        elif mission.reason == Reason.BUDGET and not mission.needs_recovery:
             state.resume(run, "Resumed, because a new budget period began")
         mission.fence, mission.leased, mission.due_at = run.lease.fence, True, lease_end()
+        if mission.crashes >= SUSPECT_AFTER_CRASHES:
+            if not _suspect.acquire(blocking=False):
+                # It waits its turn without a lease, or the other suspect's next crash would count against it too.
+                mission.leased, mission.due_at = False, timezone.now() + timedelta(seconds=1)
+                run.flush()
+                return None
+            held.callback(_suspect.release)
         if mission.status in (Status.QUEUED, Status.RUNNING, Status.WAITING):
             state.set_status(mission, Status.RUNNING)
             mission.not_before = None

@@ -134,7 +134,9 @@ def ask(run: Run, prompt: Prompt, goal: Goal | None = None, *, is_iteration: boo
         run.pause(Reason.BRAIN_ERROR, str(error))
     except BrainFailure as failure:
         _after_failure(run, failure, goal)
-    mission.brain_failures = mission.crashes = 0
+    mission.brain_failures = 0
+    if not reply.calls:  # else it is cleared by a result, as its tools may be what crashes
+        mission.crashes = 0
     for text in (reply.text, *(str(call.arguments) for call in reply.calls)) if vault.policy().blocked_phrases else ():
         if hit := blocked(text, vault.policy()):
             run.record("guardrail.blocked", f"The model's reply holds {hit.what}", goal, matched=hit.what)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import threading
 import time
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 WATCH_EVERY_SEC = 0.25
 DRAIN_GRACE_SEC = 3
+EXIT_WITHIN_SEC = 9
 
 
 class LeaseLost(Exception):
@@ -60,6 +62,13 @@ class Keeper:
     def drain(self, grace_sec: float = DRAIN_GRACE_SEC) -> None:
         """Start nothing new, and cut off whatever has not ended in a few seconds."""
         self.cut_off_at = min(self.cut_off_at, time.monotonic() + grace_sec)
+
+    def shut_down(self) -> None:
+        """Drain, and end the process even if a tool or the database hangs. What is cut off is recovered as a crash."""
+        self.drain()
+        last_resort = threading.Timer(EXIT_WITHIN_SEC, os._exit, [1])
+        last_resort.daemon = True
+        last_resort.start()
 
     @contextmanager
     def drained(self, grace_sec: float) -> Iterator[None]:

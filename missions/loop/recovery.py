@@ -11,8 +11,9 @@ from missions.loop import asking
 from missions.loop.run import Run
 from missions.models import Action, Approval, Goal
 from missions.outcomes import close_action
-from missions.tools.registry import Effect, Preview
+from missions.tools.registry import Effect, Preview, ToolError
 from missions.workspace import service as workspaces
+from tenants.db import return_connection
 from tenants.models import Charge
 
 Status = Action.Status
@@ -24,6 +25,7 @@ def recover(run: Run) -> None:
     run.save()
     for charge in Charge.objects.filter(state=Charge.State.OPEN, mission_id=mission.id):
         asking.settle(run, charge, None, Usage())
+    run.save()  # whatever becomes of the rest, the reservation holds up no other call
     for action in Action.objects.filter(mission=mission, status=Status.RUNNING):
         _recover_action(run, action)
     mission.needs_recovery, run.outdated = False, True
@@ -31,10 +33,9 @@ def recover(run: Run) -> None:
 
 
 def _recover_action(run: Run, action: Action) -> None:
-    in_workspace = action.effect in (Effect.WRITE, Effect.EXECUTE)
     if action.effect == Effect.FETCH:
         _run_again(run, action)
-    elif in_workspace and run.mission.config.track_changes:
+    elif _is_in_history(run, action):
         with ExitStack() as held:
             lock_workspace(run, held)  # a worker that is only frozen still holds it, and may yet finish
             changed = workspaces.history(run.mission.workspace).reconcile(action.id)
@@ -55,6 +56,16 @@ def _recover_action(run: Run, action: Action) -> None:
                 ask_what_happened(run, Goal.objects.get(pk=action.goal_id), action, why)
 
 
+def _is_in_history(run: Run, action: Action) -> bool:
+    """Whether the shadow git can say what it did. Of a tool that names no files, it knows nothing."""
+    if action.effect not in (Effect.WRITE, Effect.EXECUTE) or not run.mission.config.track_changes:
+        return False
+    try:
+        return bool(run.tools.parse(action.tool, action.arguments).changes_files())
+    except ToolError:  # this worker lacks the tool
+        return False
+
+
 def _run_again(run: Run, action: Action) -> None:
     # A person's approval stands. Anything else goes through the gate again.
     action.status = Status.APPROVED if Approval.objects.filter(action=action).exists() else Status.PROPOSED
@@ -62,6 +73,7 @@ def _run_again(run: Run, action: Action) -> None:
 
 
 def lock_workspace(run: Run, held: ExitStack) -> None:
+    return_connection()
     try:
         held.enter_context(workspaces.locked(run.mission.workspace, LOCK_WAIT_SEC))
     except workspaces.Busy:
@@ -83,7 +95,7 @@ def record_late_result(late: Action) -> None:
     """A worker that lost its lease may still learn the outcome. That closes the card, and starts nothing."""
     with state.changing(late.mission_id) as change:
         action = Action.objects.get(pk=late.pk)
-        if action.status not in (Status.RUNNING, Status.UNKNOWN):
+        if not _still_matters(change, action, late):
             return
         for card in cards.pending().filter(action=action):
             cards.close_card(change, card, Approval.Status.WITHDRAWN, f"The answer came after all: {card.title}")
@@ -91,3 +103,11 @@ def record_late_result(late: Action) -> None:
         change.mission.tainted_by = change.mission.tainted_by or late.outside
         close_action(change, action, Status(late.status), late.result)
         decisions.wake(change, action)
+
+
+def _still_matters(change: Change, action: Action, late: Action) -> bool:
+    if action.status == Status.RUNNING and not change.mission.needs_recovery:
+        return False  # it is being sent again, and that attempt gives it its one result
+    retried = Approval.objects.filter(action=action, kind=Approval.Kind.OUTCOME_UNKNOWN, decision=decisions.Verb.RETRY)
+    # The failure of one attempt says nothing of another.
+    return action.status in Action.OPEN and (late.status == Status.DONE or not retried.exists())

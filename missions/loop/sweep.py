@@ -1,6 +1,7 @@
 """Finds the missions that are due or abandoned, in an order that is fair to tenants."""
 
 import logging
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -27,6 +28,7 @@ class Chore:
 
 
 _chores: list[Chore] = []
+_doing_chores = threading.Lock()
 
 
 def every(seconds: float, do: Callable[[], object]) -> None:
@@ -36,6 +38,15 @@ def every(seconds: float, do: Callable[[], object]) -> None:
 
 def sweep(limit: int) -> list[str]:
     """Do the chores that are due, and return the missions to advance."""
+    if _doing_chores.acquire(blocking=False):
+        try:
+            _do_chores()
+        finally:
+            _doing_chores.release()
+    return due_missions(limit)
+
+
+def _do_chores() -> None:
     for chore in _chores:
         if time.monotonic() >= chore.next_at:
             chore.next_at = time.monotonic() + chore.every_sec
@@ -43,7 +54,6 @@ def sweep(limit: int) -> list[str]:
                 chore.do()
             except Exception:
                 log.exception("A periodic job failed")
-    return due_missions(limit)
 
 
 def _due() -> QuerySet[Mission]:

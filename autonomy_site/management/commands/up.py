@@ -2,7 +2,8 @@ import json
 import signal
 import socket
 from pathlib import Path
-from typing import Any
+from types import FrameType
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
@@ -15,6 +16,9 @@ from tenants.accounts import find_tenant, local_actor, setup_code
 from tenants.db import return_connection
 from tenants.scoping import in_tenant
 from tenants.values import parse
+
+if TYPE_CHECKING:
+    import uvicorn
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
 
@@ -47,15 +51,27 @@ class Command(AutonomyCommand):
         return_connection()
 
         pool = None if settings.REDIS_URL else Pool(settings.THREADS)
-        for signal_number in (signal.SIGINT, signal.SIGTERM):  # uvicorn passes these on once it has closed
-            signal.signal(signal_number, lambda *_: keeper.drain())
+        server = _draining_server(config)
+        for signal_number in (signal.SIGINT, signal.SIGTERM):  # for the moments before and after uvicorn listens
+            signal.signal(signal_number, server.handle_exit)
         if pool:
             pool.start()
         try:
-            uvicorn.Server(config).run([listener])
+            server.run([listener])
         finally:
             if pool:
                 pool.stop()
+
+
+def _draining_server(config: "uvicorn.Config") -> "uvicorn.Server":
+    import uvicorn
+
+    class Server(uvicorn.Server):
+        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+            keeper.shut_down()  # missions wind down while the last requests are answered
+            super().handle_exit(sig, frame)
+
+    return Server(config)
 
 
 def _listen(host: str, port: int) -> socket.socket:
