@@ -28,4 +28,6 @@ async def _refuse(send: Any, status: int, detail: str) -> None:
     await send({"type": "http.response.body", "body": json.dumps({"detail": detail}).encode()})
 
 
-application = ProtocolTypeRouter({"http": _http})
+from journal.consumers import LiveConsumer  # noqa: E402
+
+application = ProtocolTypeRouter({"http": _http, "websocket": LiveConsumer.as_asgi()})

@@ -1,4 +1,4 @@
-from django.urls import path
+from django.urls import include, path
 
 from autonomy_site import views
 from autonomy_site.api import api
@@ -6,4 +6,7 @@ from autonomy_site.api import api
 urlpatterns = [
     path("healthz", views.healthz),
     path("v1/", api.urls),
+    path("", include("tenants.urls")),
+    path("", include("missions.urls")),
+    path("", include("nightshift.urls")),
 ]

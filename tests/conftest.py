@@ -7,6 +7,7 @@ from hypothesis import settings as hypothesis_settings
 
 from missions.loop.pool import Pool
 from missions.workspace import sandbox
+from tests.support.browser import _chromium, browser, new_page, page, served, signed_in, visit  # noqa: F401
 from tests.support.missions import LocalApi
 from tests.support.model import ScriptedModel
 from tests.support.services import Postgres, Redis
