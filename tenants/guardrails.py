@@ -203,6 +203,14 @@ def blocked(text: str, policy: Policy) -> Hit | None:
     return None
 
 
+def blocked_data(value: Any, policy: Policy) -> Hit | None:
+    """Like `blocked`, through the texts of JSON-like data."""
+    if isinstance(value, str):
+        return blocked(value, policy)
+    parts = [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return next(filter(None, (blocked_data(part, policy) for part in parts)), None) if policy.blocked_phrases else None
+
+
 def _fold(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFKD", _INVISIBLE.sub("", text)).casefold()

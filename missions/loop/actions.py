@@ -183,8 +183,10 @@ def _take(run: Run, conversation: Conversation, action: Action, outcome: Outcome
 
 def _record(run: Run, conversation: Conversation, action: Action, result: Result) -> None:
     mission, policy = run.mission, vault.policy()
-    text, hits = mask(storable(prompts.shorten(result.text, MAX_RESULT_BYTES)), policy)
-    note_hits(run, hits, f"the result of {action.tool}")
+    context = run.tools.context
+    text = prompts.shorten(context.masked(storable(result.text)), MAX_RESULT_BYTES)
+    note_hits(run, list(dict.fromkeys(context.hits)), f"the result of {action.tool}")
+    context.hits = []
     if hit := blocked(text, policy):
         # Only withheld: text from outside must not be able to end a mission.
         run.record("guardrail.blocked", f"Withheld a result that holds {hit.what}", action.goal_id, matched=hit.what)

@@ -18,7 +18,7 @@ from missions.models import Goal, Mission
 from tenants import ledger, vault
 from tenants.db import write
 from tenants.errors import Refused
-from tenants.guardrails import Hit, blocked
+from tenants.guardrails import Hit, blocked_data
 from tenants.models import Charge
 from tenants.money import dollars, usd_text
 
@@ -137,10 +137,9 @@ def ask(run: Run, prompt: Prompt, goal: Goal | None = None, *, is_iteration: boo
     mission.brain_failures = 0
     if not reply.calls:  # else it is cleared by a result, as its tools may be what crashes
         mission.crashes = 0
-    for text in (reply.text, *(str(call.arguments) for call in reply.calls)) if vault.policy().blocked_phrases else ():
-        if hit := blocked(text, vault.policy()):
-            run.record("guardrail.blocked", f"The model's reply holds {hit.what}", goal, matched=hit.what)
-            run.finish(Reason.GUARDRAIL, f"Stopped by a guardrail: the model's reply holds {hit.what}")
+    if hit := blocked_data([reply.text, *(call.arguments for call in reply.calls)], vault.policy()):
+        run.record("guardrail.blocked", f"The model's reply holds {hit.what}", goal, matched=hit.what)
+        run.finish(Reason.GUARDRAIL, f"Stopped by a guardrail: the model's reply holds {hit.what}")
     usage = reply.usage or Usage()
     run.record(
         "model.replied",
@@ -174,4 +173,7 @@ def _after_failure(run: Run, failure: BrainFailure, goal: Goal | None) -> NoRetu
         0.5, 1
     )
     run.record("model.failed", f"{failure} (trying again in {delay:.0f} s)", goal, failures=mission.brain_failures)
+    with run.commit():
+        if mission.is_active:
+            mission.detail = str(failure)
     run.back_off(delay)

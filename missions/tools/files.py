@@ -54,7 +54,8 @@ class ReadFile(PathTool):
             content = context.folder.read(self.path)
         except MissingFile as error:
             raise ToolError(f"{error} Use list_files to see what is there.") from None
-        return page(to_text(self.path, content), self.offset, context.result_limit) or "The file is empty."
+        text = context.masked(to_text(self.path, content))
+        return page(text, self.offset, context.result_limit) or "The file is empty."
 
 
 @register
@@ -118,7 +119,8 @@ class SearchFiles(PathTool):
             except (Unreadable, WorkspaceError):
                 continue
             if wanted in text.casefold():
-                lines = ((n, line) for n, line in enumerate(text.split("\n"), 1) if wanted in line.casefold())
+                numbered = enumerate(context.masked(text).split("\n"), 1)
+                lines = ((n, line) for n, line in numbered if wanted in line.casefold())
                 matches += [f"{printable(entry.path)}:{n}: {line[:300]}" for n, line in islice(lines, MAX_MATCHES)]
         return "\n".join(matches) or "Nothing matches."
 
@@ -139,19 +141,20 @@ class FileChangingTool(PathTool):
     def preview(self, context: Context) -> Preview:
         before = context.folder.read_or_none(self.path)
         basis = "" if before is None else hashlib.sha256(before).hexdigest()
-        return Preview("diff", _diff(self.target(), before, self.content_after(before)), basis)
+        return Preview("diff", _diff(context, self.target(), before, self.content_after(before)), basis)
 
 
-def _diff(path: str, before: bytes | None, after: bytes | None) -> str:
+def _diff(context: Context, path: str, before: bytes | None, after: bytes | None) -> str:
     try:
         if len(before or b"") > MAX_DIFFED_BYTES:
             raise Unreadable
-        old, new = (decode(content).text.splitlines() if content else [] for content in (before, after))
+        old, new = (context.masked(decode(content).text).splitlines() if content else [] for content in (before, after))
     except Unreadable:
         becomes = "is deleted" if after is None else f"is replaced by {len(after):,} bytes"
         return f"{path} ({len(before or b''):,} bytes, too large to show or not text) {becomes}."
     names = ("/dev/null" if before is None else f"a/{path}", "/dev/null" if after is None else f"b/{path}")
-    return "\n".join(difflib.unified_diff(old, new, *names, lineterm="")) or f"No line of {path} changes."
+    unseen = f"{path} stays as it is." if before == after else f"{path} changes only in line ends or in a masked part."
+    return "\n".join(difflib.unified_diff(old, new, *names, lineterm="")) or unseen
 
 
 @register

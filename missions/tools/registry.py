@@ -16,8 +16,9 @@ from pydantic_core import to_json
 from missions.models import Mission
 from missions.tools.plain_text import Unreadable
 from missions.workspace.files import Folder, WorkspaceError
+from tenants import vault
 from tenants.errors import Refused
-from tenants.guardrails import has_marker
+from tenants.guardrails import Hit, has_marker, mask
 from tenants.models import Connector
 from tenants.values import explain, problems
 
@@ -87,6 +88,13 @@ class Context:
     cancelled: Callable[[], bool] = lambda: False
     action_id: str = ""
     result_limit: int = 24_000  # the bytes of one result that the model will be shown
+    hits: list[Hit] = field(default_factory=list)
+
+    def masked(self, text: str) -> str:
+        """Every result is masked. A tool that cuts its text calls this first, as half a secret is not recognised."""
+        text, hits = mask(text, vault.policy())
+        self.hits += hits
+        return text
 
     @property
     def folder(self) -> Folder:

@@ -56,7 +56,7 @@ class Api:
             items += page["items"]
         return items
 
-    def use(self, model, **changes):
+    def use(self, model, /, **changes):
         self.put("/autonomy/config", brain_provider=model.provider(**changes))
 
     def launch(self, text="Write the report", **settings):
