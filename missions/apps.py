@@ -11,5 +11,5 @@ class MissionsConfig(AppConfig):
         from tenants.signals import changed
 
         changed.connect(resume_after_change)
-        for family in ("files", "commands", "webhooks", "control"):
+        for family in ("files", "commands", "web", "search", "webhooks", "agents", "mcp", "control"):
             import_module(f"missions.tools.{family}")

@@ -61,6 +61,7 @@ class Mission(TrackedRow):
 
     # What the loop remembers between turns.
     prepared = models.BooleanField(default=False)
+    has_read = models.BooleanField(default=False)  # it has been shown a result or a list of files
     plan_errors = models.JSONField(default=list)
     plan_advice = models.TextField(default="")
     notes_planned = models.PositiveIntegerField(default=0)
@@ -209,6 +210,7 @@ class Action(TrackedRow):
     edited = models.BooleanField(default=False)
     result = models.TextField(default="")
     outside = models.TextField(default="")  # where the result came from, if from outside
+    links = models.TextField(default="")  # the keys of the web addresses that its result gave
     changed_paths = models.JSONField(default=list)
     ended_at = models.DateTimeField(null=True)
     fingerprint = models.JSONField(null=True)

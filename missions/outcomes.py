@@ -13,6 +13,7 @@ EXCERPT = 600
 def close_action(change: Change, action: Action, status: Action.Status, result: str) -> None:
     """Give an action its one result."""
     action.status, action.result, action.ended_at = status, result, timezone.now()
+    change.mission.has_read = True
     change.stage(action)
     change.record(
         f"action.{status}",

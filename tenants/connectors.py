@@ -2,7 +2,12 @@
 
 import base64
 import os
+import re
+import shlex
+import shutil
 from typing import Annotated
+
+from pydantic import Field
 
 from tenants import vault
 from tenants.access import Actor
@@ -12,16 +17,24 @@ from tenants.errors import Conflict, Invalid
 from tenants.models import Connector, Role
 from tenants.paging import get_or_404
 from tenants.signals import announce
-from tenants.values import Choice, Input, Key, Slug, Url
+from tenants.values import Choice, Input, Key, Slug, Storable, Url
 
 SIGNED_KINDS = (Connector.Kind.WEBHOOK, Connector.Kind.PAYEE)
+SECRET_PLACEHOLDER = "$SECRET"
 
 
 class NewConnector(Input):
     name: Slug
     kind: Annotated[Connector.Kind, Choice]
-    url: Url
+    url: Url | None = None
     secret: Key | None = None
+    command: Annotated[str, Field(max_length=2000), Storable] | None = Field(
+        None, description="In place of `url`, for the administrator alone: the program of an MCP server on stdio."
+    )
+
+
+class PrivateAddress(Invalid):
+    """The administrator could allow it."""
 
 
 def signing_key(secret: str) -> bytes:
@@ -34,10 +47,13 @@ def signing_key(secret: str) -> bytes:
 def add_connector(actor: Actor, new: NewConnector, *, allow_private: bool = False) -> tuple[Connector, str | None]:
     """The connector and, if none was given and it needs one, the signing secret made for it, shown this once."""
     actor.require(Role.OWNER)
+    if allow_private or new.command:
+        actor.require("administrator")
+    _check_place(new)
     try:
-        allowed_host = allowed_entry(new.url, may_allow=allow_private and actor.is_administrator)
+        allowed_host = allowed_entry(new.url, may_allow=allow_private) if new.url else ""
     except AddressRefused as error:
-        raise Invalid(str(error), field="url") from None
+        raise PrivateAddress(str(error), field="url") from None
     made = None
     if new.kind in SIGNED_KINDS:
         made = None if new.secret else f"whsec_{base64.b64encode(os.urandom(24)).decode()}"
@@ -45,10 +61,50 @@ def add_connector(actor: Actor, new: NewConnector, *, allow_private: bool = Fals
     with write():
         if Connector.objects.filter(name=new.name).exists():
             raise Conflict(f"There is already a connector named {new.name}.")
-        connector = Connector.objects.create(name=new.name, kind=new.kind, url=new.url, allowed_host=allowed_host)
+        connector = Connector.objects.create(
+            name=new.name, kind=new.kind, url=new.url or "", command=new.command or "", allowed_host=allowed_host
+        )
         vault.store(connector.secret_name, new.secret or made or "")
-        announce("connector.added", f"Added the {new.kind} connector {new.name}", actor.name, name=new.name)
+        text = f"Added the {new.kind} connector {new.name}"
+        text += f", and allowed it to reach {allowed_host}" if allowed_host else ""
+        announce("connector.added", text, actor.name, name=new.name)
     return connector, made
+
+
+def _check_place(new: NewConnector) -> None:
+    is_mcp = new.kind == Connector.Kind.MCP
+    if is_mcp and "__" in f"{new.name}_":
+        raise Invalid("name: It can't hold two underscores or end with one, since they set its tools apart.", "name")
+    if not new.command:
+        if not new.url:
+            raise Invalid("url: Give an address that starts with http:// or https://.", field="url")
+        return
+    if new.url or not is_mcp:
+        raise Invalid("command: Only an MCP server can have one, and then it has no address.", field="command")
+    variables, words = split_command(new.command)
+    program = shutil.which(words[0], path=variables.get("PATH"))
+    if not program or not program.startswith("/"):
+        raise Invalid(f"command: There is no program {words[0]}. Give its full path.", field="command")
+    if bool(new.secret) != any(SECRET_PLACEHOLDER in value for value in variables.values()):
+        raise Invalid(
+            f"command: To pass a secret, give it, and start the command with NAME={SECRET_PLACEHOLDER}.",
+            field="command",
+        )
+
+
+def split_command(command: str) -> tuple[dict[str, str], list[str]]:
+    """The variables that a command starts with, and then its words. No shell is involved."""
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise Invalid(f"command: {error}.", field="command") from None
+    variables = {}
+    while words and (assignment := re.fullmatch(r"([A-Za-z_]\w*)=(.*)", words[0], re.DOTALL)):
+        variables[assignment[1]] = assignment[2]
+        del words[0]
+    if not words:
+        raise Invalid("command: Name the program to start.", field="command")
+    return variables, words
 
 
 def _check_signing_secret(secret: str) -> None:

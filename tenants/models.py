@@ -157,6 +157,10 @@ class Connector(PublicRow):
     url = models.TextField()
     # A private `host:port` that the administrator allowed for this connector alone.
     allowed_host = models.CharField(max_length=300, default="")
+    # For an MCP server: the program to start, if it has no URL, and its tools as last listed, with their marks.
+    command = models.TextField(default="")
+    tools = models.JSONField(default=list)
+    listed_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="one_connector_name")]

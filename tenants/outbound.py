@@ -16,7 +16,9 @@ import httpx2
 from tenants.addresses import permitted_addresses
 
 CONNECT_TIMEOUT_SEC = 10
-_CHECK_EVERY_SEC = 0.25
+CHECK_EVERY_SEC = 0.25
+# A gateway that answers these did pass the request on, and got no answer itself.
+GATEWAY_GAVE_UP = (502, 504, 524)
 
 
 class Cancelled(Exception):
@@ -28,6 +30,10 @@ class Attempt:
     deadline: float
     cancelled: Callable[[], bool]
     sent: bool = False
+    status: int = 0  # of the last answer to an asynchronous client
+
+    def restart(self, timeout_sec: float) -> None:
+        self.deadline, self.sent = time.monotonic() + timeout_sec, False
 
     def check(self) -> None:
         if self.cancelled():
@@ -59,7 +65,7 @@ class _WatchedStream(httpcore2.NetworkStream):
         while True:
             current.check()
             try:
-                return self._stream.read(max_bytes, _CHECK_EVERY_SEC)
+                return self._stream.read(max_bytes, CHECK_EVERY_SEC)
             except httpcore2.ReadTimeout:
                 continue
 
@@ -81,6 +87,13 @@ class _WatchedStream(httpcore2.NetworkStream):
         return self._stream.get_extra_info(info)
 
 
+def addresses_for(host: str, port: int, also_allowed: str) -> list[str]:
+    try:
+        return permitted_addresses(host, port, also_allowed)
+    except OSError as error:
+        raise httpcore2.ConnectError(f"{host} could not be looked up ({error}).") from error
+
+
 class _GuardedBackend(httpcore2.SyncBackend):
     """Every connection is made here, those of redirects too."""
 
@@ -88,10 +101,7 @@ class _GuardedBackend(httpcore2.SyncBackend):
         self._also_allowed = also_allowed
 
     def connect_tcp(self, host: str, port: int, *args: Any, **kwargs: Any) -> httpcore2.NetworkStream:
-        try:
-            *first, last = permitted_addresses(host, port, self._also_allowed)
-        except OSError as error:
-            raise httpcore2.ConnectError(f"{host} could not be looked up ({error}).") from error
+        *first, last = addresses_for(host, port, self._also_allowed)
         for address in first:
             try:
                 return _WatchedStream(super().connect_tcp(address, port, *args, **kwargs))
@@ -101,7 +111,7 @@ class _GuardedBackend(httpcore2.SyncBackend):
 
 
 @cache
-def _tls() -> ssl.SSLContext:
+def tls() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
@@ -110,21 +120,32 @@ def client(also_allowed: str = "", *, keep_alive: bool = False) -> httpx2.Client
 
     Without `keep_alive` each request has a new connection, so a stale one is never mistaken for a lost answer.
     """
-    transport = httpx2.HTTPTransport(verify=_tls())
+    transport = httpx2.HTTPTransport(verify=tls())
     # The transport takes no network back end, so its pool is replaced by one that does.
     transport._pool = httpcore2.ConnectionPool(
-        ssl_context=_tls(),
+        ssl_context=tls(),
         max_connections=None,
         max_keepalive_connections=16 if keep_alive else 0,
         keepalive_expiry=4,
         network_backend=_GuardedBackend(also_allowed),
     )
-    return httpx2.Client(
-        transport=transport,
-        trust_env=False,
-        timeout=httpx2.Timeout(60, connect=CONNECT_TIMEOUT_SEC),
-        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-    )
+    return httpx2.Client(transport=transport, **client_options())
+
+
+def client_options() -> dict[str, Any]:
+    """No proxy from the environment, which would connect past the guard, and no cookies."""
+    return {
+        "trust_env": False,
+        "timeout": httpx2.Timeout(60, connect=CONNECT_TIMEOUT_SEC),
+        "cookies": CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+    }
+
+
+def cause(error: Exception) -> str:
+    """Why a request failed, as a sentence."""
+    if isinstance(error, Cancelled):
+        return "It was interrupted."
+    return f"{(str(error) or type(error).__name__)[:500].rstrip('.')}."
 
 
 def read_at_most(response: httpx2.Response, limit: int) -> tuple[bytes, bool]:

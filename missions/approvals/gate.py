@@ -7,6 +7,7 @@ from typing import Literal
 from django.db.models import Q
 from django.utils import timezone
 
+from missions.approvals import url_rule
 from missions.config import Level
 from missions.models import Mission, Rule
 from missions.tools.registry import Effect, Tool
@@ -31,6 +32,7 @@ class Verdict:
     answer: Literal["run", "ask", "deny"]
     why: str
     rule: Rule | None = None
+    advice: str = ""  # with "ask": tell the model this first, and ask a person only if it insists
 
 
 def rules_for(mission: Mission) -> list[Rule]:
@@ -48,11 +50,23 @@ def judge(tool: Tool, mission: Mission, rules: Sequence[Rule]) -> Verdict:
         if trusted := next((rule for rule in matching if rule.after_outside_content), None):
             return _by_rule(trusted)
         return Verdict("ask", f"This mission has read outside content from {mission.tainted_by}, which may steer it.")
+    if url_rule.is_made_up(tool, mission):
+        if names_host := next((rule for rule in matching if rule.target), None):
+            return _by_rule(names_host)
+        asks_anyway = not matching and tool.effect not in UNASKED[level]
+        insists = asks_anyway or url_rule.was_turned_back(tool, mission)
+        return Verdict("ask", url_rule.WHY, advice="" if insists else url_rule.ADVICE)
     if tool.effect in UNASKED[level]:
         return Verdict("run", f"the level {LEVEL_NAMES[level]}")
     if matching and tool.effect != Effect.PAYMENT:
         return _by_rule(matching[0])
     return Verdict("ask", _WHY[tool.effect].format(level=LEVEL_NAMES[level]))
+
+
+def denial_of(tool: Tool, mission: Mission) -> str:
+    """For a tool that is led somewhere else part way, as a fetch is by a redirect."""
+    verdict = judge(tool, mission, rules_for(mission))
+    return verdict.why if verdict.answer == "deny" else ""
 
 
 def describe(rule: Rule) -> str:
@@ -67,5 +81,5 @@ def _matches(rule: Rule, tool: Tool) -> bool:
     return (
         rule.tool == tool.name
         and (rule.expires_at is None or rule.expires_at > timezone.now())
-        and (not rule.target or tool.covered_by(rule.target))
+        and (not rule.target or (tool.covered_by if rule.allows else tool.forbidden_by)(rule.target))
     )

@@ -20,6 +20,7 @@ from missions.loop.run import Run
 from missions.loop.spans import span
 from missions.models import Action, Approval, Goal, Rule, Workspace
 from missions.outcomes import close_action
+from missions.tools import urls
 from missions.tools.registry import (
     Claim,
     Effect,
@@ -81,6 +82,8 @@ def _gate_and_run(run: Run, conversation: Conversation, action: Action) -> None:
             _ask(run, conversation, action, "It has changed since you approved, so here it is anew.", preview)
             return
         run.tools.check(tool)
+        if verdict.advice and not approved:
+            raise ToolError(verdict.advice)
         if verdict.answer == "ask" and not approved:
             _ask(run, conversation, action, verdict.why, tool.preview(run.tools.context))
             return
@@ -152,7 +155,7 @@ def _call(run: Run, action: Action, tool: Tool) -> Outcome:
                 stack.enter_context(transaction.atomic())
             return tool.run(context)
     except ToolError as error:
-        return Result(f"Error: {error}", failed=True)
+        return Result(f"Error: {error}", failed=True, outside=error.outside)
     except (OutcomeUnknown, OperationalError, InterfaceError):
         raise
     except Exception as error:
@@ -194,6 +197,7 @@ def _record(run: Run, conversation: Conversation, action: Action, result: Result
     if result.outside:
         action.outside = mask(storable(result.outside), policy)[0]
         mission.tainted_by = mission.tainted_by or action.outside
+    action.links = urls.keys(result.links)
     mission.crashes = 0
     action.fingerprint = conversation.remember(doom.Move(action.tool, action.arguments, text, result.failed))
     close_action(run, action, Status.FAILED if result.failed else Status.DONE, text)

@@ -42,6 +42,7 @@ def briefing(run: Run, room: int) -> str:
     with suppress(WorkspaceError):
         files = listing(mission.workspace.folder, "", FILES_SHOWN)
     if files:
+        mission.has_read = True
         catch_taint(run)
     answered = Action.objects.filter(mission=mission, tool="ask_human", status=Action.Status.DONE).order_by("-number")
     return prompts.render(

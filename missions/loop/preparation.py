@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from missions.loop.recovery import lock_workspace
 from missions.loop.run import Run
 from missions.models import Mission, Workspace
+from missions.tools import mcp
 from missions.workspace import service as workspaces
 from missions.workspace.files import WorkspaceError
 from tenants import vault
@@ -13,6 +14,7 @@ from tenants.guardrails import mask
 
 def prepare(run: Run) -> None:
     mission, workspace = run.mission, run.mission.workspace
+    run.lease.settings_changed |= mcp.refresh_stale(run.cancelled)
     needs_setup = workspace.setup_command and not workspace.set_up
     if needs_setup or mission.config.snapshot:
         try:

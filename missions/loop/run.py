@@ -56,7 +56,7 @@ class Run(Change):
 
     @cached_property
     def tools(self) -> Toolbox:
-        return Toolbox(Context(self.mission, self.cancelled))
+        return Toolbox(Context(self.mission, self.cancelled, denial=lambda tool: gate.denial_of(tool, self.mission)))
 
     @cached_property
     def rules(self) -> list[Rule]:
@@ -105,7 +105,8 @@ class Run(Change):
 
     def catch_up(self) -> None:
         """Forget what was read before a person changed the mission or the tenant's settings."""
-        if not (self.outdated or self.lease.settings_changed):
+        tools_changed = "tools" in vars(self) and self.tools.context.tools_changed
+        if not (self.outdated or self.lease.settings_changed or tools_changed):
             return
         self.save()
         tenant = current_tenant()

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 _BOM = "\ufeff"
+_SAMPLE = 8192
+_NEVER_IN_TEXT = re.compile("[\0\x02-\x06\x0e-\x19]")
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
 
 
@@ -62,20 +64,14 @@ class Decoded:
 
 
 def decode(content: bytes) -> Decoded:
-    try:
-        if b"\0" not in content:
-            return Decoded(content, "utf_8", content.decode())
-    except UnicodeDecodeError:
-        pass
-    from charset_normalizer import from_bytes
+    """As a browser would: by its byte-order mark, else by what it declares, else by what its bytes suggest."""
+    from w3lib.encoding import html_to_unicode, read_bom
 
-    match = from_bytes(content).best()
-    if match is None or str(match).count("\0") > 1 + len(content) // 100:  # an export may hold a stray NUL
-        raise Unreadable("The file is binary, or text in no known encoding.")
-    encoding = match.encoding
-    if encoding in ("utf_16", "utf_32"):  # these codecs would write the mark anew, in this machine's byte order
-        encoding += "_le" if content.startswith(b"\xff") else "_be"
-    return Decoded(content, encoding, content.decode(encoding))
+    encoding, text = html_to_unicode(None, content)
+    start = text[:_SAMPLE]
+    if encoding == "replacement" or len(_NEVER_IN_TEXT.findall(start)) > 1 + len(start) // 100:  # allow a stray NUL
+        raise Unreadable("The file is binary, or text in no known encoding. If it is text, save it as UTF-8.")
+    return Decoded(content, encoding, _BOM + text if read_bom(content)[0] else text)
 
 
 def replace_once(content: bytes, old: str, new: str) -> bytes:

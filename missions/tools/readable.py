@@ -7,11 +7,11 @@ from io import BytesIO
 from typing import Any
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
+from missions.tools import urls
 from missions.tools.documents import Unreadable, decode, is_document, to_text
 
-MAX_LINKS = 500
+MAX_LINKS = 5_000
 MAX_MARKUP_BYTES = 10_000_000
-_LONGEST_URL = 2_000
 _LONGEST_TITLE = 300
 _MOST_ENTRIES = 200
 _MOST_OTHER_LINKS = 40
@@ -20,7 +20,6 @@ _MOST_ARTICLE_ELEMENTS = 20_000
 # Less than this is no article, but what was left of an index, a form or a notice.
 _SHORTEST_ARTICLE = 400
 
-_URL = re.compile(r"https?://(?:[^\s<>\"`\\()\[\]]|\([^\s<>\"()]{0,200}\))+")
 _FEED = re.compile(r"<(?:rss|feed|rdf:RDF)[\s>]")
 _HTML = re.compile(r"\s*<(?:!doctype html|html|head|body)", re.IGNORECASE)
 _BLOCK = re.compile(r"p|div|br|li|tr|dt|dd|h\d|pre|blockquote|section|article|header|footer|nav|main|table|ul|ol")
@@ -75,19 +74,15 @@ def _absolute(base: str, link: str) -> str:
         parts = urlsplit(url)
     except ValueError:
         return ""
-    return url if parts.scheme in ("http", "https") and parts.hostname and len(url) <= _LONGEST_URL else ""
+    return url if parts.scheme in ("http", "https") and parts.hostname and len(url) <= urls.MAX_LENGTH else ""
 
 
 def _one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def _urls_in(text: str) -> Iterable[str]:
-    return (match[0].rstrip(".,;:!?'") for match in _URL.finditer(text.replace("\\/", "/")))
-
-
 def _plain(url: str, name: str, text: str) -> Page:
-    return _page(url, name, text, _urls_in(text))
+    return _page(url, name, text, urls.in_text(text))
 
 
 def _parse(url: str, markup: str) -> Any:
@@ -124,9 +119,10 @@ def _html(url: str, markup: str) -> Page:
     if tree.xpath("count(//*)") <= _MOST_ARTICLE_ELEMENTS:
         text = extract(tree, output_format="markdown", include_links=True, favor_recall=True) or ""
     if len(text) < _SHORTEST_ARTICLE:
-        return _page(url, title, _whole_text(tree), targets)
+        text = _whole_text(tree)
+        return _page(url, title, text, [*targets, *urls.in_text(text)])
     # trafilatura drops lists of links, and those are often what the reader came for.
-    in_article = dict.fromkeys(_urls_in(text))
+    in_article = dict.fromkeys(urls.in_text(text))
     others = {anchor.get("href"): anchor for anchor in anchors if anchor.get("href") not in in_article}
     if listed := [f"- {_markdown_link(anchor)}" for anchor in list(others.values())[:_MOST_OTHER_LINKS]]:
         text += "\n\nOther links:\n" + "\n".join(listed)
@@ -179,7 +175,7 @@ def _feed(url: str, markup: str) -> Page | None:
     if len(feed.entries) > _MOST_ENTRIES:
         sections.append(f"(The first {_MOST_ENTRIES} of {len(feed.entries)} entries.)")
     text = "\n\n".join(sections)
-    return _page(url, _feed_text(url, feed.feed.get("title_detail")), text, [*links, *_urls_in(text)])
+    return _page(url, _feed_text(url, feed.feed.get("title_detail")), text, [*links, *urls.in_text(text)])
 
 
 def _feed_text(url: str, detail: Any) -> str:

@@ -38,6 +38,10 @@ class Effect(StrEnum):
 class ToolError(Exception):
     """Nothing happened. The message goes to the model, so it says what to do instead."""
 
+    def __init__(self, message: str, outside: str = "") -> None:
+        super().__init__(message)
+        self.outside = outside  # whom the message may quote
+
 
 class OutcomeUnknown(Exception):
     """The request was sent and no answer came, so it may have happened. A person settles it."""
@@ -48,6 +52,7 @@ class Result:
     text: str
     failed: bool = False
     outside: str = ""  # where the text came from, if from outside; it taints the mission
+    links: list[str] = field(default_factory=list)  # web addresses that the mission may now fetch
 
 
 @dataclass(frozen=True)
@@ -88,6 +93,8 @@ class Context:
     cancelled: Callable[[], bool] = lambda: False
     action_id: str = ""
     result_limit: int = 24_000  # the bytes of one result that the model will be shown
+    denial: Callable[["Tool"], str] = lambda tool: ""  # why a rule forbids a call, if one does
+    tools_changed: bool = False  # set by a tool that finds the toolbox out of date
     hits: list[Hit] = field(default_factory=list)
 
     def masked(self, text: str) -> str:
@@ -165,6 +172,10 @@ class Tool(BaseModel):
 
     def covered_by(self, rule_target: str) -> bool:
         return rule_target == self.target()
+
+    def forbidden_by(self, rule_target: str) -> bool:
+        """A rule that denies may reach further than one that allows."""
+        return self.covered_by(rule_target)
 
     def changes_files(self) -> list[str] | Literal["any"]:
         """The workspace paths that it may change."""

@@ -75,6 +75,9 @@ class Migration(migrations.Migration):
                 ),
                 ("url", models.TextField()),
                 ("allowed_host", models.CharField(default="", max_length=300)),
+                ("command", models.TextField(default="")),
+                ("tools", models.JSONField(default=list)),
+                ("listed_at", models.DateTimeField(null=True)),
                 (
                     "tenant",
                     models.ForeignKey(

@@ -30,8 +30,8 @@ def archive(**parts):
 @pytest.mark.parametrize(
     ("text", "mark", "encoding"),
     [
-        *[(TABLE, "\ufeff", encoding) for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")],
-        *[(TABLE, "", encoding) for encoding in ("utf-8", "utf-16-le", "cp1252")],
+        *[(TABLE, "\ufeff", encoding) for encoding in ("utf-8", "utf-16-le", "utf-16-be")],
+        *[(TABLE, "", encoding) for encoding in ("utf-8", "cp1252")],
         (RUSSIAN, "", "cp1251"),
         (JAPANESE, "", "cp932"),
     ],
@@ -45,6 +45,17 @@ def test_text_is_read_and_edited_in_the_form_it_was_saved(text, mark, encoding, 
     assert to_text("table.csv", as_saved(text)) == text
     assert replace_once(as_saved(text), first, f"one\r\ntwo {text[-9:-2]}\n") == as_saved(changed)
     assert decode(as_saved(text)).encode(changed) == as_saved(changed)
+
+
+@pytest.mark.parametrize("line", ["Muñoz,Málaga", "Total: 45 €", "café,3.50", "São Paulo,João", "© 2024", "Zoë,Brontë"])
+def test_a_short_western_file_from_windows_keeps_its_letters(line):
+    assert to_text("table.csv", f"{line}\r\n".encode("cp1252")) == f"{line}\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-32"])
+def test_a_form_that_no_editor_saves_is_refused_and_not_misread(encoding):
+    with pytest.raises(Unreadable, match="save it as UTF-8"):
+        to_text("table.csv", TABLE.encode(encoding))
 
 
 def test_an_edit_leaves_every_other_byte_alone_whatever_the_line_ends():
