@@ -22,6 +22,7 @@ class Mode(StrEnum):
     ITERATIVE = "iterative"
 
 
+AnyLevel = Annotated[Level, Choice]
 Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT), Storable]
 Line = Annotated[str, Field(min_length=1, max_length=2000), Storable]
 Steps = Annotated[int, Field(ge=1, le=1000), Typed]
@@ -68,7 +69,7 @@ class AutonomyConfig(Input):
     max_iterations: Annotated[int, Field(ge=1, le=10_000), Typed] = Field(20, description="Model calls for one goal.")
     budget_usd: Usd = Field(Decimal(2), description="The mission's own ceiling.")
     max_hours: Hours = Field(12, description="Its time, not counting waiting and paused.")
-    level: Annotated[Level, Choice] = Field(Level.SUGGEST, description="What it may do without asking.")
+    level: AnyLevel = Field(Level.SUGGEST, description="What it may do without asking.")
     mode: Annotated[Mode, Choice] | None = Field(
         None, description="caller: a plain reply ends a goal. iterative (full_auto's default): only completion does."
     )

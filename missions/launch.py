@@ -51,6 +51,8 @@ def launch(
     idempotency_key: str | None = None,
     host_folder: Path | None = None,
     pinned_until: datetime | None = None,
+    scripted: bool = False,
+    needs_brain: bool = True,
 ) -> Mission:
     actor.require(Role.OPERATOR)
     digest = hashlib.sha256(new.model_dump_json().encode()).hexdigest()
@@ -66,8 +68,9 @@ def launch(
         idempotency_key=idempotency_key,
         request_digest=digest,
         pinned_until=pinned_until,
+        scripted=scripted,
     )
-    if new.start:
+    if new.start and needs_brain:
         check_brain(mission)
     try:
         workspace = (

@@ -39,6 +39,7 @@ class Mission(TrackedRow):
     notes = models.JSONField(default=list)  # what people have told it since
     workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="+")
     offline = models.BooleanField(default=False)
+    scripted = models.BooleanField(default=False)  # it holds Python callables, which only its own process has
     launched_by = models.CharField(max_length=200)
     idempotency_key = models.CharField(max_length=200, null=True)
     request_digest = models.CharField(max_length=64, default="")

@@ -13,6 +13,7 @@ from missions.loop import doom
 from missions.loop.asking import ask, prompt_room
 from missions.loop.recovery import lock_workspace
 from missions.loop.run import Run
+from missions.loop.scripts import CallableHook
 from missions.models import Action, Goal, Mission
 from missions.tools.documents import to_text
 from missions.tools.plain_text import Unreadable
@@ -21,6 +22,8 @@ from missions.workspace.files import WorkspaceError
 from tenants import vault
 from tenants.db import storable
 from tenants.guardrails import mask
+
+AnyHook = Hook | CallableHook
 
 JUDGE_TRIES = 3
 FILES_JUDGED = 12
@@ -44,13 +47,16 @@ class Failure:
     symptom: str  # equal for two failures that differ only in noise
 
 
-def check(run: Run, hook: Hook, goal: Goal | None, report: str, files: Sequence[str]) -> Failure | None:
+def check(run: Run, hook: AnyHook, goal: Goal | None, report: str, files: Sequence[str]) -> Failure | None:
     """Run one hook on a goal's work or, with no goal, on the mission's."""
     try:
         if isinstance(hook, CommandHook):
             passed, output = _command(run, hook)
         elif isinstance(hook, FileHook):
             passed, output = _file(run, hook)
+        elif isinstance(hook, CallableHook):
+            run.save()
+            passed, output = hook.passes(run.mission.workspace.root)
         else:
             passed, output = _rubric(run, hook, goal, report, files)
     except (WorkspaceError, Unreadable) as error:
@@ -71,7 +77,9 @@ def check(run: Run, hook: Hook, goal: Goal | None, report: str, files: Sequence[
     return Failure(name, output, f"{name[:100]} {gist}")
 
 
-def describe(hook: Hook) -> str:
+def describe(hook: AnyHook) -> str:
+    if isinstance(hook, CallableHook):
+        return f"The Python check {hook.name} passes"
     if isinstance(hook, CommandHook):
         return f"The command {hook.command} succeeds"
     if isinstance(hook, FileHook):

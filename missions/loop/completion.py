@@ -4,8 +4,7 @@ import re
 from dataclasses import asdict, replace
 
 from missions.brain import prompts
-from missions.loop import checks, escalation, planning
-from missions.loop.asking import brain_of
+from missions.loop import checks, escalation, planning, scripts
 from missions.loop.briefing import all_goals
 from missions.loop.claims import contradiction
 from missions.loop.context import Conversation
@@ -75,7 +74,6 @@ def _contradict(run: Run, conversation: Conversation, objection: str) -> None:
 
 def _send_back(run: Run, conversation: Conversation, failure: checks.Failure) -> None:
     goal = conversation.goal
-    brain_of(run)
     goal.claim, goal.advice = None, _advice(failure)
     run.stage(goal)
     # The ladder for checks watches these tries, so the one for loops need not.
@@ -102,7 +100,8 @@ def _ask_for_advice(run: Run, failure: checks.Failure) -> None:
 def conclude(run: Run) -> None:
     """The planner calls the mission complete. One step towards seeing whether it is."""
     mission, goals = run.mission, all_goals(run)
-    hooks, passed = mission.config.hooks("mission"), mission.checks_passed or 0
+    hooks: list[checks.AnyHook] = [*mission.config.hooks("mission"), *scripts.script_of(run).hooks]
+    passed = mission.checks_passed or 0
     succeeded = [goal for goal in goals if goal.status in Goal.SUCCEEDED]
     if run.open_goals:
         planning.stop_at_step_cap(run)
@@ -129,7 +128,6 @@ def conclude(run: Run) -> None:
 
 def _repair(run: Run, failure: checks.Failure, goals: list[Goal]) -> None:
     mission = run.mission
-    brain_of(run)
     mission.checks_passed = 0
     at_cap = mission.steps >= mission.config.max_steps
     rung = Rung.NUDGE if at_cap else escalation.climb(run, "mission_check", symptom=failure.symptom)

@@ -3,8 +3,11 @@
 from enum import IntEnum
 from typing import Literal
 
+from missions.brain.provider import current_brain
 from missions.loop.run import Run
+from missions.loop.scripts import script_of
 from missions.models import Goal, Mission
+from tenants.errors import Refused
 
 Trouble = Literal["loop", "plans", "goal_check", "mission_check"]
 
@@ -35,11 +38,18 @@ def climb(run: Run, trouble: Trouble, goal: Goal | None = None, symptom: str = "
         return Rung.NUDGE
     else:
         rung = Rung(min(reached + 1, Rung.PERSON))
-    if rung == Rung.STRONGER_MODEL and not (run.brain and run.brain.has_stronger_model):
+    if rung == Rung.STRONGER_MODEL and not _has_stronger_model(run):
         rung = Rung.PERSON
     mission.trouble = mission.trouble | {trouble: [int(rung), symptom]}
     run.record("mission.escalated", _STEPS[rung], goal, rung=rung.name.lower(), trouble=trouble)
     return rung
+
+
+def _has_stronger_model(run: Run) -> bool:
+    try:
+        return not (run.mission.offline or script_of(run).execute) and current_brain().has_stronger_model
+    except Refused:
+        return False
 
 
 def calm(mission: Mission, *troubles: Trouble) -> None:

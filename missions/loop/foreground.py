@@ -41,7 +41,7 @@ class Follower:
                 self._set_pin(None)
                 return mission
             if mission.pinned_until is None or mission.pinned_until - now < (pin() - now) / 2:
-                self._set_pin(pin())
+                self.pin()
             if self._worker is None and mission.due_at and mission.due_at <= now:
                 self._worker = threading.Thread(target=self._advance, daemon=True)
                 self._worker.start()
@@ -50,6 +50,9 @@ class Follower:
             else:
                 self._worker.join(POLL_SEC)
                 self._worker = self._worker if self._worker.is_alive() else None
+
+    def pin(self) -> None:
+        self._set_pin(pin())
 
     def _advance(self) -> None:
         try:

@@ -8,7 +8,8 @@ from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, model
 
 from missions.brain import offline, prompts
 from missions.brain.messages import Prompt, Unparsed, structured
-from missions.loop import doom, escalation
+from missions.brain.schemas import object_of
+from missions.loop import doom, escalation, scripts
 from missions.loop.asking import ask, prompt_room
 from missions.loop.briefing import all_goals, briefing
 from missions.loop.context import Conversation
@@ -43,22 +44,18 @@ class Plan(BaseModel):
 
 def _schema(may_be_complete: bool, most_goals: int) -> dict[str, Any]:
     """Servers that enforce a schema then can't let a weak model call a mission complete before it has begun."""
-    goal = _object(title={"type": "string"}, after={"type": "array", "items": {"type": "integer"}, "maxItems": 10})
+    goal = object_of(title={"type": "string"}, after={"type": "array", "items": {"type": "integer"}, "maxItems": 10})
     goals = {"type": "array", "items": goal, "maxItems": most_goals}
     if may_be_complete:
-        return _object(complete={"type": "boolean"}, goals=goals)
-    return _object(complete={"type": "boolean", "enum": [False]}, goals=goals | {"minItems": 1})
-
-
-def _object(**properties: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+        return object_of(complete={"type": "boolean"}, goals=goals)
+    return object_of(complete={"type": "boolean", "enum": [False]}, goals=goals | {"minItems": 1})
 
 
 def refill(run: Run) -> None:
     """No goal can run, so ask what comes next. After the last step this is asked once more, and nothing more runs."""
     mission, known = run.mission, all_goals(run)
     notes = len(mission.notes)
-    plan = _propose(run, known) if mission.config.enabled else _without_proposer(mission, known)
+    plan = _next_plan(run, known)
     if plan is None:
         return
     at_cap = mission.steps >= mission.config.max_steps
@@ -98,6 +95,22 @@ def add_goals(run: Run, planned: Sequence[PlannedGoal], known: Sequence[Goal], *
         goal = Goal(mission_id=run.mission.id, number=first + place, title=storable(each.title), after=after, **fields)
         run.goals.append(goal)
         run.stage(goal)
+
+
+def _next_plan(run: Run, known: Sequence[Goal]) -> Plan | None:
+    if not run.mission.config.enabled:
+        return _without_proposer(run.mission, known)
+    if proposer := scripts.script_of(run).propose:
+        titles = scripts.propose(run, proposer, known)[:MAX_GOALS_IN_PLAN]
+        return Plan(complete=not titles, goals=[PlannedGoal.model_construct(title=title) for title in titles])
+    return _propose(run, known)
+
+
+def titles_from_model(run: Run) -> list[str]:
+    """For a script's proposer that builds on the model's."""
+    while (plan := _propose(run, all_goals(run))) is None:
+        pass  # `_propose` pauses the mission after a few tries
+    return [goal.title for goal in plan.goals]
 
 
 def _without_proposer(mission: Mission, known: Sequence[Goal]) -> Plan:

@@ -1,14 +1,13 @@
 """The next thing to do for one goal: an action, a check of its ending, or a turn of the model."""
 
-import re
 import time
 from collections.abc import Callable
 from dataclasses import asdict
 
 from journal import live
 from missions.brain import offline, prompts
-from missions.brain.messages import Prefix, Prompt, Reply, without_thinking
-from missions.loop import actions, completion, doom, escalation, planning
+from missions.brain.messages import Prefix, Prompt, Reply, prints_a_call, without_thinking
+from missions.loop import actions, completion, doom, escalation, planning, scripts
 from missions.loop.asking import ask, prompt_room
 from missions.loop.context import Conversation
 from missions.loop.escalation import Rung
@@ -34,6 +33,8 @@ def work_on(run: Run, goal: Goal) -> None:
     elif goal.iterations >= limit:
         why = f"It used all {limit} of its model calls without finishing."
         end_goal(run, goal, Goal.Status.FAILED, why, run.open_goals)
+    elif executor := scripts.script_of(run).execute:
+        scripts.execute(run, executor, goal)
     elif goal.stuck_on:
         planning.rethink(run, conversation)
     elif loop := _loop_in(conversation):
@@ -83,7 +84,7 @@ def _after_plain_reply(run: Run, conversation: Conversation, reply: Reply) -> No
     config, goal = run.mission.config, conversation.goal
     if reply.refused:
         goal.claim = asdict(Claim("failed", f"The model refused. {reply.text}".strip()))
-    elif reply.cut_off or not reply.text or _prints_a_call(reply.text, run):
+    elif reply.cut_off or not reply.text or prints_a_call(reply.text, run.tools.tools):
         conversation.say(prompts.render("unusable_reply", cut_off=reply.cut_off, text=reply.text))
     elif (summary := completion.promised(reply.text, config.completion_promise)) is not None:
         goal.claim = asdict(Claim("done", summary))
@@ -93,12 +94,6 @@ def _after_plain_reply(run: Run, conversation: Conversation, reply: Reply) -> No
         conversation.start_afresh()
     else:
         conversation.say(prompts.render("next_pass", promise=config.completion_promise))
-
-
-def _prints_a_call(text: str, run: Run) -> bool:
-    names = "|".join(map(re.escape, run.tools.tools))
-    as_json = rf"""["'](?:name|tool|function|action)["']\s*:\s*["'](?:{names})["']"""
-    return bool(re.search(rf"<tool_call>|<function=|\[TOOL_CALLS\]|{as_json}|^\W*(?:{names})\s*[({{]", text, re.M))
 
 
 def _loop_in(conversation: Conversation) -> doom.Loop | None:

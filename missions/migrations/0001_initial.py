@@ -137,6 +137,7 @@ class Migration(migrations.Migration):
                 ("settings", models.JSONField()),
                 ("notes", models.JSONField(default=list)),
                 ("offline", models.BooleanField(default=False)),
+                ("scripted", models.BooleanField(default=False)),
                 ("launched_by", models.CharField(max_length=200)),
                 ("idempotency_key", models.CharField(max_length=200, null=True)),
                 ("request_digest", models.CharField(default="", max_length=64)),
@@ -371,6 +372,27 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(
                 on_delete=django.db.models.deletion.PROTECT, related_name="+", to="missions.workspace"
             ),
+        ),
+        migrations.CreateModel(
+            name="KnownModel",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("api_url", models.TextField()),
+                ("model", models.TextField()),
+                ("traits", models.JSONField()),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tenants.tenant",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("tenant", "api_url", "model"), name="one_known_model")],
+            },
         ),
         migrations.CreateModel(
             name="Message",
