@@ -1,8 +1,10 @@
 """What goes to a model, and what comes back."""
 
+import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -36,6 +38,7 @@ class Usage:
     cached_tokens: int = 0
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
+    billed_usd: Decimal | None = None  # if the server says what it charged
 
 
 @dataclass(frozen=True)
@@ -99,20 +102,42 @@ class Unparsed(Exception):
 
 def without_thinking(text: str) -> str:
     """Some templates open the tag themselves, so only its end appears; an unclosed one is all thinking."""
+    for reply in (text, text.partition("</think>")[2]) if "think>" in text else ():
+        if is_json(reply):  # the tags are in its strings
+            return reply.strip()
     return text.rpartition("</think>")[2].partition("<think>")[0].strip()
 
 
+def is_json(text: str) -> bool:
+    try:
+        json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def json_part(text: str) -> str:
+    """The JSON object in a text, which may stand in a code fence or between sentences. Empty if there is none."""
+    if not is_json(text):
+        text = next(reversed(re.findall(r"(?ms)^```\w*[ \t]*\n(\s*\{.*?)^```", text)), text)
+    start = text.find("{")
+    return text[start : text.rfind("}") + 1] if start >= 0 else ""
+
+
+def prints_a_call(text: str, tool_names: Iterable[str]) -> bool:
+    names = "|".join(map(re.escape, tool_names))
+    as_json = rf"""["'](?:name|tool|function|action)["']\s*:\s*["'](?:{names})["']"""
+    return bool(re.search(rf"<tool_call>|<function=|\[TOOL_CALLS\]|{as_json}|^[^\w\n]*(?:{names})\s*[({{]", text, re.M))
+
+
 def structured(reply: Reply, shape: type[ShapeT]) -> ShapeT:
-    """The JSON object in a reply, which may stand in a code fence or between sentences."""
+    if reply.refused:
+        raise Unparsed(f"The model refused. {reply.text[:300]}".strip())
     if reply.cut_off:
         raise Unparsed("The reply was cut off at the output limit.")
-    text = reply.text
-    if not text.startswith("{"):
-        text = next(reversed(re.findall(r"(?ms)^```\w*[ \t]*\n(\s*\{.*?)^```", text)), text)
-    start, end = text.find("{"), text.rfind("}")
-    if not 0 <= start < end:
+    if not (text := json_part(reply.text)):
         raise Unparsed("The reply holds no JSON object.")
     try:
-        return shape.model_validate_json(text[start : end + 1])
+        return shape.model_validate_json(text)
     except ValidationError as error:
         raise Unparsed(explain(problems(error.errors()[:3]))) from None

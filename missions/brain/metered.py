@@ -5,16 +5,20 @@ from typing import Any, Protocol
 
 from django.utils import timezone
 
+from missions.brain import learning, listing
+from missions.brain.failures import BadRequest, GarbledCall, Readjusted, failure_in
 from missions.brain.messages import BrainFailure, Prefix, Prompt, Reply, Unavailable, Usage
 from missions.brain.provider import Brain, Unusable
 from missions.brain.replies import read_reply, read_usage
+from missions.brain.request import request_body
 from tenants import ledger, vault
 from tenants.db import return_connection
-from tenants.guardrails import Hit, mask, mask_data
+from tenants.guardrails import Hit, mask_data
 from tenants.models import Charge
 from tenants.money import MAX_USD, from_usd
 
 _BODY_END = len(b"]}")
+_ABOUT_ONE_HISTORY = {"signatures", "unsigned_calls"}
 
 
 class Payer(Protocol):
@@ -55,27 +59,36 @@ def ask(brain: Brain, prompt: Prompt, payer: Payer | None = None) -> Reply:
     payer = payer or TenantPayer()
     if brain.offline:
         return _ask_offline(prompt, payer)
-    from missions.brain import wire
-
-    while True:  # each turn of this drops a parameter, and there are few
+    asked = brain
+    while True:  # each turn of this gives up a part of the request, and there are few
         try:
-            return _ask_server(brain, prompt, payer)
-        except wire.Readjusted:
-            continue
+            reply, completion = _ask_server(asked, prompt, payer)
+            break
+        except Readjusted as refusal:
+            asked = asked.supposing(refusal.traits)
+        except GarbledCall:
+            if prompt.tools:
+                learning.note_miss(brain)
+            raise
+        except BadRequest:
+            if not (prompt.tools and brain.chooses_calls and brain.traits.calls == "trial"):
+                raise
+            brain.learn(calls="native")
+            asked = brain
+    # Kept only now that it has worked, so an error that merely names a parameter teaches nothing.
+    brain.learn(rejected=asked.traits.rejected - _ABOUT_ONE_HISTORY, most_output_tokens=asked.traits.most_output_tokens)
+    learning.note_server(brain, completion)
+    listing.refresh_loaded_length(brain)
+    learning.note_reply(brain, prompt, reply)
+    return reply
 
 
-def output_limit(brain: Brain) -> int:
-    """A small context leaves the reply at most a quarter, unless an owner chose a lower limit."""
-    provider = brain.provider
-    return min(provider.max_output_tokens, (provider.context_tokens or 10**9) // 4)
-
-
-def _ask_server(brain: Brain, prompt: Prompt, payer: Payer) -> Reply:
+def _ask_server(brain: Brain, prompt: Prompt, payer: Payer) -> tuple[Reply, Any]:
     from missions.brain import wire
 
     price, policy, now = brain.price(), vault.policy(), timezone.now()
-    body = wire.request_body(brain, prompt, output_limit(brain))
-    worst_case = price.worst_case(_most_input_tokens(body, prompt.prefix), output_limit(brain), now)
+    body, as_json = request_body(brain, prompt), bool(prompt.tools) and brain.calls_as_json
+    worst_case = price.worst_case(_most_input_tokens(body, prompt.prefix), brain.output_limit, now)
     charge = Charge(purpose=prompt.purpose, model=brain.model, on_allowance=brain.from_environment, amount=worst_case)
     payer.reserve(charge, brain.provider.max_concurrency)
     return_connection()
@@ -88,21 +101,24 @@ def _ask_server(brain: Brain, prompt: Prompt, payer: Payer) -> Reply:
     cost: int | None = None
     usage = None
     try:
-        completion = wire.complete(brain, body, prompt.on_text, payer.cancelled)
-        if usage := read_usage(completion.get("usage") if isinstance(completion, dict) else None):
-            cost = min(price.cost(usage, now), from_usd(MAX_USD))
-        reply = read_reply(completion, clean)
+        completion = wire.complete(brain, body, None if as_json else prompt.on_text, payer.cancelled)
+        if usage := read_usage(completion):
+            cost = price.cost(usage, now) if usage.billed_usd is None else from_usd(usage.billed_usd)
+            cost = min(cost, from_usd(MAX_USD))
+        if reported := failure_in(brain, body, completion):
+            raise reported
+        reply = read_reply(completion, clean, calls_as_json=as_json)
     except BrainFailure as failure:
-        failure.args = (mask(str(failure), policy)[0],)  # servers quote the key that they refuse
+        failure.args = (brain.without_secrets(str(failure)),)
         cost = cost if failure.billed else 0
         raise
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise Unavailable(f"The reply can't be read. {error}", billed=True) from None
     finally:
         payer.settle(charge, cost, usage)
     if usage:
         reply.prefix = Prefix(len(body) - _BODY_END, _digest(body, len(body) - _BODY_END), usage.input_tokens)
-    return reply
+    return reply, completion
 
 
 def _ask_offline(prompt: Prompt, payer: Payer) -> Reply:

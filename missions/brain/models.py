@@ -12,3 +12,14 @@ class OwnBrain(TenantRow):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant"], name="one_brain")]
+
+
+class KnownModel(TenantRow):
+    """What a tenant's calls and tests have shown about one model on one server."""
+
+    api_url = models.TextField()
+    model = models.TextField()
+    traits = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "api_url", "model"], name="one_known_model")]

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -11,18 +11,23 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from missions.brain.models import OwnBrain
 from missions.brain.prices import FREE, FlatPrice, Price, listed_price
+from missions.brain.traits import Traits, known_models, store
 from tenants import vault
 from tenants.access import Actor
 from tenants.addresses import AddressRefused, allowed_entry, host_entry
 from tenants.db import write
 from tenants.errors import Invalid
+from tenants.guardrails import mask
 from tenants.models import Role
 from tenants.signals import announce
-from tenants.values import Input, Key, Storable, Typed, Url, Usd
+from tenants.values import Choice, Input, Key, Storable, Typed, Url, Usd
 
 KEY_NAME = "brain"
 SETTINGS_PATH = "/settings/model/"
 DEFAULT_URLS = {"openai-compatible": "https://api.openai.com/v1", "ollama": "http://127.0.0.1:11434"}
+WORKING_CONTEXT_TOKENS = 32_000
+OLLAMA_DEFAULT_CONTEXT_TOKENS = 4096
+_UNKNOWN = Traits()
 
 Kind = Literal["offline", "ollama", "openai-compatible"]
 ModelName = Annotated[str, Field(max_length=200), Storable]
@@ -43,6 +48,9 @@ class BrainProvider(Input):
     max_output_tokens: Annotated[int, Field(ge=16, le=1_000_000), Typed] = 4096
     max_concurrency: Annotated[int, Field(ge=1, le=10_000), Typed] | None = None
     escalation_model: ModelName | None = None
+    escalation_input_usd_per_mtok: Usd | None = None
+    escalation_output_usd_per_mtok: Usd | None = None
+    tool_calls: Annotated[Literal["auto", "native", "json"], Choice] = "auto"
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -52,6 +60,8 @@ class BrainProvider(Input):
                 raise ValueError("Name the model to use.")
         if (self.input_usd_per_mtok is None) != (self.output_usd_per_mtok is None):
             raise ValueError("Give both the input and the output price, or neither.")
+        if (self.escalation_input_usd_per_mtok is None) != (self.escalation_output_usd_per_mtok is None):
+            raise ValueError("Give both the input and the output price of the stronger model, or neither.")
         return self
 
 
@@ -64,6 +74,7 @@ class Brain:
     api_key: str = field(default="", repr=False)
     allowed_host: str = ""
     from_environment: bool = False
+    known: dict[str, Traits] = field(default_factory=dict, compare=False)  # by model; `learn` adds to it
 
     @property
     def offline(self) -> bool:
@@ -71,7 +82,9 @@ class Brain:
 
     @property
     def api_url(self) -> str:
-        return api_url(self.provider.base_url or "")
+        url = (self.provider.base_url or "").rstrip("/")
+        # Ollama's own API is under /api, and the compatible one beside it.
+        return api_url(url.removesuffix("/api") if self.provider.kind == "ollama" else url)
 
     @property
     def has_stronger_model(self) -> bool:
@@ -80,15 +93,74 @@ class Brain:
     def stronger(self) -> "Brain":
         return replace(self, model=self.provider.escalation_model or self.model)
 
-    def price(self) -> Price:
-        given = _given_price(self.provider)
-        if self.offline or (self.provider.kind == "ollama" and not given) or given == FREE:
+    @property
+    def traits(self) -> Traits:
+        return self.known.get(self.model, _UNKNOWN)
+
+    def learn(self, **changes: Any) -> None:
+        if any(getattr(self.traits, name) != value for name, value in changes.items()):
+            self.known[self.model] = store(self.api_url, self.model, changes)
+
+    def supposing(self, traits: Traits) -> "Brain":
+        return replace(self, known={self.model: traits})
+
+    @property
+    def request_url(self) -> str:
+        return f"{self.api_url}/v1" if "unversioned_path" in self.traits.rejected else self.api_url
+
+    @property
+    def is_ollama(self) -> bool:
+        return "ollama" in (self.provider.kind, self.traits.server)
+
+    @property
+    def chooses_calls(self) -> bool:
+        return self.provider.tool_calls == "auto"
+
+    @property
+    def calls_as_json(self) -> bool:
+        found_needed = self.traits.calls in ("trial", "json") or "tools" in self.traits.rejected
+        return found_needed if self.chooses_calls else self.provider.tool_calls == "json"
+
+    @property
+    def context_tokens(self) -> int | None:
+        """What a prompt and its reply must fit, or None if nothing speaks against the usual working context."""
+        given, found = self.provider.context_tokens, self.traits.context_tokens
+        if given:
+            return min(given, found or given)
+        if found:
+            return found if found < WORKING_CONTEXT_TOKENS + self.provider.max_output_tokens else None
+        return OLLAMA_DEFAULT_CONTEXT_TOKENS if self.is_ollama else None
+
+    @property
+    def output_limit(self) -> int:
+        """A small context leaves the reply at most a quarter."""
+        limits = [self.provider.max_output_tokens, self.traits.most_output_tokens, (self.context_tokens or 0) // 4]
+        return min(filter(None, limits))
+
+    def without_secrets(self, text: str) -> str:
+        """Servers quote the key that they refuse, and a key that is only being tested is not in the vault yet."""
+        policy = vault.policy()
+        return mask(text, replace(policy, secrets=(*policy.secrets, *filter(None, [self.api_key]))))[0]
+
+    def published_price(self) -> Price | None:
+        """The model's price if the owner gives none: in the catalogue, or else in its server's own list."""
+        if self.offline or self.provider.kind == "ollama":
             return FREE
-        # Given prices are the main model's. They stand for a stronger one only if its own are not listed.
-        if given and self.model == self.provider.model:
-            return given
-        if found := listed_price(self.model, self.api_url) or given:
-            return found
+        in_list = self.traits.usd_per_mtok
+        return listed_price(self.model, self.api_url) or (FlatPrice(*in_list) if in_list else None)
+
+    def price(self) -> Price:
+        provider = self.provider
+        main = _flat(provider.input_usd_per_mtok, provider.output_usd_per_mtok)
+        if self.model == provider.model:
+            found = main or self.published_price()
+        else:
+            # The main model's price stands for a stronger one only if nothing else is known.
+            own = _flat(provider.escalation_input_usd_per_mtok, provider.escalation_output_usd_per_mtok)
+            published = self.published_price()
+            found = own or (main if main and provider.kind == "ollama" else published or main)
+        if found or self.offline:
+            return found or FREE
         where = (
             "The administrator sets it with AUTONOMY_INPUT_USD_PER_MTOK and AUTONOMY_OUTPUT_USD_PER_MTOK. "
             f"Or connect your own model at {settings.PUBLIC_URL}{SETTINGS_PATH}"
@@ -101,10 +173,14 @@ class Brain:
 OFFLINE = Brain(BrainProvider(kind="offline"), "offline")
 
 
-def _given_price(provider: BrainProvider) -> FlatPrice | None:
-    if provider.input_usd_per_mtok is None:
-        return None
-    return FlatPrice(provider.input_usd_per_mtok, provider.output_usd_per_mtok or Decimal(0))
+def _flat(input_usd: Decimal | None, output_usd: Decimal | None) -> FlatPrice | None:
+    return None if input_usd is None or output_usd is None else FlatPrice(input_usd, output_usd)
+
+
+def _connect(provider: BrainProvider, api_key: str, allowed_host: str, *, from_environment: bool = False) -> Brain:
+    brain = Brain(provider, provider.model, api_key, allowed_host, from_environment)
+    brain.known.update(known_models(brain.api_url))
+    return brain
 
 
 def api_url(base_url: str) -> str:
@@ -123,7 +199,7 @@ def current_brain() -> Brain:
         provider = BrainProvider.model_validate(own.provider)
         if provider.kind == "offline":
             return OFFLINE
-        return Brain(provider, provider.model, vault.reveal(KEY_NAME), own.allowed_host)
+        return _connect(provider, vault.reveal(KEY_NAME), own.allowed_host)
     return environment_brain()
 
 
@@ -144,7 +220,7 @@ def environment_brain() -> Brain:
         output_usd_per_mtok=settings.OUTPUT_USD_PER_MTOK if priced else None,
     )
     url = provider.base_url or ""
-    return Brain(provider, provider.model, settings.OPENAI_API_KEY, host_entry(url), from_environment=True)
+    return _connect(provider, settings.OPENAI_API_KEY, host_entry(url), from_environment=True)
 
 
 def draft_brain(actor: Actor, provider: BrainProvider, *, allow_private: bool = False) -> Brain:
@@ -164,7 +240,7 @@ def draft_brain(actor: Actor, provider: BrainProvider, *, allow_private: bool = 
     api_key = provider.api_key
     if api_key is None and before and api_url(before.provider.get("base_url") or "") == api_url(url):
         api_key = vault.reveal(KEY_NAME)
-    return Brain(provider, provider.model, api_key or "", allowed_host)
+    return _connect(provider, api_key or "", allowed_host)
 
 
 def set_brain(actor: Actor, provider: BrainProvider | None, *, allow_private: bool = False) -> None:

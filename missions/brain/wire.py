@@ -1,41 +1,27 @@
-"""The request to an OpenAI-compatible server, and what its errors mean."""
+"""Requests to an OpenAI-compatible server."""
 
 import json
-import re
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from email.utils import parsedate_to_datetime
+from contextlib import closing, contextmanager
 from functools import lru_cache
 from typing import Any
 
 import httpx2
 import openai
-from django.utils import timezone
-from pydantic_core import to_json
 
-from missions.brain.messages import BrainFailure, ContextFull, Prompt, Unavailable
+from missions.brain.failures import failure_of, provider_message
+from missions.brain.messages import BrainFailure, Unavailable
 from missions.brain.provider import Brain
-from missions.brain.replies import join_stream
+from missions.brain.streams import join_stream
 from tenants import outbound
-from tenants.addresses import AddressRefused
-from tenants.db import storable
+from tenants.addresses import AddressRefused, endpoint
 
 CALL_TIMEOUT_SEC = 900
+LOOK_UP_TIMEOUT_SEC = 15
 MAX_REPLY_BYTES = 64 * 2**20
-_QUOTA = re.compile(r"(?i)insufficient[_ ](quota|credit|balance|funds)|exceeded your current quota|billing_")
-_CONTEXT = re.compile(
-    r"(?i)exceed_context_size|context_length_exceeded|context (length|size|window)|prompt is too long"
-)
-_OPTIONAL = ("max_tokens", "stream_options", "stream", "json_schema", "response_format")
 
-# What each server has answered 400 to. Learning it again after a restart costs one unbilled request.
-_rejected: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
 _client_lock = threading.Lock()
-
-
-class Readjusted(BrainFailure):
-    """The server refused a parameter. The next request does without it."""
 
 
 class _Client(openai.OpenAI):
@@ -57,35 +43,13 @@ def _client(url: str, api_key: str, allowed_host: str) -> _Client:
     )
 
 
-def request_body(brain: Brain, prompt: Prompt, output_tokens: int) -> bytes:
-    """The messages come last, so a conversation's next request starts with the same bytes."""
-    rejected = _rejected[brain.api_url, brain.model]
-    body: dict[str, Any] = {"model": brain.model}
-    # `max_tokens` first: a server that doesn't take it says so, whereas some ignore the newer name silently.
-    body["max_completion_tokens" if "max_tokens" in rejected else "max_tokens"] = output_tokens
-    if not rejected & {"stream", "stream_options"}:  # a stream without its usage would be charged as an estimate
-        body |= {"stream": True, "stream_options": {"include_usage": True}}
-    if prompt.schema and not rejected & {"json_schema", "response_format"}:
-        schema = {"name": prompt.purpose, "schema": prompt.schema}
-        body["response_format"] = {"type": "json_schema", "json_schema": schema}
-    if prompt.tools:
-        body["tools"] = prompt.tools
-    return to_json(body | {"messages": prompt.messages})
-
-
-def complete(brain: Brain, body: bytes, on_text: Callable[[str], None] | None, cancelled: Callable[[], bool]) -> Any:
-    """Send one request, and return the completion as parsed JSON."""
+@contextmanager
+def _connected(brain: Brain, timeout_sec: float, cancelled: Callable[[], bool] = lambda: False) -> Iterator[_Client]:
     with _client_lock:
-        client = _client(brain.api_url, brain.api_key, brain.allowed_host)
-    with outbound.attempt(CALL_TIMEOUT_SEC, cancelled) as attempt:
+        client = _client(brain.request_url, brain.api_key, brain.allowed_host)
+    with outbound.attempt(timeout_sec, cancelled) as attempt:
         try:
-            response = client.post("/chat/completions", cast_to=httpx2.Response, content=body, stream=True)
-            try:
-                completion = _read(response, on_text)
-            finally:
-                response.close()
-        except openai.APIStatusError as error:
-            raise _failure(brain, body, error.status_code, error.response.text, error.response.headers) from None
+            yield client
         except (openai.APIConnectionError, httpx2.HTTPError, outbound.Cancelled, AddressRefused) as error:
             cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
             if isinstance(cause, AddressRefused):
@@ -94,17 +58,37 @@ def complete(brain: Brain, body: bytes, on_text: Callable[[str], None] | None, c
             raise Unavailable(f"{what}: {cause or type(cause).__name__}", billed=attempt.sent) from None
         except (ValueError, RecursionError):
             raise Unavailable("The server's answer is not JSON. Is the base URL right?", billed=True) from None
-    if isinstance(completion, dict) and (reported := completion.get("error")):
-        code = reported.get("code") if isinstance(reported, dict) else None
-        failure = _failure(brain, body, code if isinstance(code, int) else 500, json.dumps(completion), {})
-        failure.billed = True  # it came with a 200, perhaps after tokens were made
-        raise failure
-    return completion
 
 
-def _read(response: httpx2.Response, on_text: Callable[[str], None] | None) -> Any:
-    if "text/event-stream" in response.headers.get("content-type", ""):
-        return join_stream(_chunks(response), on_text)
+def complete(brain: Brain, body: bytes, on_text: Callable[[str], None] | None, cancelled: Callable[[], bool]) -> Any:
+    """Send one request, and return the completion as parsed JSON."""
+    try:
+        with _connected(brain, CALL_TIMEOUT_SEC, cancelled) as client:
+            response = client.post("/chat/completions", cast_to=httpx2.Response, content=body, stream=True)
+            with closing(response):
+                if "text/event-stream" in response.headers.get("content-type", ""):
+                    return join_stream(_chunks(response), on_text)
+                return _whole(response)
+    except openai.APIStatusError as error:
+        raise failure_of(brain, body, error.status_code, error.response.text, error.response.headers) from None
+
+
+def look_up(brain: Brain, url: str) -> Any:
+    """Read one of the server's lists, which runs no model."""
+    # Anthropic's list of models belongs to its own API, not to the compatible one.
+    is_anthropic = endpoint(url)[0] == "api.anthropic.com"
+    headers = {"x-api-key": brain.api_key, "anthropic-version": "2023-06-01"} if is_anthropic else {}
+    try:
+        with _connected(brain, LOOK_UP_TIMEOUT_SEC) as client:
+            response = client.get(url, cast_to=httpx2.Response, options={"headers": headers}, stream=True)
+            with closing(response):
+                return _whole(response)
+    except openai.APIStatusError as error:
+        said = provider_message(error.response.text)
+        raise BrainFailure(f"The model's server answered {error.status_code}: {said}") from None
+
+
+def _whole(response: httpx2.Response) -> Any:
     return json.loads(outbound.read_at_most(response, MAX_REPLY_BYTES)[0])
 
 
@@ -115,44 +99,3 @@ def _chunks(response: httpx2.Response) -> Iterator[Any]:
             raise Unavailable("The reply does not end.", billed=True)
         if event.data and not event.data.startswith("[DONE]"):
             yield json.loads(event.data)
-
-
-def _failure(brain: Brain, body: bytes, status: int, answer: str, headers: Any) -> BrainFailure:
-    message = f"The model's server answered {status}: {_provider_message(answer)}"
-    if status in (400, 413, 422, 500) and _CONTEXT.search(answer):
-        size = re.search(r'"n_ctx":\s*(\d+)|maximum context length is (\d+)', answer)
-        return ContextFull(message, context_tokens=int(size[1] or size[2]) if size else None)
-    if status in (400, 422):
-        sent = body.partition(b'"messages":')[0]
-        for name in _OPTIONAL:
-            if re.search(rf"\b{name}\b", answer) and f'"{name}":'.encode() in sent:
-                if name == "max_tokens" and re.search(r"(?i)too large|at most|less than|exceed|range", answer):
-                    break
-                _rejected[brain.api_url, brain.model].add(name)
-                return Readjusted(message)
-    retry_after = _retry_after(headers.get("retry-after", ""))
-    if status >= 500 or status in (408, 409) or (status == 429 and not _QUOTA.search(answer)):
-        return Unavailable(message, retry_after=retry_after)
-    return BrainFailure(message)
-
-
-def _provider_message(answer: str) -> str:
-    try:
-        found = json.loads(answer)
-        found = found[0] if isinstance(found, list) else found
-        error = found.get("error", found)
-        answer = str(error.get("message", error) if isinstance(error, dict) else error)
-    except (ValueError, AttributeError, IndexError, RecursionError):
-        pass
-    return storable(" ".join(answer[:2000].split())[:500]) or "no reason given"
-
-
-def _retry_after(header: str) -> float | None:
-    try:
-        seconds = float(header)
-    except ValueError:
-        try:
-            seconds = (parsedate_to_datetime(header) - timezone.now()).total_seconds()
-        except (ValueError, TypeError):
-            return None
-    return min(seconds, 3600) if seconds >= 0 else None

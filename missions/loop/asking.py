@@ -9,7 +9,7 @@ from django.utils import timezone
 from missions import dispatch, state
 from missions.brain import metered
 from missions.brain.messages import BrainFailure, ContextFull, Prompt, Reply, Unavailable, Usage
-from missions.brain.provider import OFFLINE, Brain, Unusable, current_brain
+from missions.brain.provider import OFFLINE, WORKING_CONTEXT_TOKENS, Brain, Unusable, current_brain
 from missions.launch import note_hits
 from missions.loop import escalation
 from missions.loop.run import Halt, Outdated, Run
@@ -23,7 +23,6 @@ from tenants.models import Charge
 from tenants.money import dollars, usd_text
 
 Reason = Mission.Reason
-DEFAULT_CONTEXT_TOKENS = 32_000
 SMALLEST_CONTEXT_TOKENS = 1024
 BYTES_PER_TOKEN = 3  # on the low side, so that code and other scripts fit too
 LONGEST_BACK_OFF_SEC = 60
@@ -47,8 +46,8 @@ def brain_of(run: Run) -> Brain:
 def prompt_room(run: Run) -> int:
     """The bytes that a prompt may fill."""
     brain = brain_of(run)
-    context = brain.provider.context_tokens
-    return (context - metered.output_limit(brain) if context else DEFAULT_CONTEXT_TOKENS) * BYTES_PER_TOKEN
+    context = brain.context_tokens
+    return (context - brain.output_limit if context else WORKING_CONTEXT_TOKENS) * BYTES_PER_TOKEN
 
 
 @dataclass
@@ -160,7 +159,7 @@ def _after_failure(run: Run, failure: BrainFailure, goal: Goal | None) -> NoRetu
         run.save()
         raise Outdated if run.out_of_time else Halt
     if isinstance(failure, ContextFull):
-        current = brain_of(run).provider.context_tokens or DEFAULT_CONTEXT_TOKENS
+        current = brain_of(run).context_tokens or WORKING_CONTEXT_TOKENS
         smaller = min(failure.context_tokens or current // 2, current * 2 // 3)
         if smaller >= SMALLEST_CONTEXT_TOKENS:
             mission.context_tokens = smaller

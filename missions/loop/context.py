@@ -28,7 +28,7 @@ class Turn:
         each = max(600, min(result_limit, 2 * result_limit // max(len(self.actions), 1)))
         self.shown = [cast(ChatMessage, self.message.body), *(_result(action, each) for action in self.actions)]
         self.size = sum(len((message["content"] or "").encode()) + 40 for message in self.shown)
-        self.size += len(json.dumps(self.message.body.get("tool_calls", "")))
+        self.size += len(json.dumps(self.message.body | {"content": ""}))  # its calls, and the provider's own fields
 
 
 def _result(action: Action, limit: int) -> ChatMessage:

@@ -17,10 +17,12 @@ MAX_MATCHES = 100
 MAX_SEARCHED_FILE_BYTES = 10 * 2**20
 SEARCH_SECONDS = 20
 MAX_DIFFED_BYTES = 2**20
+# Shown to servers that enforce schemas, which then keep a weak model from making up an absolute path.
+RELATIVE_PATH = r'^[^/"\\\n][^"\\\n]*$'
 
 
 class PathTool(Tool):
-    path: str
+    path: str = Field(json_schema_extra={"pattern": RELATIVE_PATH})
 
     def target(self) -> str:
         """The canonical path, so that no other spelling of it gets past a rule."""

@@ -1,0 +1,91 @@
+"""Tool calls for a model that can't make them natively: a request with tools becomes one for a JSON object."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from missions.brain import prompts
+from missions.brain.messages import ChatMessage, Prompt, json_part
+from missions.brain.schemas import object_of, without_references
+
+SCHEMA_NAME = "tool_call"
+# A schema leaves no room for a plain reply, so that is offered as one more tool.
+PLAIN_REPLY = "just_reply"
+
+
+def translate(prompt: Prompt) -> Prompt:
+    tools = [tool["function"] for tool in prompt.tools]
+    tools.append(
+        {
+            "name": PLAIN_REPLY,
+            "description": prompts.render("plain_reply"),
+            "parameters": object_of(text={"type": "string"}),
+        }
+    )
+    calls, lines = [], []
+    for tool in tools:
+        parameters = without_references(tool["parameters"])
+        closed = {"additionalProperties": False} if parameters.get("properties") else {}
+        calls.append(object_of(tool={"type": "string", "enum": [tool["name"]]}, arguments=closed | parameters))
+        lines.append(f"{tool['name']}({_signature(parameters)}): {tool['description']}")
+    instructions = prompts.system(prompts.render("json_calls", tools=lines))
+    opening = sum(message["role"] == "system" for message in prompt.messages)
+    messages = _as_text([*prompt.messages[:opening], instructions, *prompt.messages[opening:]])
+    # The choice stands one level down, because OpenAI takes no `anyOf` at the top of a schema.
+    return replace(prompt, purpose=SCHEMA_NAME, messages=messages, schema=object_of(call={"anyOf": calls}), tools=())
+
+
+def _signature(parameters: dict[str, Any]) -> str:
+    required = parameters.get("required", ())
+    return ", ".join(
+        f"{name}{'' if name in required else '?'}{_kind(schema)}"
+        for name, schema in parameters.get("properties", {}).items()
+    )
+
+
+def _kind(schema: Any) -> str:
+    """Nothing for plain text, which most arguments are."""
+    if not isinstance(schema, dict):
+        return ""
+    if "enum" in schema:
+        return f": {'|'.join(map(str, schema['enum']))}"
+    if "properties" in schema:
+        return f": {{{_signature(schema)}}}"
+    if schema.get("type") == "array":
+        return f": [{_kind(schema.get('items')).removeprefix(': ') or 'string'}]"
+    return "" if schema.get("type", "string") == "string" else f": {schema['type']}"
+
+
+def _as_text(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
+    """The conversation without tool roles. Turns alternate, as some chat templates demand."""
+    shown: list[ChatMessage] = []
+    names: dict[str, str] = {}
+    for message in messages:
+        role, text = message["role"], message["content"] or ""
+        if role == "tool":
+            role, text = "user", prompts.render("json_result", tool=names.get(message["tool_call_id"]), result=text)
+        elif calls := message.get("tool_calls"):
+            names |= {call["id"]: call["function"]["name"] for call in calls}
+            text = "\n".join(
+                f'{{"call": {{"tool": "{function["name"]}", "arguments": {function["arguments"]}}}}}'
+                for function in (call["function"] for call in calls)
+            )
+        if shown and shown[-1]["role"] == role:
+            text = f"{shown.pop()['content']}\n\n{text}"
+        shown.append({"role": role, "content": text})
+    return shown
+
+
+def native_message(text: str) -> dict[str, Any]:
+    """The message that a model with native calls would have sent in place of this text."""
+    if not (text.startswith("{") or '"call"' in text):
+        return {"content": text}
+    try:
+        call = json.loads(json_part(text), strict=False)["call"]
+        name, arguments = call["tool"], call.get("arguments")
+    except (ValueError, RecursionError, KeyError, TypeError):
+        return {"tool_calls": [{"error": prompts.render("json_unreadable")}]}
+    if name == PLAIN_REPLY:
+        return {"content": arguments.get("text") if isinstance(arguments, dict) else arguments}
+    return {"tool_calls": [{"function": {"name": name, "arguments": arguments}}]}

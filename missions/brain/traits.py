@@ -1,0 +1,44 @@
+"""What is known about a model and its server, beyond its settings."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from missions.brain.models import KnownModel
+from tenants.db import write
+
+
+class Traits(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    server: Literal["", "llama.cpp", "ollama"] = ""  # as its replies show
+    rejected: frozenset[str] = frozenset()  # the parts of a request that the server refuses
+    most_output_tokens: int | None = None
+    context_tokens: int | None = None
+    context_read_at: datetime | None = None
+    # The server's own price list: dollars for a million input tokens, and for a million output tokens.
+    usd_per_mtok: tuple[Decimal, Decimal] | None = None
+    # "trial" asks for tool calls as JSON, and goes back to "native" unless that gives a call.
+    calls: Literal["", "native", "trial", "json"] = ""
+    missed_calls: int = 0  # native calls that failed, in a row
+
+    def but(self, **changes: Any) -> "Traits":
+        return self.model_copy(update=changes)
+
+
+def known_models(api_url: str) -> dict[str, Traits]:
+    return {row.model: Traits.model_validate(row.traits) for row in KnownModel.objects.filter(api_url=api_url)}
+
+
+def store(api_url: str, model: str, changes: dict[str, Any]) -> Traits:
+    """Change only these traits, so that what another worker learned meanwhile stays."""
+    with write():
+        row, _ = KnownModel.objects.select_for_update().get_or_create(
+            api_url=api_url, model=model, defaults={"traits": {}}
+        )
+        traits = Traits.model_validate(row.traits).but(**changes)
+        row.traits = traits.model_dump(mode="json")
+        row.save()
+    return traits
