@@ -13,6 +13,7 @@ from missions.brain.prices import MTOK
 from missions.brain.provider import Brain
 from missions.brain.replies import count, items, mapping, text_of
 from tenants.db import storable
+from tenants.errors import Invalid
 from tenants.money import MAX_USD
 
 MAX_LISTED = 2000
@@ -78,3 +79,17 @@ def refresh_loaded_length(brain: Brain) -> None:
     read_at = brain.traits.context_read_at
     if read_at and timezone.now() - read_at > LOADED_LENGTH_HOLDS_FOR:
         read_loaded_length(brain)
+
+
+def require_prices(brain: Brain) -> None:
+    """Raises Invalid unless each of the brain's models has a price of its own: given, or published."""
+    provider = brain.provider
+    unpriced = {"input_usd_per_mtok": brain} if provider.input_usd_per_mtok is None else {}
+    if brain.has_stronger_model and provider.escalation_input_usd_per_mtok is None:
+        unpriced["escalation_input_usd_per_mtok"] = brain.stronger()
+    for field, each in unpriced.items():
+        if each.published_price() is None:
+            with suppress(BrainFailure):
+                list_models(brain)
+        if each.published_price() is None:
+            raise Invalid(f"The price of {each.model} is not known. Enter it, or 0 if it is free.", field=field)

@@ -6,8 +6,10 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import TYPE_CHECKING, Protocol
 
+from django.utils import timezone
+
 from missions.brain.messages import Usage
-from tenants.money import from_usd
+from tenants.money import from_usd, usd_text
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice
@@ -81,7 +83,6 @@ def _dearest(prices: "ModelPrice", names: tuple[str, ...], input_tokens: int) ->
 @lru_cache(maxsize=256)
 def listed_price(model: str, api_url: str) -> ListedPrice | None:
     """The price at that provider or, behind a proxy that the catalogue doesn't know, at the model's maker."""
-    from django.utils import timezone
     from genai_prices.data_snapshot import get_snapshot
 
     catalogue = get_snapshot()
@@ -95,3 +96,11 @@ def listed_price(model: str, api_url: str) -> ListedPrice | None:
         return None
     prices = info.get_prices(timezone.now())
     return ListedPrice(info) if prices.input_mtok and prices.output_mtok else None
+
+
+def rates(price: Price | None) -> tuple[str, str] | None:
+    """Dollars for a million input tokens and for a million output tokens, in calls of an ordinary size."""
+    if price is None:
+        return None
+    given, written = (price.cost(usage, timezone.now()) for usage in (Usage(1000, 0), Usage(0, 1000)))
+    return usd_text(given * 1000), usd_text(written * 1000)

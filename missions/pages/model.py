@@ -1,0 +1,115 @@
+"""The settings page on which an owner chooses, tests and saves the tenant's model."""
+
+from contextlib import suppress
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django_htmx.http import HttpResponseClientRedirect
+
+from missions.brain.checkup import check_brain
+from missions.brain.listing import list_models, require_prices
+from missions.brain.messages import BrainFailure
+from missions.brain.presets import PRESETS, preset_of
+from missions.brain.prices import rates
+from missions.brain.provider import (
+    KEY_NAME,
+    Brain,
+    BrainProvider,
+    current_brain,
+    draft_brain,
+    environment_brain,
+    own_provider,
+    set_brain,
+)
+from tenants import vault
+from tenants.access import Request, needs
+from tenants.errors import Invalid, Refused
+from tenants.models import Role
+from tenants.pages.forms import Form
+
+TOOL_CALLS = [("auto", "Automatic"), ("native", "Native"), ("json", "As JSON")]
+_ADVANCED = ("context_tokens", "max_", "escalation_", "tool_calls")
+
+
+@needs(Role.OWNER)
+def model(request: Request) -> HttpResponse:
+    saved = own_provider()
+    chosen = request.GET.get("preset", "")
+    if chosen not in PRESETS:
+        chosen = preset_of(saved) if saved or _instance_model() else "openai"
+    is_saved = saved is not None and chosen == preset_of(saved)
+    form = Form(request, saved.model_dump(mode="json") if saved and is_saved else PRESETS[chosen].settings)
+    # A button's name says what to do. The price note is asked for by no button, so it goes first.
+    action = request.GET.get("show") or form.typed.get("action", "save")
+    shown: dict[str, Any] = {}
+    if form.posted and chosen == "instance":
+        form.attempt(lambda: _with_instance(request, action, shown))
+    elif form.posted:
+        unnamed = action in ("list", "prices") and not form.typed.get("model", "").strip()
+        given = {"kind": PRESETS[chosen].settings["kind"]} | ({"model": "any"} if unnamed else {})
+        if form.typed.get("forget_key") == "true" and not form.typed.get("api_key"):
+            given["api_key"] = ""
+        form.submit(BrainProvider, lambda provider: _with_own(request, provider, action, shown), **given)
+    elif is_saved:
+        with suppress(Refused):
+            shown |= _published_rates(current_brain())
+    if form.posted and action == "save" and not form.errors:
+        messages.success(request, "Saved. Missions use this from their next step.")
+        return HttpResponseClientRedirect(request.path) if request.htmx else redirect(request.path)
+    if action == "prices":  # half a form is no mistake yet
+        form.errors, form.status = {}, 200
+    return form.render(
+        "settings/model.html",
+        shown
+        | {
+            "presets": PRESETS,
+            "chosen": chosen,
+            "preset": PRESETS[chosen],
+            "saved": saved,
+            "instance_model": _instance_model(),
+            "has_key": is_saved and vault.holds(KEY_NAME),
+            "tool_calls": TOOL_CALLS,
+            "unfolded": any(name.startswith(_ADVANCED) for name in form.errors) or form.values.get("escalation_model"),
+        },
+    )
+
+
+def _instance_model() -> str:
+    with suppress(Refused):
+        brain = environment_brain()
+        return "" if brain.offline else brain.model
+    return ""
+
+
+def _with_instance(request: Request, action: str, shown: dict[str, Any]) -> None:
+    if action == "test":
+        shown["checkup"] = check_brain(request.actor, environment_brain())
+    elif action == "save":
+        set_brain(request.actor, None)
+
+
+def _with_own(request: Request, provider: BrainProvider, action: str, shown: dict[str, Any]) -> None:
+    allow_private = request.POST.get("allow_private") == "true"
+    brain = draft_brain(request.actor, provider, allow_private=allow_private)
+    try:
+        if action == "list" and not brain.offline:
+            shown["models"] = list_models(brain)
+        elif action in ("test", "save"):
+            require_prices(brain)
+    except BrainFailure as failure:
+        raise Invalid(f"The models could not be listed. {failure}") from None
+    if action == "test":
+        shown["checkup"] = check_brain(request.actor, brain)
+    elif action == "save":
+        set_brain(request.actor, provider, allow_private=allow_private)
+    shown |= _published_rates(brain)
+
+
+def _published_rates(brain: Brain) -> dict[str, Any]:
+    """Shown in the empty price fields. Typed in, they would replace the price list's tiers and cache rates."""
+    return {
+        "rates": rates(brain.published_price()),
+        "stronger_rates": rates(brain.stronger().published_price()) if brain.has_stronger_model else None,
+    }
