@@ -20,6 +20,8 @@ class Change:
             self._rows.setdefault(id(row), row)
 
     def record(self, kind: str, text: str, goal: Goal | str | None = None, **data: Any) -> None:
+        if self.mission.errand and kind.startswith(("mission.", "goal.")):
+            return
         if self.mission.offline:
             data["offline"] = True
         goal_id = goal.id if isinstance(goal, Goal) else goal or ""
@@ -39,7 +41,11 @@ class Change:
         self.save_rows()
         events, self._events = self._events, []
         for event in events:
-            event.seq = self.mission.last_seq = self.mission.last_seq + 1
+            if self.mission.errand:  # its action and its card are the tenant's own
+                event.mission_id = event.goal_id = ""
+                event.data = {"asked_by": self.mission.launched_by, **event.data}
+            else:
+                event.seq = self.mission.last_seq = self.mission.last_seq + 1
         if events:
             journal.append(events)
         self.mission.save_changes()

@@ -43,6 +43,8 @@ class Mission(TrackedRow):
     launched_by = models.CharField(max_length=200)
     idempotency_key = models.CharField(max_length=200, null=True)
     request_digest = models.CharField(max_length=64, default="")
+    errand = models.BooleanField(default=False)  # it only carries one action of a tick or the API, and is never listed
+    errand_for = models.ForeignKey("self", models.CASCADE, null=True, related_name="+")
 
     # Where it stands.
     status = models.CharField(max_length=10, choices=Status, default=Status.BACKLOG)
@@ -56,6 +58,7 @@ class Mission(TrackedRow):
     active_since = models.DateTimeField(null=True)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
+    output_removed_at = models.DateTimeField(null=True)  # when its conversations and tool results were last removed
     last_seq = models.PositiveIntegerField(default=0)
     last_action = models.PositiveIntegerField(default=0)
     tainted_by = models.TextField(default="")
@@ -88,6 +91,7 @@ class Mission(TrackedRow):
             models.Index(fields=["due_at"], name="mission_due"),
             models.Index(fields=["tenant", "id"], name="mission_by_time"),
             models.Index(fields=["tenant", "status", "id"], name="mission_by_status"),
+            models.Index(fields=["tenant", "id"], condition=models.Q(errand=True), name="errand_by_time"),
         ]
 
     goals: "models.Manager[Goal]"
@@ -103,6 +107,11 @@ class Mission(TrackedRow):
     def title(self) -> str:
         first_line = self.text.partition("\n")[0].strip()
         return first_line if len(first_line) <= 100 else first_line[:99].rstrip() + "…"
+
+    @property
+    def shown_id(self) -> str | None:
+        """The mission that people know it by. An errand has that of the mission it serves, if any."""
+        return self.errand_for_id if self.errand else self.id
 
     @property
     def budget(self) -> int:

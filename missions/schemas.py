@@ -88,7 +88,7 @@ class ApprovalOut(BaseModel):
             version=card.version,
             kind=card.kind,
             status=card.status,
-            mission_id=card.mission_id,
+            mission_id=card.mission.shown_id,
             action_id=card.action_id,
             tool=card.tool or None,
             arguments=card.arguments,

@@ -60,7 +60,8 @@ class Undone:
 
 
 def _selected(mission: Mission, selection: Selection) -> QuerySet[Action]:
-    actions = Action.objects.filter(mission=mission).order_by("number")
+    with_errands = [mission.id, *Mission.objects.filter(errand_for=mission).values_list("pk", flat=True)]
+    actions = Action.objects.filter(mission__in=with_errands).order_by("number")
     if selection.goal_id:
         return actions.filter(goal=get_or_404(Goal.objects.filter(mission=mission), pk=selection.goal_id))
     if selection.action_id:

@@ -163,11 +163,13 @@ def _edit(change: Change, action: Action, changes: JsonObject) -> None:
 def _add_rule(change: Change, actor: Actor, tool: Tool, decision: Decision) -> None:
     for_tenant = decision.scope == "tenant"
     actor.require(Role.OWNER if for_tenant else Role.OPERATOR)
+    if not (for_tenant or change.mission.shown_id):
+        raise Invalid("This action belongs to no mission, so a rule for it needs the scope tenant.", field="scope")
     hours = decision.expires_in_hours
     rule = Rule.objects.create(
         tool=tool.name,
         target=tool.narrowest_rule(),
-        mission=None if for_tenant else change.mission,
+        mission_id=None if for_tenant else change.mission.shown_id,
         expires_at=timezone.now() + timedelta(hours=hours) if hours else None,
         created_by=actor.name,
     )

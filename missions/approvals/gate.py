@@ -36,7 +36,7 @@ class Verdict:
 
 
 def rules_for(mission: Mission) -> list[Rule]:
-    return list(Rule.objects.filter(Q(mission=None) | Q(mission=mission), revoked_at=None).order_by("pk"))
+    return list(Rule.objects.filter(Q(mission=None) | Q(mission=mission.shown_id), revoked_at=None).order_by("pk"))
 
 
 def judge(tool: Tool, mission: Mission, rules: Sequence[Rule]) -> Verdict:
@@ -56,11 +56,12 @@ def judge(tool: Tool, mission: Mission, rules: Sequence[Rule]) -> Verdict:
         asks_anyway = not matching and tool.effect not in UNASKED[level]
         insists = asks_anyway or url_rule.was_turned_back(tool, mission)
         return Verdict("ask", url_rule.WHY, advice="" if insists else url_rule.ADVICE)
-    if tool.effect in UNASKED[level]:
+    goes_further = tool.goes_beyond(mission)
+    if tool.effect in UNASKED[level] and not goes_further:
         return Verdict("run", f"the level {LEVEL_NAMES[level]}")
     if matching and tool.effect != Effect.PAYMENT:
         return _by_rule(matching[0])
-    return Verdict("ask", _WHY[tool.effect].format(level=LEVEL_NAMES[level]))
+    return Verdict("ask", goes_further or _WHY[tool.effect].format(level=LEVEL_NAMES[level]))
 
 
 def denial_of(tool: Tool, mission: Mission) -> str:

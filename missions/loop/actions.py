@@ -64,6 +64,7 @@ def carry_out(run: Run, conversation: Conversation, action: Action) -> None:
 def _gate_and_run(run: Run, conversation: Conversation, action: Action) -> None:
     if action.result:
         raise ToolError(action.result)  # its arguments could not be read
+    run.tools.context.action_id = action.id
     tool = run.tools.parse(action.tool, action.arguments)
     action.title, action.effect, action.target = tool.title()[:300], tool.effect, tool.target()
     run.stage(action)
@@ -146,7 +147,6 @@ def _act(run: Run, conversation: Conversation, action: Action, tool: Tool) -> No
 
 def _call(run: Run, action: Action, tool: Tool) -> Outcome:
     context = run.tools.context
-    context.action_id = action.id
     try:
         with ExitStack() as stack:
             stack.enter_context(span(run.mission, "execute_tool", {"gen_ai.tool.name": tool.name}))

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from missions import state
 from missions.change import Change
-from missions.loop import asking, completion, planning, recovery, turn
+from missions.loop import asking, completion, errand, planning, recovery, turn
 from missions.loop.lease import Lease, LeaseLost, keeper, lease_end
 from missions.loop.preparation import prepare
 from missions.loop.run import Halt, Outdated, Run
@@ -60,6 +60,8 @@ def _step(run: Run) -> None:
     mission = run.mission
     if run.out_of_time:
         run.finish(Reason.DEADLINE, f"Stopped at its limit of {mission.config.max_hours:g} hours")
+    elif mission.errand:
+        errand.step(run)
     elif not mission.prepared:
         prepare(run)
     elif goal := state.ready_goal(mission, run.open_goals, timezone.now()):

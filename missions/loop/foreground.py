@@ -12,7 +12,7 @@ from journal.models import Event
 from missions.loop.advance import advance
 from missions.loop.lease import lease_end
 from missions.models import Mission
-from tenants.db import write
+from tenants.db import return_connection, write
 
 POLL_SEC = 0.1
 
@@ -30,14 +30,14 @@ class Follower:
         self._seen = 0
         self._worker: threading.Thread | None = None
 
-    def run(self) -> Mission:
+    def run(self, give_up: Callable[[], bool] = lambda: False) -> Mission:
         """Work until the mission has finished, is paused, or waits for a person."""
         while True:
             mission, now = self._row.get(), timezone.now()
             for event in Event.objects.filter(mission_id=self._mission_id, seq__gt=self._seen).order_by("seq"):
                 self._seen += 1
                 self._on_event(event)
-            if not (mission.is_active or mission.leased):
+            if not (mission.is_active or mission.leased) or give_up():
                 self._set_pin(None)
                 return mission
             if mission.pinned_until is None or mission.pinned_until - now < (pin() - now) / 2:
@@ -45,6 +45,7 @@ class Follower:
             if self._worker is None and mission.due_at and mission.due_at <= now:
                 self._worker = threading.Thread(target=self._advance, daemon=True)
                 self._worker.start()
+            return_connection()
             if self._worker is None:
                 time.sleep(POLL_SEC)
             else:

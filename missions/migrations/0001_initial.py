@@ -141,6 +141,7 @@ class Migration(migrations.Migration):
                 ("launched_by", models.CharField(max_length=200)),
                 ("idempotency_key", models.CharField(max_length=200, null=True)),
                 ("request_digest", models.CharField(default="", max_length=64)),
+                ("errand", models.BooleanField(default=False)),
                 (
                     "status",
                     models.CharField(
@@ -184,6 +185,7 @@ class Migration(migrations.Migration):
                 ("active_since", models.DateTimeField(null=True)),
                 ("started_at", models.DateTimeField(null=True)),
                 ("finished_at", models.DateTimeField(null=True)),
+                ("output_removed_at", models.DateTimeField(null=True)),
                 ("last_seq", models.PositiveIntegerField(default=0)),
                 ("last_action", models.PositiveIntegerField(default=0)),
                 ("tainted_by", models.TextField(default="")),
@@ -205,6 +207,12 @@ class Migration(migrations.Migration):
                 ("crashes", models.PositiveIntegerField(default=0)),
                 ("needs_recovery", models.BooleanField(default=False)),
                 ("pinned_until", models.DateTimeField(null=True)),
+                (
+                    "errand_for",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="missions.mission"
+                    ),
+                ),
                 (
                     "tenant",
                     models.ForeignKey(
@@ -466,6 +474,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="mission",
             index=models.Index(fields=["tenant", "status", "id"], name="mission_by_status"),
+        ),
+        migrations.AddIndex(
+            model_name="mission",
+            index=models.Index(condition=models.Q(("errand", True)), fields=["tenant", "id"], name="errand_by_time"),
         ),
         migrations.AddConstraint(
             model_name="mission",

@@ -181,6 +181,10 @@ class Tool(BaseModel):
         """The workspace paths that it may change."""
         return []
 
+    def goes_beyond(self, mission: Mission) -> str:
+        """Why this call has to ask even at a level that allows its effect, if it has."""
+        return ""
+
     def check(self, context: Context) -> None:
         """Raise ToolError if the call can't work, before a person is troubled with it."""
 
