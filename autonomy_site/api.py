@@ -13,7 +13,10 @@ ROUTERS = [
     "missions.api.missions.router",
     "missions.api.files.router",
     "missions.api.approvals.router",
+    "missions.api.connectors.router",
     "nightshift.api.router",
+    "nightshift.report.api.router",
+    "journal.api.router",
 ]
 
 # A route that names no role is for owners alone.

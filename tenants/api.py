@@ -1,13 +1,11 @@
-from ninja import Query, Router, Status
+from ninja import Router
 from pydantic import BaseModel
 
 from tenants import ledger
 from tenants.access import OWNER, VIEWER, Request
 from tenants.budget import TenantChange, change_tenant
-from tenants.connectors import NewConnector, add_connector, remove_connector
-from tenants.models import Budget, Connector
+from tenants.models import Budget
 from tenants.money import usd_text
-from tenants.paging import Page, PageQuery, page_of
 
 router = Router(tags=["tenant"])
 
@@ -49,33 +47,3 @@ def read_tenant(request: Request) -> TenantOut:
 def patch_tenant(request: Request, body: TenantChange) -> TenantOut:
     change_tenant(request.actor, body)
     return read_tenant(request)
-
-
-class ConnectorOut(BaseModel):
-    id: str
-    name: str
-    kind: str
-    url: str
-    generated_secret: str | None = None
-
-    @classmethod
-    def of(cls, row: Connector, generated_secret: str | None = None) -> "ConnectorOut":
-        return cls(id=row.id, name=row.name, kind=row.kind, url=row.url, generated_secret=generated_secret)
-
-
-@router.get("/connectors", auth=OWNER, response=Page[ConnectorOut])
-def list_connectors(request: Request, query: Query[PageQuery]) -> Page[ConnectorOut]:
-    """For owners alone, because a webhook's address is often its password too."""
-    rows, cursor = page_of(Connector.objects.all(), query, "pk")
-    return Page(items=[ConnectorOut.of(row) for row in rows], next=cursor)
-
-
-@router.post("/connectors", auth=OWNER, response={201: ConnectorOut})
-def create_connector(request: Request, body: NewConnector) -> Status[ConnectorOut]:
-    return Status(201, ConnectorOut.of(*add_connector(request.actor, body)))
-
-
-@router.delete("/connectors/{connector_id}", auth=OWNER, response={204: None})
-def delete_connector(request: Request, connector_id: str) -> Status[None]:
-    remove_connector(request.actor, connector_id)
-    return Status(204, None)

@@ -10,6 +10,7 @@ from missions.workspace import sandbox
 from tests.support.browser import _chromium, browser, new_page, page, served, signed_in, visit  # noqa: F401
 from tests.support.missions import LocalApi
 from tests.support.model import ScriptedModel
+from tests.support.outside import allowed, tickets, web  # noqa: F401
 from tests.support.services import Postgres, Redis
 from tests.support.sink import Sink
 from tests.support.site import Site

@@ -39,7 +39,8 @@ class InvokeAgent(ConnectorTool):
 
     def run(self, context: Context) -> Result:
         send = partial(_send, self.message, context.action_id)
-        return remote.visit(self.find(context), send, context.cancelled, _is_refusal)
+        answer: Result = remote.visit(self.find(context), send, context.cancelled, _is_refusal)
+        return answer
 
 
 def introduce(connector: Connector, cancelled: Callable[[], bool]) -> str:

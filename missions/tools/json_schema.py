@@ -30,7 +30,7 @@ def violations(schema: dict[str, Any], arguments: dict[str, Any]) -> list[str]:
         base = validators.validator_for(schema, Draft202012Validator)
         keywords = {"pattern": pattern, "$ref": reference, "$dynamicRef": reference}
         # With an empty registry, a reference to another address is an error, and is never fetched.
-        validator = validators.extend(base, keywords)(_tamed(schema), registry=Registry())
+        validator = validators.extend(base, keywords)(_tamed(schema), registry=Registry())  # type: ignore[no-untyped-call]
         errors = list(islice(validator.iter_errors(arguments), 5))
     except Exception:
         return []
