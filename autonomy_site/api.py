@@ -13,6 +13,7 @@ ROUTERS = [
     "missions.api.missions.router",
     "missions.api.files.router",
     "missions.api.approvals.router",
+    "missions.api.rules.router",
     "missions.api.connectors.router",
     "nightshift.api.router",
     "nightshift.report.api.router",

@@ -7,9 +7,12 @@ import sys
 COMMANDS = {
     "up": "Serve the dashboard, and run missions",
     "auto": "Run a mission in this terminal",
+    "brain": "Print the report of the night",
     "tenant": "Create a tenant and print its API token",
     "worker": "Run missions from Redis, on one of several machines",
     "scheduler": "Find the work that is due, for those workers",
+    "backup": "Write the database, workspaces and history to a file",
+    "restore": "Restore such a file",
 }
 
 

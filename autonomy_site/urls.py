@@ -7,6 +7,7 @@ urlpatterns = [
     path("healthz", views.healthz),
     path("v1/", api.urls),
     path("", include("tenants.urls")),
+    path("", include("journal.urls")),
     path("", include("missions.urls")),
     path("", include("nightshift.urls")),
 ]

@@ -39,7 +39,8 @@ class Event(TenantRow):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["mission_id", "seq"], name="one_event_per_number")]
         indexes = [
-            models.Index(fields=["tenant", "at"], name="event_by_time"),
+            # With the mission, so that a report can tell who was busy when without reading a row.
+            models.Index(fields=["tenant", "at", "mission_id"], name="event_by_time"),
             models.Index(fields=["tenant", "kind", "at"], name="event_by_kind"),
         ]
 

@@ -1,7 +1,10 @@
 from django.db import models
 
 from missions.config import Level
+from nightshift.report.models import Morning, Narration, ReportHour
 from tenants.models import TenantRow
+
+__all__ = ["Autopilot", "Morning", "Narration", "ReportHour"]
 
 
 class Autopilot(TenantRow):

@@ -35,7 +35,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [
-                    models.Index(fields=["tenant", "at"], name="event_by_time"),
+                    models.Index(fields=["tenant", "at", "mission_id"], name="event_by_time"),
                     models.Index(fields=["tenant", "kind", "at"], name="event_by_kind"),
                 ],
                 "constraints": [models.UniqueConstraint(fields=("mission_id", "seq"), name="one_event_per_number")],

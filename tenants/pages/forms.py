@@ -32,6 +32,13 @@ class Form:
         self.status = 200
         self.result: Any = None
 
+    @classmethod
+    def from_url(cls, request: HttpRequest) -> "Form":
+        """A form of filters, whose values are the URL's query."""
+        form = cls(request, posted=False)
+        form.posted, form.typed, form.values = True, request.GET.dict(), request.GET.dict()
+        return form
+
     def submit(self, schema: type[SchemaT], service: Callable[[SchemaT], object], **given: Any) -> bool:
         """True if the form was posted and the service took it. `given` adds to what was typed, or replaces it."""
         if not self.posted:

@@ -1,0 +1,28 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from autonomy_site.management.base import TenantCommand
+from nightshift.report.narrative import report_for
+from nightshift.report.schemas import WindowQuery
+from tenants.access import Actor
+from tenants.values import parse
+
+
+class Command(TenantCommand):
+    help = "Ask the tenant's brain. humanize-night-shift prints the report of the last hours, in Markdown."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("action", choices=["humanize-night-shift"])
+        parser.add_argument("--hours", default="24", help="How far back the report goes.")
+        parser.add_argument("--since", metavar="TIME", help="Its start, in place of --hours: 2027-01-31T22:00.")
+        parser.add_argument("--until", metavar="TIME", help="Its end, if not now.")
+        parser.add_argument("--json", action="store_true", help="Print what the API would answer.")
+
+    def act(self, actor: Actor, options: dict[str, Any]) -> None:
+        getattr(self, options["action"].replace("-", "_"))(actor, options)
+
+    def humanize_night_shift(self, actor: Actor, options: dict[str, Any]) -> None:
+        query = parse(WindowQuery, {name: options[name] for name in WindowQuery.model_fields})
+        report = report_for(actor, query.window())
+        self.stdout.write(report.model_dump_json(indent=2) if options["json"] else report.text)

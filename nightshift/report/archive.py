@@ -1,0 +1,114 @@
+"""The report of each morning: written once, at the tenant's hour, and kept."""
+
+import threading
+from datetime import UTC, date, datetime, time, timedelta
+from functools import partial
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.utils import timezone
+from pydantic import Field
+
+from journal.record import record
+from nightshift.report import background
+from nightshift.report.models import DEFAULT_HOUR, Morning, Narration, ReportHour
+from nightshift.report.narrative import write_report
+from nightshift.report.schemas import MAX_HOURS, Report, Window
+from tenants import ledger
+from tenants.access import Actor
+from tenants.db import write
+from tenants.models import Role, Tenant
+from tenants.paging import get_or_404
+from tenants.scoping import across_tenants
+from tenants.signals import announce
+from tenants.values import Input, Typed
+
+LOOK_EVERY_SEC = 30
+AT_ONCE = 8
+KEEP_NARRATIONS = timedelta(hours=MAX_HOURS)
+# An event is stamped a moment before it commits. Ending this far back, no report closes on one that it can't see yet.
+SETTLING = timedelta(seconds=10)
+
+_writers: dict[int, threading.Thread] = {}
+
+
+class ReportSettings(Input):
+    hour: Annotated[int, Field(ge=0, le=23), Typed] = DEFAULT_HOUR
+
+
+def read_settings() -> ReportSettings:
+    return ReportSettings(hour=(ReportHour.objects.first() or ReportHour()).hour)
+
+
+def change_settings(actor: Actor, given: ReportSettings) -> None:
+    actor.require(Role.OWNER)
+    with write():
+        ReportHour.objects.update_or_create(defaults={"hour": given.hour})
+        announce("report.changed", f"Set the morning report to {given.hour:02}:00", actor.name)
+
+
+def mornings() -> QuerySet[Morning]:
+    return Morning.objects.filter(claimed_until=None).defer("report")
+
+
+def report_of(day: date) -> Report:
+    return Report.model_validate(get_or_404(mornings().defer(None), day=day).report)
+
+
+def write_due_mornings() -> list[threading.Thread]:
+    """The sweep's chore: one query, and a thread for each report that is due."""
+    now = timezone.now()
+    for tenant_id in [tenant_id for tenant_id, thread in _writers.items() if not thread.is_alive()]:
+        _writers.pop(tenant_id, None)
+    with across_tenants():
+        latest = Morning.objects.filter(tenant=OuterRef("pk")).order_by("-day")[:1]
+        tenants = list(
+            Tenant.objects.annotate(
+                hour=Subquery(ReportHour.objects.filter(tenant=OuterRef("pk")).values("hour")),
+                last_day=Subquery(latest.values("day")),
+                claimed_until=Subquery(latest.values("claimed_until")),
+            )
+        )
+    started = []
+    for tenant in tenants:
+        slot = _last_slot(tenant, DEFAULT_HOUR if tenant.hour is None else tenant.hour, now - SETTLING)
+        if tenant.claimed_until:  # it is being written, or its process died
+            day = tenant.last_day if tenant.claimed_until <= now else None
+        else:
+            day = slot.date() if slot > tenant.created_at and slot.date() > (tenant.last_day or date.min) else None
+        if day and tenant.pk not in _writers and len(_writers) < AT_ONCE:
+            _writers[tenant.pk] = background.start(tenant, partial(write_morning, day))
+            started.append(_writers[tenant.pk])
+    return started
+
+
+def _last_slot(tenant: Tenant, hour: int, now: datetime) -> datetime:
+    zone = ZoneInfo(tenant.timezone)
+    slot = datetime.combine(now.astimezone(zone).date(), time(hour), zone)
+    return slot if slot.astimezone(UTC) <= now else slot - timedelta(days=1)
+
+
+def write_morning(day: date) -> None:
+    """It starts where the last report ended, so that nothing falls between two, even after days of downtime."""
+    now = timezone.now()
+    until, lease = now - SETTLING, now + ledger.ABANDONED_AFTER * 2
+    with write():
+        last_end = Morning.objects.order_by("-day").values_list("until", flat=True).first()
+        since = max(last_end or until - timedelta(days=1), until - timedelta(hours=MAX_HOURS))
+        fresh = {"since": since, "until": until, "claimed_until": lease}
+        morning, made = Morning.objects.get_or_create(day=day, defaults=fresh)
+        row = Morning.objects.filter(pk=morning.pk)
+        if not (made or row.filter(claimed_until__lte=now).update(claimed_until=lease)):
+            return
+    report = write_report(Window(morning.since, morning.until, live=True))
+    kept = report.model_dump(mode="json") | {"pending": False}
+    with write():
+        if row.filter(claimed_until=lease).update(claimed_until=None, title=report.title, report=kept):
+            Narration.objects.filter(started_at__lt=now - KEEP_NARRATIONS).delete()
+            publish(day, report)
+
+
+def publish(day: date, report: Report) -> None:
+    """Called once for each morning, in the transaction that stores it: the place to queue whatever is to be sent."""
+    record("report.written", f"The morning report: {report.title}", day=day.isoformat(), written_by=report.written_by)

@@ -1,0 +1,114 @@
+"""The geometry of the report's charts. Places are percentages, so the SVG fits any width and its text never shrinks."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from itertools import pairwise
+
+from django.utils import timezone
+
+from nightshift.report.schemas import MissionLine, Summary
+from tenants.money import from_usd
+
+MAX_LANES = 20
+MAX_MODELS = 8
+MOST_TICKS = 4
+MARKS = {
+    "goal.done": ("good", "Goal done"),
+    "goal.answered": ("neutral", "Goal answered"),
+    "card.opened": ("waiting", "Asked you"),
+    "goal.failed": ("bad", "Goal failed"),
+}
+_STATES = {
+    "completed": ("neutral", "Completed"),
+    "stopped": ("neutral", "Stopped"),
+    "person": ("neutral", "Paused"),
+    "backlog": ("neutral", "In the backlog"),
+    "queued": ("active", "Working"),
+    "running": ("active", "Working"),
+    "waiting": ("waiting", "Waiting for you"),
+    "max_steps": ("waiting", "Out of steps"),
+    "deadline": ("bad", "Out of time"),
+    "budget": ("bad", "Out of budget"),
+    "doom_loop": ("bad", "Stuck"),
+    "brain_error": ("bad", "Can’t go on"),
+    "guardrail": ("bad", "Blocked"),
+}
+
+
+def _percent(share: float) -> str:
+    return f"{share * 100:.2f}%"
+
+
+def _amount(usd: str) -> int:
+    return from_usd(Decimal(usd))
+
+
+@dataclass
+class Charts:
+    summary: Summary
+    legend = tuple(MARKS.values())
+
+    def _share(self, at: datetime) -> float:
+        periods = self.summary.spend_by_hour
+        return (at - periods[0].since) / (periods[-1].until - periods[0].since)
+
+    def ticks(self) -> list[dict[str, str]]:
+        periods = self.summary.spend_by_hour
+        days = (periods[-1].until - periods[0].since).days
+        step = -(-len(periods) // MOST_TICKS)
+        pattern = "%H:%M" if days < 2 else "%a %H:%M" if days < 6 else "%d %b"
+        starts = [period.since for period in periods[::step] if self._share(period.since) < 0.88]
+        return [{"x": _percent(self._share(at)), "label": f"{timezone.localtime(at):{pattern}}"} for at in starts]
+
+    def lanes(self) -> list[dict[str, object]]:
+        return [self._lane(mission) for mission in self.summary.missions[-MAX_LANES:]]
+
+    def _lane(self, mission: MissionLine) -> dict[str, object]:
+        tone, words = _STATES.get(mission.reason or mission.status, ("bad", "Failed"))
+        start = self._share(mission.first_at)
+        # Bad marks are drawn last, so that none is covered.
+        marks = sorted(mission.marks, key=lambda mark: list(MARKS).index(mark.kind))
+        return {
+            "mission": mission,
+            "tone": tone,
+            "words": words,
+            "spent": _amount(mission.spent_usd),
+            "x": _percent(start),
+            "width": _percent(max(self._share(mission.last_at) - start, 0.005)),
+            "marks": list(dict.fromkeys((_percent(self._share(mark.at)), *MARKS[mark.kind]) for mark in marks)),
+        }
+
+    @property
+    def peak(self) -> int:
+        return max(_amount(period.spent_usd) for period in self.summary.spend_by_hour)
+
+    def period_hours(self) -> int:
+        first = self.summary.spend_by_hour[0]
+        return round((first.until - first.since).total_seconds() / 3600)
+
+    def bars(self) -> list[dict[str, object]]:
+        periods, peak = self.summary.spend_by_hour, self.peak
+        edges = pairwise(place / len(periods) for place in range(len(periods) + 1))
+        return [
+            {
+                "period": period,
+                "spent": spent,
+                "x": _percent(left),
+                "width": _percent((right - left) * 0.85),
+                "y": _percent(1 - height),
+                "height": _percent(height),
+            }
+            for period, (left, right) in zip(periods, edges, strict=True)
+            if (spent := _amount(period.spent_usd)) and (height := max(spent / peak, 0.02))
+        ]
+
+    def models(self) -> list[dict[str, object]]:
+        models = self.summary.spend_by_model[:MAX_MODELS]
+        most = max((_amount(model.spent_usd) for model in models), default=0) or 1
+        return [
+            {"of": m, "spent": _amount(m.spent_usd), "width": _percent(_amount(m.spent_usd) / most)} for m in models
+        ]
+
+    def narration(self) -> int:
+        return _amount(self.summary.totals.narration_usd)

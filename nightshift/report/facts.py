@@ -1,0 +1,192 @@
+"""The facts of a window. No fact holds a time or a cost, so a window that moves or a story that is paid for
+changes none. However much happened there are at most MAX_FACTS: what is not listed is counted."""
+
+from collections import Counter, defaultdict
+from urllib.parse import quote, urlencode
+
+from django.db.models import Case, Count, Q, QuerySet, Value, When
+from django.db.models.fields.json import KT
+
+from journal.models import Event
+from journal.search import permalink
+from missions.approvals import cards
+from missions.models import Action, Approval, Mission
+from missions.tools.registry import Effect
+from nightshift.report.kinds import MEANINGS, variants
+from nightshift.report.schemas import Fact, Link, Window
+
+MAX_FACTS = 60
+MAX_FILES = 5
+ACTIVE = "mission:active"
+
+
+def events_in(window: Window) -> QuerySet[Event]:
+    return Event.objects.filter(at__gte=window.since, at__lte=window.until)
+
+
+def _waiting(window: Window) -> QuerySet[Approval]:
+    """A card needs attention for as long as it waits, however long ago it was opened."""
+    return cards.pending().filter(created_at__lte=window.until)
+
+
+def _active(window: Window) -> QuerySet[Mission]:
+    active = Mission.objects.filter(status__in=(Mission.Status.QUEUED, Mission.Status.RUNNING))
+    return active if window.live else active.none()
+
+
+def count(window: Window) -> Counter[str]:
+    """How often each key of MEANINGS occurred, and each other kind that the totals need."""
+    varying = variants()
+    kinds = {key for key in MEANINGS if ":" not in key} - set(varying) | {"action.done"}
+    counts = Counter(dict(events_in(window).filter(kind__in=kinds).values_list("kind").annotate(Count("pk"))))
+    variant = Case(*(When(kind=kind, then=case) for kind, case in varying.items()), default=Value(""))
+    varied = events_in(window).filter(kind__in=varying).alias(reason=KT("data__reason")).annotate(variant=variant)
+    for kind, name, number in varied.values_list("kind", "variant").annotate(Count("pk")):
+        counts[f"{kind}:{name}" if name else kind] = number
+    for kind, number in _waiting(window).values_list("kind").annotate(Count("pk")):
+        counts[f"card:{kind}"] = number
+    counts[ACTIVE] = _active(window).count()
+    return counts
+
+
+def _shares(counts: Counter[str]) -> dict[str, int]:
+    """How many to list of each key, so that these and one count for each remainder fit MAX_FACTS."""
+    for most in range(MAX_FACTS, -1, -1):
+        shares = {key: min(counts[key], meaning.most_listed, most) for key, meaning in MEANINGS.items() if counts[key]}
+        if sum(share + (counts[key] > share) for key, share in shares.items()) <= MAX_FACTS:
+            break
+    return shares
+
+
+def gather(window: Window, counts: Counter[str]) -> list[Fact]:
+    shares = _shares(counts)
+    events, waiting = _latest_events(window, shares), _oldest_cards(window, shares)
+    active = list(_active(window).only("text", "offline").order_by("pk")[: shares.get(ACTIVE, 0)])
+    ids = {event.mission_id for _, event in events} | {card.mission_id for card in waiting}
+    missions = Mission.objects.only("text", "offline").in_bulk(ids)
+    work = _work_of([event.goal_id for _, event in events if event.kind in ("goal.done", "goal.answered")])
+
+    listed: defaultdict[str, list[Fact]] = defaultdict(list)
+    for key, event in events:
+        listed[key].append(_of_event(key, event, missions.get(event.mission_id), work))
+    for card in waiting:
+        key = f"card:{card.kind}"
+        why = card.why_it_asks if card.action_id is None else ""
+        listed[key].append(_fact(key, card.title, missions[card.mission_id], f"/inbox/{card.id}/", why))
+    listed[ACTIVE] = [_fact(ACTIVE, "", mission, f"/missions/{mission.id}/") for mission in active]
+
+    facts: list[Fact] = []
+    for key in shares:
+        facts += listed[key]
+        if (rest := counts[key] - len(listed[key])) > 0:
+            facts.append(_remainder(key, rest, counts[key], window))
+    for number, fact in enumerate(facts, 1):
+        fact.id = f"F{number}"
+    return facts
+
+
+def _latest_events(window: Window, shares: dict[str, int]) -> list[tuple[str, Event]]:
+    varying, parts = variants(), []
+    for key, share in shares.items():
+        kind, _, variant = key.partition(":")
+        if share and "." in kind:
+            rows = events_in(window).filter(kind=kind)
+            if kind in varying:
+                rows = rows.alias(reason=KT("data__reason")).alias(variant=varying[kind]).filter(variant=variant)
+            latest = rows.order_by("-at", "-pk").values("pk")[:share]
+            # Unscoped, or SQLite walks the tenant's index in place of looking up these few. `latest` is scoped.
+            parts.append(Event._base_manager.filter(pk__in=latest).annotate(key=Value(key)))
+    if not parts:
+        return []
+    found = sorted(parts[0].union(*parts[1:], all=True), key=lambda event: event.pk)
+    return [(event.key, event) for event in found]
+
+
+def _oldest_cards(window: Window, shares: dict[str, int]) -> list[Approval]:
+    chosen = Q(pk__in=[])
+    for kind in Approval.Kind:
+        if share := shares.get(f"card:{kind}"):
+            chosen |= Q(pk__in=_waiting(window).filter(kind=kind).order_by("pk").values("pk")[:share])
+    return list(Approval._base_manager.filter(chosen).defer("arguments", "preview").order_by("pk"))
+
+
+def _work_of(goal_ids: list[str]) -> dict[str, list[Action]]:
+    """What each goal really changed or sent, whatever its summary says."""
+    lasting = ~Q(changed_paths=[]) | Q(effect=Effect.EXTERNAL, status=Action.Status.DONE)
+    actions = Action.objects.filter(lasting, goal__in=goal_ids).only("goal", "tool", "title", "effect", "changed_paths")
+    by_goal: defaultdict[str, list[Action]] = defaultdict(list)
+    for action in actions.order_by("number"):
+        by_goal[action.goal_id].append(action)
+    return by_goal
+
+
+def brief(text: object, limit: int) -> str:
+    line = " ".join(str(text)[: limit * 4].split())
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def _stop(text: str) -> str:
+    return text if not text or text.endswith((".", "!", "?", "…")) else f"{text}."
+
+
+def _fact(key: str, what: str, mission: Mission | None, url: str, detail: str = "") -> Fact:
+    meaning, what = MEANINGS[key], brief(what, 200)
+    text = f"{meaning.status}: {what}"
+    if mission:
+        title = brief(mission.title, 60)
+        where = f"{'offline ' * mission.offline}mission “{title}”"
+        text = f"{meaning.status}: {where}" if what in ("", mission.title) else f"{text.rstrip('.')} ({where})"
+    return Fact(
+        kind=key,
+        outcome=meaning.outcome,
+        status=meaning.status,
+        text=_stop(text),
+        detail=_stop(brief(detail, 240)),
+        mission_id=mission.id if mission else None,
+        url=url,
+        needs_attention=meaning.attention,
+        remedy=Link(label=meaning.remedy, url=url) if meaning.remedy else None,
+    )
+
+
+def _of_event(key: str, event: Event, mission: Mission | None, work: dict[str, list[Action]]) -> Fact:
+    said = str(event.data.get("result") or "")
+    succeeded = event.kind in ("goal.done", "goal.answered")
+    detail = f"The agent says: {said}" if said and succeeded else said
+    fact = _fact(key, event.text, mission, permalink(event), detail)
+    fact.tainted = event.tainted
+    if succeeded:
+        _add_evidence(fact, event, work.get(event.goal_id, []))
+    return fact
+
+
+def _add_evidence(fact: Fact, event: Event, actions: list[Action]) -> None:
+    paths = dict.fromkeys(event.data.get("files", []), True)
+    for action in actions:
+        paths |= dict.fromkeys(action.changed_paths, action.tool != "delete_file")
+    kept = [path for path, exists in paths.items() if exists]
+    folder = f"/missions/{event.mission_id}/files/"
+    fact.files = [Link(label=brief(path, 100), url=folder + quote(path)) for path in kept[:MAX_FILES]]
+    if event.data.get("verified"):
+        fact.status += ", verified"
+        fact.text += " Verified: its checks passed."
+    if kept:
+        more = f" and {len(kept) - MAX_FILES:,} more" if len(kept) > MAX_FILES else ""
+        fact.text += f" Files: {', '.join(file.label for file in fact.files)}{more}."
+    if sent := [action.title for action in actions if action.effect == Effect.EXTERNAL]:
+        fact.text += f" Sent: {_stop(brief('; '.join(sent), 120))}"
+
+
+def _remainder(key: str, rest: int, total: int, window: Window) -> Fact:
+    meaning, kind = MEANINGS[key], key.partition(":")[0]
+    query = urlencode({"kind": kind, "since": window.since.isoformat(), "until": window.until.isoformat()})
+    unlisted = "" if rest == total else f" in all, {rest:,} of them not listed here"
+    return Fact(
+        kind=key,
+        outcome=meaning.outcome,
+        status=meaning.status,
+        text=f"{total:,} {meaning.plural}{unlisted}." if total > 1 else f"{meaning.status}: once.",
+        url={"card": "/inbox/", "mission": "/"}.get(kind, f"/journal/?{query}"),
+        count=rest,
+        needs_attention=meaning.attention,
+    )

@@ -1,0 +1,108 @@
+"""What each kind of event means for the report. A new kind needs only a line in `MEANINGS`."""
+
+from dataclasses import dataclass
+
+from django.db.models import Case, CharField, Exists, Expression, OuterRef, Q, Value, When
+from django.db.models.fields.json import KT
+
+from missions.approvals import cards
+from missions.models import Goal, Mission
+from missions.tools.registry import Effect
+from nightshift.report.schemas import Outcome
+
+
+@dataclass(frozen=True)
+class Meaning:
+    outcome: Outcome
+    status: str  # shown beside each fact, and before the event's text
+    plural: str  # follows a count
+    attention: bool = False
+    remedy: str = ""  # the label of a button that leads to the mission or the card
+    most_listed: int = 60
+
+
+def _alarm(status: str, plural: str, remedy: str = "", most_listed: int = 60) -> Meaning:
+    return Meaning("bad", status, plural, attention=True, remedy=remedy, most_listed=most_listed)
+
+
+def _ask(status: str, plural: str, remedy: str) -> Meaning:
+    return Meaning("waiting", status, plural, attention=True, remedy=remedy)
+
+
+def _aside(status: str, plural: str, most_listed: int = 3) -> Meaning:
+    return Meaning("neutral", status, plural, most_listed=most_listed)
+
+
+# A key is an event's kind, with its `variant` after a colon. The report keeps this order.
+MEANINGS: dict[str, Meaning] = {
+    "card:outcome_unknown": _alarm("Outcome unknown", "actions have an unknown outcome", "Say what happened"),
+    "card:action": _ask("Waiting for approval", "actions wait for approval", "Review"),
+    "card:question": _ask("Waiting for an answer", "questions wait for an answer", "Answer"),
+    "card:budget": _alarm("Paused", "missions are out of budget", "Raise the budget"),
+    "card:doom_loop": _alarm("Paused", "missions are stuck", "Give advice"),
+    "card:brain_error": _alarm("Paused", "missions can’t go on", "Fix and retry"),
+    "machine.down": _alarm("Machine down", "times the machine was down"),
+    "payment.failed": _alarm("Payment failed", "payments failed"),
+    "mission.finished:failed": _alarm("Mission failed", "missions failed", "See why"),
+    "mission.finished:guardrail": _alarm("Mission blocked", "missions were stopped by a guardrail", "See why"),
+    "mission.finished:deadline": _alarm("Out of time", "missions ran out of time", "Give it more time"),
+    "mission.finished:max_steps": _ask("Out of steps", "missions reached their step limit", "Give it more steps"),
+    "goal.failed": _alarm("Goal failed", "goals failed", "See why"),
+    "action.failed": _alarm("Action failed", "actions failed"),
+    "check.failed": _alarm("Check failed", "checks failed", most_listed=5),
+    "loop.detected": _alarm("Loop", "loops were caught"),
+    "mission.paused:budget": _alarm("Budget stop", "budget stops held up a mission"),
+    "mission.paused:doom_loop": _alarm("Was stuck", "times a mission was stuck"),
+    "mission.paused:brain_error": _alarm("Was paused", "times an error paused a mission"),
+    "model.failed": _alarm("Model unavailable", "model calls failed", most_listed=1),
+    "guardrail.blocked": _alarm("Blocked", "texts were blocked by a guardrail"),
+    "charge.overrun": _alarm("Overbilled", "model calls were overbilled", most_listed=3),
+    "card.expired": _alarm("Expired", "cards expired unanswered"),
+    "schedule.missed": _alarm("Run missed", "scheduled runs were missed"),
+    "schedule.no_budget": _alarm("No budget", "scheduled runs had no budget"),
+    "schedule.replaced": _alarm("Run replaced", "waiting runs were replaced"),
+    "schedule.skipped": _alarm("Run skipped", "scheduled runs were skipped"),
+    "tick.paused": _alarm("Ticks paused", "times the ticks were paused", most_listed=3),
+    "goal.done": Meaning("good", "Done", "goals were done"),
+    "goal.done:offline": Meaning("good", "Done offline", "goals were done offline, from a template"),
+    "payment.settled": Meaning("good", "Paid", "payments were settled"),
+    "goal.answered": Meaning("neutral", "Answered, unchecked", "goals were only answered, unchecked"),
+    # Not good news by itself: a mission also completes when its goals were only answered.
+    "mission.finished:completed": _aside("Mission ended", "missions ran to their end", 10),
+    "mission:active": _aside("Still working", "missions are still working", 5),
+    "mission.finished:stopped": _aside("Stopped", "missions were stopped by a person"),
+    "mission.paused:person": _aside("Paused", "times a person paused a mission"),
+    "goal.skipped": _aside("Skipped", "goals were skipped"),
+    "action.rejected": _aside("Rejected", "actions were rejected"),
+    "changes.undo": _aside("Undone", "changes were undone"),
+    "action.failed:overcome": _aside("Failed try", "tries failed in goals that were then done", 1),
+    "check.failed:overcome": _aside("Failed at first", "checks failed before the work was done", 1),
+    "model.failed:overcome": _aside("Model failed for a while", "model calls failed and were tried again", 1),
+    "claim.contradicted": _aside("Claim refused", "claims were refused because the record contradicts them", 1),
+    "plan.rejected": _aside("Plan unusable", "plans could not be read", 1),
+    "mission.interrupted": _aside("Interrupted", "times a worker was interrupted", 1),
+}
+
+
+def variants() -> dict[str, Case]:
+    """For the kinds whose meaning depends on the event's data, or on what has happened since: SQL for the variant."""
+    mission = Mission.objects.filter(pk=OuterRef("mission_id"))
+    goal_done = Exists(Goal.objects.filter(pk=OuterRef("goal_id"), status=Goal.Status.DONE))
+    stays_here = ~Q(data__effect__in=[Effect.EXTERNAL.value, Effect.PAYMENT.value])
+    completed = Exists(mission.filter(reason=Mission.Reason.COMPLETED))
+    capped = Q(data__reason__in=["max_steps", "deadline"])
+    went_on = ~Exists(mission.filter(reason=OuterRef("reason")))
+    has_card = Exists(cards.pending().filter(mission=OuterRef("mission_id"), kind=OuterRef("reason")))
+
+    def case(condition: Q | Exists, variant: str, otherwise: Expression | None = None) -> Case:
+        return Case(When(condition, Value(variant)), default=otherwise or Value(""), output_field=CharField())
+
+    return {
+        "goal.done": case(Q(data__offline=True), "offline"),
+        "action.failed": case(Q(goal_done) & stays_here, "overcome"),
+        "check.failed": case(Q(goal_done) | Q(completed), "overcome"),
+        "model.failed": case(Exists(mission.filter(brain_failures=0).exclude(reason="brain_error")), "overcome"),
+        # These two variants have no meaning, as a later event or the card tells of the mission.
+        "mission.finished": case(capped & Q(went_on), "went_on", KT("data__reason")),
+        "mission.paused": case(has_card, "has_card", KT("data__reason")),
+    }

@@ -1,0 +1,49 @@
+from django.db import models
+from django.utils import timezone
+
+from tenants.models import TenantRow
+
+DEFAULT_HOUR = 7
+
+
+class Narration(TenantRow):
+    """The model's story of one set of facts. Whoever makes the row makes the call."""
+
+    class State(models.TextChoices):
+        WRITING = "writing"
+        ANSWERED = "answered"  # final, even if no sentence passed the check
+        FAILED = "failed"
+
+    digest = models.CharField(max_length=64)
+    state = models.CharField(max_length=10, choices=State, default=State.WRITING)
+    started_at = models.DateTimeField(default=timezone.now)
+    retry_at = models.DateTimeField(null=True)  # from when another may take it over
+    model = models.CharField(max_length=200, default="")
+    sentences = models.JSONField(default=list)
+    dropped = models.JSONField(default=list)  # why, for each sentence
+    problem = models.TextField(default="")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "digest"], name="one_narration_of_facts")]
+        indexes = [models.Index(fields=["tenant", "started_at"], name="narration_by_time")]
+
+
+class Morning(TenantRow):
+    """One day's report, kept as it was written."""
+
+    day = models.DateField()
+    since = models.DateTimeField()
+    until = models.DateTimeField()
+    claimed_until = models.DateTimeField(null=True)  # None once it is written
+    title = models.TextField(default="")
+    report = models.JSONField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "day"], name="one_morning_a_day")]
+
+
+class ReportHour(TenantRow):
+    hour = models.PositiveSmallIntegerField(default=DEFAULT_HOUR)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant"], name="one_report_hour")]

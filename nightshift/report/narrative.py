@@ -1,0 +1,116 @@
+"""The report of a window: code's summary, with the model's story or the template's."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from itertools import groupby
+from typing import Any
+
+from django.utils import timezone
+
+from missions.brain.provider import Brain, Unusable, current_brain
+from nightshift.report import background, narrator
+from nightshift.report.facts import ACTIVE
+from nightshift.report.kinds import MEANINGS
+from nightshift.report.markdown import as_markdown
+from nightshift.report.models import Narration
+from nightshift.report.schemas import Fact, Report, Sentence, Summary, Window
+from nightshift.report.summary import counted, summarize
+from tenants.access import Actor
+from tenants.models import Role
+
+UNASKED_PER_HOUR = 6
+TOLD_ONE_BY_ONE = 6
+
+
+def read_report(window: Window) -> Report:
+    """Never calls a model."""
+    return _report(summarize(window))
+
+
+def write_report(window: Window) -> Report:
+    """Has the model write the story unless it has, and waits for it."""
+    summary = summarize(window)
+    if summary.facts and isinstance(brain := _brain(), Brain):
+        if narration := narrator.claim(summary.facts):
+            narrator.narrate(narration, brain, summary.facts)
+        else:
+            narrator.wait_for(summary.facts)
+    return _report(summary)
+
+
+def report_for(actor: Actor, window: Window) -> Report:
+    """A viewer never causes spending."""
+    return write_report(window) if actor.can_operate else read_report(window)
+
+
+def start_report(actor: Actor, window: Window) -> Report:
+    """Has the model write the story in the background."""
+    actor.require(Role.OPERATOR)
+    summary = summarize(window)
+    if summary.facts and isinstance(brain := _brain(), Brain) and (narration := narrator.claim(summary.facts)):
+        background.start(actor.tenant, lambda: narrator.narrate(narration, brain, summary.facts))
+    return _report(summary)
+
+
+def may_start_unasked(report: Report) -> bool:
+    """An open page must not buy a new story for each event of a busy night, nor keep trying a failing model."""
+    if narrator.stored(report.facts):
+        return False
+    recent = Narration.objects.filter(started_at__gt=timezone.now() - timedelta(hours=1)).count()
+    return recent < (1 if any(fact.kind == ACTIVE for fact in report.facts) else UNASKED_PER_HOUR)
+
+
+def _brain() -> Brain | str:
+    """The model, or why there is none."""
+    try:
+        brain = current_brain()
+    except Unusable as error:
+        return f"the model can’t be used. {error}"
+    return "no model is connected" if brain.offline else brain
+
+
+def _report(summary: Summary) -> Report:
+    report = Report.of(summary, **_story(summary.facts))
+    report.text = as_markdown(report)
+    return report
+
+
+def _story(facts: Sequence[Fact]) -> dict[str, Any]:
+    narration = narrator.stored(facts) if facts else None
+    dropped = len(narration.dropped) if narration else 0
+    if narration and narration.sentences:
+        removed = f" The check removed {counted(dropped, 'sentence')}." if dropped else ""
+        byline = f"Written by the model {narration.model}, and checked against the record.{removed}"
+        return {"sentences": narration.sentences, "written_by": "model", "byline": byline, "dropped": dropped}
+    brain = _brain() if facts else "there is nothing to tell"
+    is_open = narrator.is_open(narration)
+    pending = bool(narration and narration.state == Narration.State.WRITING and not is_open)
+    if pending:
+        why = "the model is still writing"
+    elif isinstance(brain, str):
+        why = brain
+    else:
+        why = (narration and narration.problem) or "the model has not written about these events"
+    return {
+        "sentences": _template(facts),
+        "written_by": "template",
+        "byline": f"Written by a template, because {why.rstrip('.')}.",
+        "dropped": dropped,
+        "pending": pending,
+        "can_be_narrated": is_open and isinstance(brain, Brain),
+    }
+
+
+def _template(facts: Sequence[Fact]) -> list[Sentence]:
+    """What went well, one by one. The rest is summed up, as what needs attention is printed in full above."""
+    sentences = []
+    for kind, group in groupby(sorted(facts, key=lambda fact: fact.needs_attention), lambda fact: fact.kind):
+        alike, meaning = list(group), MEANINGS[kind]
+        total = sum(fact.count for fact in alike)
+        one_by_one = total == 1 or kind.startswith(("goal.done", "goal.answered", "payment.settled"))
+        told = [fact for fact in alike if fact.count == 1][:TOLD_ONE_BY_ONE] if one_by_one else []
+        sentences += [Sentence(text=fact.text, cites=[fact.id], outcome=fact.outcome) for fact in told]
+        if rest := [fact.id for fact in alike if fact not in told]:
+            text = f"{'In all, ' if told else ''}{total:,} {meaning.plural}."
+            sentences.append(Sentence(text=text, cites=rest[-3:], outcome=meaning.outcome))
+    return sentences

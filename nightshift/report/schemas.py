@@ -1,0 +1,158 @@
+"""The report's shapes: what the API answers, the pages show and the archive keeps."""
+
+from datetime import datetime, timedelta
+from typing import Annotated, Literal, NamedTuple, Self
+
+from django.utils import timezone
+from pydantic import BaseModel, Field
+
+from journal.search import Since, Until
+from tenants.errors import Invalid
+from tenants.values import Typed
+
+Outcome = Literal["bad", "waiting", "good", "neutral"]
+WORST_FIRST: tuple[Outcome, ...] = ("bad", "waiting", "good", "neutral")
+MAX_HOURS = 24 * 366
+
+
+class Window(NamedTuple):
+    since: datetime
+    until: datetime
+    live: bool = False  # it ends now, so what is running belongs in it
+
+
+class WindowQuery(BaseModel):
+    hours: Annotated[float, Field(gt=0, le=MAX_HOURS), Typed] = 12
+    since: Since | None = Field(None, description="Instead of `hours`. With no offset, in the tenant's time zone.")
+    until: Until | None = Field(None, description="Default: now.")
+
+    def window(self) -> Window:
+        now = timezone.now()
+        until = min(self.until or now, now)
+        since = self.since or until - timedelta(hours=self.hours)
+        if since > until:
+            raise Invalid("since: The window must start before it ends, and in the past.", field="since")
+        if until - since > timedelta(hours=MAX_HOURS):
+            raise Invalid("since: A window can be at most 366 days long.", field="since")
+        return Window(since, until, live=until == now)
+
+
+class Link(BaseModel):
+    label: str
+    url: str
+
+
+class Fact(BaseModel):
+    id: str = ""
+    kind: str
+    outcome: Outcome
+    status: str
+    text: str
+    detail: str = Field("", description="The words of the agent, a tool or a server. Nothing vouches for them.")
+    mission_id: str | None = None
+    url: str
+    count: int = Field(1, description="How many events it stands for.")
+    files: list[Link] = []
+    needs_attention: bool = False
+    remedy: Link | None = None
+    tainted: bool = False
+
+    @property
+    def in_full(self) -> str:
+        return f"{self.text} {self.detail}".strip()
+
+    @property
+    def for_narrator(self) -> str:
+        """Words that may have come from outside are kept from the model."""
+        return self.text if self.tainted else self.in_full
+
+
+class Totals(BaseModel):
+    events: int
+    missions: int
+    goals_done: int
+    goals_done_offline: int = Field(description="The part of `goals_done` that the offline brain made.")
+    goals_answered: int
+    goals_failed: int
+    goals_skipped: int
+    actions_done: int
+    actions_failed: int
+    waiting: int
+    needs_attention: int
+    model_calls: int
+    spent_usd: str = Field(description="Without what the reports themselves cost.")
+    estimated_usd: str = Field(description="The part of `spent_usd` for which no usage was reported.")
+    narration_usd: str
+
+
+class Mark(BaseModel):
+    at: datetime
+    kind: str
+
+
+class MissionLine(BaseModel):
+    id: str
+    title: str
+    status: str
+    reason: str | None
+    offline: bool
+    first_at: datetime
+    last_at: datetime
+    events: int
+    spent_usd: str
+    marks: list[Mark] = []
+
+
+class Period(BaseModel):
+    since: datetime
+    until: datetime
+    spent_usd: str
+
+
+class ModelSpend(BaseModel):
+    model: str
+    calls: int
+    spent_usd: str
+
+
+class Summary(BaseModel):
+    since: datetime
+    until: datetime
+    title: str
+    quiet: bool
+    totals: Totals
+    totals_text: str
+    needs_attention: list[Fact]
+    facts: list[Fact]
+    missions: list[MissionLine]
+    spend_by_hour: list[Period]
+    spend_by_model: list[ModelSpend]
+
+    @property
+    def files(self) -> list[Link]:
+        return list({file.url: file for fact in self.facts for file in fact.files}.values())
+
+
+class Sentence(BaseModel):
+    text: str
+    cites: list[str]
+    outcome: Outcome
+
+
+class Report(Summary):
+    sentences: list[Sentence]
+    written_by: Literal["model", "template"]
+    byline: str = Field(description="Which of the two wrote the story, and why.")
+    dropped: int = Field(0, description="The model's sentences that failed the check.")
+    pending: bool = Field(False, description="The model is writing now.")
+    can_be_narrated: bool = Field(False, exclude=True)
+    text: str = ""
+
+    @classmethod
+    def of(cls, summary: Summary, **story: object) -> Self:
+        return cls.model_validate({**dict(summary), **story})
+
+    @property
+    def story(self) -> list[tuple[Sentence, list[Fact]]]:
+        by_id = {fact.id: fact for fact in self.facts}
+        return [(sentence, [by_id[cited] for cited in sentence.cites]) for sentence in self.sentences]

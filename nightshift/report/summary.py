@@ -1,0 +1,167 @@
+"""All that code says about a window: its title, totals, facts, missions and spend."""
+
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from zoneinfo import ZoneInfo
+
+from django.db.models import Case, Count, Max, Min, Q, QuerySet, Sum, Value, When
+
+from missions.models import Mission
+from nightshift.report import facts
+from nightshift.report.kinds import MEANINGS
+from nightshift.report.schemas import Mark, MissionLine, ModelSpend, Period, Summary, Totals, Window
+from tenants.models import Charge
+from tenants.money import dollars, usd_text
+from tenants.scoping import current_tenant
+
+NARRATIVE = "narrative"
+MAX_MISSIONS = 100
+MAX_MARKS = 500
+MAX_BARS = 25
+MARKED = ("goal.done", "goal.answered", "goal.failed", "card.opened")
+
+
+def summarize(window: Window) -> Summary:
+    counts = facts.count(window)
+    found = facts.gather(window, counts)
+    by_mission = facts.events_in(window).values_list("mission_id")
+    spans = list(by_mission.annotate(Min("at"), Max("at"), Count("at")))
+    spend = _Spend(window)
+
+    def total(kind: str) -> int:
+        return sum(number for key, number in counts.items() if key.partition(":")[0] == kind)
+
+    totals = Totals(
+        events=sum(span[3] for span in spans),
+        missions=sum(bool(span[0]) for span in spans),
+        goals_done=total("goal.done"),
+        goals_done_offline=counts["goal.done:offline"],
+        goals_answered=total("goal.answered"),
+        goals_failed=total("goal.failed"),
+        goals_skipped=total("goal.skipped"),
+        actions_done=total("action.done"),
+        actions_failed=total("action.failed"),
+        waiting=total("card"),
+        needs_attention=sum(counts[key] for key, meaning in MEANINGS.items() if meaning.attention),
+        model_calls=spend.calls.total(),
+        spent_usd=usd_text(spend.work),
+        estimated_usd=usd_text(spend.estimated),
+        narration_usd=usd_text(spend.narration),
+    )
+    quiet = not (found or totals.missions or spend.work)
+    return Summary(
+        since=window.since,
+        until=window.until,
+        title="A quiet night: no mission ran, and nothing needs you" if quiet else _title(totals),
+        quiet=quiet,
+        totals=totals,
+        totals_text="" if quiet else _totals_text(totals, spend),
+        needs_attention=[fact for fact in found if fact.needs_attention],
+        facts=found,
+        missions=_missions(window, [span for span in spans if span[0]]),
+        spend_by_hour=[
+            Period(since=since, until=until, spent_usd=usd_text(spend.by_period[place]))
+            for place, (since, until) in enumerate(pairwise(spend.edges))
+        ],
+        spend_by_model=[
+            ModelSpend(model=model, calls=spend.calls[model], spent_usd=usd_text(amount))
+            for model, amount in spend.by_model.most_common()
+        ],
+    )
+
+
+def _charges(window: Window) -> QuerySet[Charge]:
+    return Charge.objects.filter(at__gte=window.since, at__lte=window.until).exclude(state=Charge.State.OPEN)
+
+
+class _Spend:
+    """The ledger's closed charges in a window. What stories cost is kept apart, so that writing one changes nothing."""
+
+    def __init__(self, window: Window) -> None:
+        self.edges = _edges(window)
+        self.by_period: Counter[int] = Counter()
+        self.by_model: Counter[str] = Counter()
+        self.calls: Counter[str] = Counter()
+        self.work = self.estimated = self.narration = 0
+        # Not TruncHour, which on SQLite calls Python for each row.
+        place = Case(*(When(at__lt=end, then=Value(n)) for n, end in enumerate(self.edges[1:])))
+        groups = _charges(window).annotate(place=place).values_list("place", "model", "purpose", "state")
+        for period, model, purpose, state, calls, amount in groups.annotate(Count("pk"), Sum("amount")):
+            if purpose == NARRATIVE:
+                self.narration += int(amount)
+                continue
+            self.work += int(amount)
+            self.estimated += int(amount) if state == Charge.State.ESTIMATE else 0
+            self.by_period[period] += int(amount)
+            self.by_model[model] += int(amount)
+            self.calls[model] += calls
+
+
+def _edges(window: Window) -> list[datetime]:
+    """Whole hours of the tenant's clock that enclose the window. In a long window a period is several hours."""
+    local = window.since.astimezone(ZoneInfo(current_tenant().timezone))
+    first = local.replace(minute=0, second=0, microsecond=0).astimezone(UTC)
+    hours = (window.until - first) // timedelta(hours=1) + 1
+    step = next(step for step in (1, 2, 3, 6, 12, 24, 48, 168, 720) if hours <= step * MAX_BARS)
+    return [first + timedelta(hours=hour) for hour in range(0, hours + step, step)]
+
+
+def _missions(window: Window, spans: list[tuple[str, datetime, datetime, int]]) -> list[MissionLine]:
+    """The missions that were busy last, in the order in which they began."""
+    spans = sorted(sorted(spans, key=lambda span: span[2])[-MAX_MISSIONS:], key=lambda span: span[1])
+    missions = Mission.objects.only("text", "status", "reason", "offline").in_bulk(span[0] for span in spans)
+    # Narrowed to these missions' own time, so that the indexes skip the rest of a long window.
+    theirs = window._replace(since=max(window.since, spans[0][1] - timedelta(hours=1))) if spans else window
+    mine = Q(mission_id__in=list(missions))
+    spent = dict(_charges(theirs).filter(mine).values_list("mission_id").annotate(Sum("amount")))
+    lines = {
+        mission_id: MissionLine(
+            id=mission_id,
+            title=mission.title,
+            status=mission.status,
+            reason=mission.reason or None,
+            offline=mission.offline,
+            first_at=first,
+            last_at=last,
+            events=events,
+            spent_usd=usd_text(int(spent.get(mission_id, 0))),
+        )
+        for mission_id, first, last, events in spans
+        if (mission := missions.get(mission_id))
+    }
+    marked = facts.events_in(theirs).filter(mine, kind__in=MARKED).order_by("-at")
+    for mission_id, at, kind in reversed(list(marked.values_list("mission_id", "at", "kind")[:MAX_MARKS])):
+        lines[mission_id].marks.append(Mark(at=at, kind=kind))
+    return list(lines.values())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _title(totals: Totals) -> str:
+    real, offline = totals.goals_done - totals.goals_done_offline, totals.goals_done_offline
+    outcomes = {
+        "done": real,
+        "done offline": offline,
+        "answered but unchecked": totals.goals_answered,
+        "failed": totals.goals_failed,
+    }
+    parts: list[str] = []
+    for words, number in outcomes.items():
+        if number:
+            parts.append(f"{number:,} {words}" if parts else f"{counted(number, 'goal')} {words}")
+    goals = ", ".join(parts) or "No goal finished"
+    if needs := totals.needs_attention:
+        return f"{goals}; {counted(needs, 'thing')} need{'s' * (needs == 1)} attention"
+    return f"{goals}; nothing needs you"
+
+
+def _totals_text(totals: Totals, spend: _Spend) -> str:
+    failed = f" and {totals.actions_failed:,} failed" if totals.actions_failed else ""
+    estimated = f", of which {dollars(spend.estimated)} is an estimate" if spend.estimated else ""
+    return (
+        f"{counted(totals.missions, 'mission')}, {counted(totals.actions_done, 'action')} done{failed}, "
+        f"{counted(totals.model_calls, 'model call')}. The work cost {dollars(spend.work)}{estimated}."
+    )
