@@ -11,6 +11,7 @@ from missions.tracking import TrackedRow
 class Change:
     def __init__(self, mission: Mission) -> None:
         self.mission = mission
+        self.outdated = False  # rows that were read earlier have changed since
         self._rows: dict[int, TrackedRow] = {}
         self._events: list[Event] = []
 

@@ -1,10 +1,11 @@
 """A mission's settings: the one schema behind the launch form, the API, the command line and Python."""
 
+import re
 from decimal import Decimal
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from tenants.values import Choice, Input, Slug, Storable, Typed, Usd
 
@@ -63,6 +64,30 @@ class SandboxLimits(Input):
     memory_mb: Annotated[int, Field(ge=32, le=65536), Typed] = 2048
 
 
+class Grant(Input):
+    """A standing rule. It may also be one line of text, such as `allow write_file docs/`."""
+
+    kind: Annotated[Literal["allow", "deny"], Choice] = "allow"
+    tool: Annotated[str, Field(min_length=1, max_length=200), Storable]
+    target: Annotated[str, Field(max_length=2000), Storable] = Field(
+        "", description="A folder or file, a host, a connector or a command. Empty: any."
+    )
+    expires_in_hours: Hours | None = None
+    after_outside_content: bool = Field(False, description="It also holds once the mission has read outside content.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_line(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        line = " ".join(value.split(None, 2)).rstrip()
+        rest, also = re.subn(r"(?i),? ?also after outside content$", "", line)
+        words = rest.split(None, 2)
+        if len(words) < 2 or words[0].lower() not in ("allow", "deny"):
+            raise ValueError("Write a rule as allow or deny, a tool, and perhaps a target: allow write_file docs/")
+        return dict(zip(("kind", "tool", "target"), words, strict=False), after_outside_content=bool(also))
+
+
 class AutonomyConfig(Input):
     enabled: bool = Field(True, description="False: the text is the one goal, and nothing is proposed.")
     max_steps: Steps = Field(3, description="How many goals it may start.")
@@ -94,6 +119,9 @@ class AutonomyConfig(Input):
     )
     workspace: Slug | None = Field(None, description="The name of a lasting workspace. It is made on first use.")
     approval_hours: Hours | None = Field(None, description="An approval not given in this time expires.")
+    rules: list[Grant] = Field(
+        [], max_length=100, description="Standing rules for this mission, such as: allow call_webhook crm"
+    )
 
     @field_validator("sandbox", mode="before")
     @classmethod
@@ -107,6 +135,13 @@ class AutonomyConfig(Input):
     @classmethod
     def _none_is_empty(cls, value: Any) -> Any:
         return [] if value is None else value
+
+    @field_validator("rules", mode="before")
+    @classmethod
+    def _one_a_line(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return [line for line in value.splitlines() if line.strip()]
+        return [value] if isinstance(value, dict) else [] if value is None else value
 
     @property
     def iterative(self) -> bool:

@@ -45,7 +45,7 @@ def blank(by: str, level: Level, tainted_by: str = "") -> Mission:
 def blank_for(by: str, mission: Mission) -> Mission:
     """An errand with a mission's level, workspace, rules and taint."""
     errand = _errand(by, mission.config, mission.workspace, mission.tainted_by)
-    errand.errand_for = mission
+    errand.errand_for, errand.schedule_id = mission, mission.schedule_id
     return errand
 
 

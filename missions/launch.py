@@ -13,6 +13,7 @@ from django.utils import timezone
 from pydantic import Field
 
 from missions import state
+from missions.approvals import rules
 from missions.brain.provider import current_brain
 from missions.change import Change
 from missions.config import AutonomyConfig, CommandHook, FileHook, RubricHook, Text
@@ -51,6 +52,7 @@ def launch(
     idempotency_key: str | None = None,
     host_folder: Path | None = None,
     pinned_until: datetime | None = None,
+    schedule_id: str = "",
     scripted: bool = False,
     needs_brain: bool = True,
 ) -> Mission:
@@ -69,7 +71,9 @@ def launch(
         request_digest=digest,
         pinned_until=pinned_until,
         scripted=scripted,
+        schedule_id=schedule_id,
     )
+    granted = rules.check_grants(actor, new)
     if new.start and needs_brain:
         check_brain(mission)
     try:
@@ -91,6 +95,7 @@ def launch(
                 workspace.save(force_insert=True)
             mission.workspace = workspace
             mission.save_changes()
+            rules.grant(change, actor, granted)
             if new.start:
                 begin(change)
             state.reschedule(change)

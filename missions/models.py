@@ -41,6 +41,7 @@ class Mission(TrackedRow):
     offline = models.BooleanField(default=False)
     scripted = models.BooleanField(default=False)  # it holds Python callables, which only its own process has
     launched_by = models.CharField(max_length=200)
+    schedule_id = models.CharField(max_length=23, default="")  # the schedule that launched it, whose rules apply
     idempotency_key = models.CharField(max_length=200, null=True)
     request_digest = models.CharField(max_length=64, default="")
     errand = models.BooleanField(default=False)  # it only carries one action of a tick or the API, and is never listed
@@ -218,6 +219,8 @@ class Action(TrackedRow):
     allowed_by = models.TextField(default="")  # the level, rule or person that let it run
     basis = models.CharField(max_length=64, default="")  # the state of the world that its card showed
     edited = models.BooleanField(default=False)
+    same_as = models.CharField(max_length=23, default="")  # the equal action whose card and result it shares
+    awaited = models.BooleanField(default=False)  # another action is the same as this one
     result = models.TextField(default="")
     outside = models.TextField(default="")  # where the result came from, if from outside
     links = models.TextField(default="")  # the keys of the web addresses that its result gave

@@ -28,7 +28,20 @@ def close_action(change: Change, action: Action, status: Action.Status, result: 
         changed_paths=action.changed_paths[:50],
         result=result[:EXCERPT],
         result_cut=len(result) > EXCERPT,
+        **({"same_as": action.same_as} if action.same_as else {}),
     )
+    if action.awaited:
+        for equal in Action.objects.filter(mission=change.mission, same_as=action.id, status=Action.Status.WAITING):
+            wake(change, equal)
+        change.outdated = True
+
+
+def wake(change: Change, action: Action) -> None:
+    """Let the goal that waits for this action go on."""
+    goal = Goal.objects.get(pk=action.goal_id)
+    if goal.status == Goal.Status.WAITING:
+        goal.wake_at, goal.needs_person = timezone.now(), False
+        change.stage(goal)
 
 
 def end_goal(change: Change, goal: Goal, status: Goal.Status, result: str, open_goals: Iterable[Goal] = ()) -> None:

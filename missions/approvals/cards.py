@@ -1,15 +1,19 @@
 """Opening and closing the inbox's cards."""
 
+import json
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
 from django.db.models import QuerySet
 from django.utils import timezone
+from pydantic import ValidationError
 
 from missions.change import Change
-from missions.models import Action, Approval, Goal
-from missions.tools.registry import Preview
+from missions.models import Action, Approval, Goal, Mission
+from missions.tools.registry import Preview, Tool
 from tenants import vault
 from tenants.guardrails import mask_data
 
@@ -18,6 +22,23 @@ PAUSE_KINDS = (Approval.Kind.BUDGET, Approval.Kind.DOOM_LOOP, Approval.Kind.BRAI
 
 def pending() -> QuerySet[Approval]:
     return Approval.objects.filter(status=Approval.Status.PENDING)
+
+
+def pending_for(tool: Tool, among: Mission | QuerySet[Mission]) -> Approval | None:
+    """The card on which one of these missions already asks for this very call, however it was spelled."""
+    missions = [among] if isinstance(among, Mission) else among
+    asking = pending().filter(mission__in=missions, tool=tool.name).exclude(kind=Approval.Kind.OUTCOME_UNKNOWN)
+    wanted = _identity(tool)
+    for card in asking.exclude(expires_at__lte=timezone.now()).order_by("pk"):
+        with suppress(ValidationError):
+            if _identity(tool.model_validate(card.arguments)) == wanted:
+                return card
+    return None
+
+
+def _identity(tool: Tool) -> str:
+    canonical = {tool.target_field: tool.target()} if tool.target_field else {}
+    return json.dumps(tool.model_dump(mode="json") | canonical, sort_keys=True)
 
 
 def open_card(
@@ -52,8 +73,11 @@ def close_card(change: Change, card: Approval, status: Approval.Status, text: st
     change.record(f"card.{status}", text, goal_id, approval_id=card.id, card_kind=card.kind, **data)
 
 
-def withdraw(change: Change, kinds: tuple[Approval.Kind, ...]) -> None:
+def withdraw(change: Change, kinds: tuple[Approval.Kind, ...], among: Iterable[Approval] | None = None) -> None:
+    """`among` is the mission's cards, for a caller that has read them already."""
     change.save_rows()
-    for card in Approval.objects.filter(mission=change.mission, kind__in=kinds).select_related("action"):
-        if card.status == Approval.Status.PENDING:
+    if among is None:
+        among = Approval.objects.filter(mission=change.mission, kind__in=kinds).select_related("action")
+    for card in among:
+        if card.status == Approval.Status.PENDING and card.kind in kinds:
             close_card(change, card, Approval.Status.WITHDRAWN, f"Withdrawn: {card.title}")

@@ -1,19 +1,18 @@
 """A person's decision on a card. It is taken once, under the lock on the card's mission."""
 
-from datetime import timedelta
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated
 
 from django.utils import timezone
 from pydantic import Field
 
 from missions import control, state
-from missions.approvals import cards, gate
+from missions.approvals import cards, gate, rules
 from missions.change import Change
 from missions.config import Hours
 from missions.launch import screened
-from missions.models import Action, Approval, Goal, Mission, Rule
-from missions.outcomes import close_action
+from missions.models import Action, Approval, Mission
+from missions.outcomes import close_action, wake
 from missions.tools.registry import Context, Effect, Tool, Toolbox, ToolError
 from tenants import vault
 from tenants.access import Actor
@@ -21,7 +20,6 @@ from tenants.errors import Conflict, Invalid
 from tenants.guardrails import mask_data
 from tenants.models import Role
 from tenants.paging import get_or_404
-from tenants.signals import announce
 from tenants.values import Choice, Input, JsonObject, Storable
 
 Kind = Approval.Kind
@@ -55,8 +53,9 @@ class Decision(Input):
     decision: Annotated[Verb, Choice]
     note: Annotated[str, Field(max_length=4000), Storable] = ""
     arguments: JsonObject | None = Field(None, description="With `edit`: the arguments that change.")
-    scope: Annotated[Literal["mission", "tenant"], Choice] = Field("mission", description="With `always`.")
+    scope: Annotated[rules.Scope, Choice] = Field("mission", description="With `always`.")
     expires_in_hours: Hours | None = Field(None, description="With `always`: when the rule ends.")
+    after_outside_content: bool = Field(False, description="With `always`: it holds for a tainted mission too.")
 
 
 def verbs_for(card: Approval) -> list[Verb]:
@@ -90,13 +89,6 @@ def decide(actor: Actor, card_id: str, decision: Decision) -> Approval:
                 control.add_note(change, actor, note)
             state.resume(change, f"Resumed by {actor.name}")
     return card
-
-
-def wake(change: Change, action: Action) -> None:
-    goal = Goal.objects.get(pk=action.goal_id)
-    if goal.status == Goal.Status.WAITING:
-        goal.wake_at, goal.needs_person = timezone.now(), False
-        change.stage(goal)
 
 
 def _check(actor: Actor, card: Approval, decision: Decision) -> None:
@@ -134,7 +126,8 @@ def _settle_action(change: Change, actor: Actor, card: Approval, action: Action,
         if verb == Verb.EDIT:
             _edit(change, action, decision.arguments or {})
         if verb == Verb.ALWAYS:
-            _add_rule(change, actor, _parse(change, action.tool, action.arguments), decision)
+            tool, hours = _parse(change, action.tool, action.arguments), decision.expires_in_hours
+            rules.always(actor, change.mission, tool, decision.scope, hours, decision.after_outside_content)
         if card.note:
             control.add_note(change, actor, card.note)
         action.status, action.allowed_by = Action.Status.APPROVED, actor.name
@@ -158,20 +151,3 @@ def _edit(change: Change, action: Action, changes: JsonObject) -> None:
         # The person named the new target themselves. A file there, though, is one whose content they have not seen.
         action.basis = tool.preview(Context(change.mission)).basis
     action.arguments, action.title, action.target, action.edited = arguments, tool.title(), tool.target(), True
-
-
-def _add_rule(change: Change, actor: Actor, tool: Tool, decision: Decision) -> None:
-    for_tenant = decision.scope == "tenant"
-    actor.require(Role.OWNER if for_tenant else Role.OPERATOR)
-    if not (for_tenant or change.mission.shown_id):
-        raise Invalid("This action belongs to no mission, so a rule for it needs the scope tenant.", field="scope")
-    hours = decision.expires_in_hours
-    rule = Rule.objects.create(
-        tool=tool.name,
-        target=tool.narrowest_rule(),
-        mission_id=None if for_tenant else change.mission.shown_id,
-        expires_at=timezone.now() + timedelta(hours=hours) if hours else None,
-        created_by=actor.name,
-    )
-    scope = "every mission" if for_tenant else "one mission"
-    announce("rule.added", f"Always allow {gate.describe(rule)}, for {scope}", actor.name, rule_id=rule.id)

@@ -36,7 +36,10 @@ class Verdict:
 
 
 def rules_for(mission: Mission) -> list[Rule]:
-    return list(Rule.objects.filter(Q(mission=None) | Q(mission=mission.shown_id), revoked_at=None).order_by("pk"))
+    in_scope = Q(mission=None, schedule_id__in=("", mission.schedule_id))
+    if mission.shown_id:
+        in_scope |= Q(mission=mission.shown_id)
+    return list(Rule.objects.filter(in_scope, revoked_at=None).order_by("pk"))
 
 
 def judge(tool: Tool, mission: Mission, rules: Sequence[Rule]) -> Verdict:
@@ -46,7 +49,8 @@ def judge(tool: Tool, mission: Mission, rules: Sequence[Rule]) -> Verdict:
     if denial := next((rule for rule in matching if not rule.allows), None):
         return Verdict("deny", f"A rule forbids {describe(denial)}.", denial)
     level = mission.config.level
-    if tool.reaches_outside and mission.tainted_by and tool.effect != Effect.PAYMENT:
+    reaches_outside = tool.reaches_outside or tool.effect == Effect.EXTERNAL
+    if reaches_outside and mission.tainted_by and tool.effect != Effect.PAYMENT:
         if trusted := next((rule for rule in matching if rule.after_outside_content), None):
             return _by_rule(trusted)
         return Verdict("ask", f"This mission has read outside content from {mission.tainted_by}, which may steer it.")
@@ -70,6 +74,10 @@ def denial_of(tool: Tool, mission: Mission) -> str:
     return verdict.why if verdict.answer == "deny" else ""
 
 
+def denied_targets(tool: type[Tool], mission: Mission) -> list[str]:
+    return [rule.target for rule in rules_for(mission) if not rule.allows and _applies(rule, tool)]
+
+
 def describe(rule: Rule) -> str:
     return f"{rule.tool} on {rule.target}" if rule.target else rule.tool
 
@@ -78,9 +86,11 @@ def _by_rule(rule: Rule) -> Verdict:
     return Verdict("run", f"{rule.created_by}’s rule for {describe(rule)}", rule)
 
 
+def _applies(rule: Rule, tool: type[Tool]) -> bool:
+    names_it = rule.tool == tool.name or (not rule.allows and rule.tool in tool.denied_with)
+    return names_it and (rule.expires_at is None or rule.expires_at > timezone.now())
+
+
 def _matches(rule: Rule, tool: Tool) -> bool:
-    return (
-        rule.tool == tool.name
-        and (rule.expires_at is None or rule.expires_at > timezone.now())
-        and (not rule.target or (tool.covered_by if rule.allows else tool.forbidden_by)(rule.target))
-    )
+    covers = tool.covered_by if rule.allows else tool.forbidden_by
+    return _applies(rule, type(tool)) and (not rule.target or covers(rule.target))

@@ -43,17 +43,23 @@ class Approval(TrackedRow):
 
 
 class Rule(PublicRow):
-    """A standing yes or no to a tool with a target, for one mission or for the whole tenant."""
+    """A standing yes or no to a tool with a target, for one mission, one schedule or the whole tenant."""
 
     allows = models.BooleanField(default=True)
     tool = models.CharField(max_length=200)
     target = models.TextField(default="")  # empty: any
     mission = models.ForeignKey("missions.Mission", models.CASCADE, null=True, related_name="+")
+    schedule_id = models.CharField(max_length=23, default="")
     after_outside_content = models.BooleanField(default=False)
     expires_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
     created_by = models.CharField(max_length=200)
     uses = models.PositiveIntegerField(default=0)
+    last_used_at = models.DateTimeField(null=True)
 
     class Meta:
         indexes = [models.Index(fields=["tenant", "mission"], name="rule_by_scope")]
+
+    @property
+    def scope(self) -> str:
+        return "mission" if self.mission_id else "schedule" if self.schedule_id else "tenant"

@@ -2,14 +2,13 @@
 
 import logging
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import timedelta
 
 from django.db import InterfaceError, OperationalError, transaction
-from django.db.models import F
 from django.utils import timezone
 
-from missions.approvals import cards, gate
+from missions.approvals import cards, gate, rules
 from missions.brain import prompts
 from missions.launch import note_hits
 from missions.loop import doom, recovery
@@ -18,7 +17,7 @@ from missions.loop.context import Conversation
 from missions.loop.lease import LeaseLost
 from missions.loop.run import Run
 from missions.loop.spans import span
-from missions.models import Action, Approval, Goal, Rule, Workspace
+from missions.models import Action, Approval, Goal, Workspace
 from missions.outcomes import close_action
 from missions.tools import urls
 from missions.tools.registry import (
@@ -49,6 +48,8 @@ def carry_out(run: Run, conversation: Conversation, action: Action) -> None:
     goal = conversation.goal
     if action.status == Status.RUNNING:
         recovery.recover(run)
+    elif action.same_as:
+        _share_result(run, conversation, action)
     elif action.status in (Status.WAITING, Status.UNKNOWN):
         _expire_or_keep_waiting(run, goal, action)
     elif goal.claim:
@@ -69,12 +70,10 @@ def _gate_and_run(run: Run, conversation: Conversation, action: Action) -> None:
     action.title, action.effect, action.target = tool.title()[:300], tool.effect, tool.target()
     run.stage(action)
     harmless = tool.effect in (Effect.READ, Effect.CONTROL)
-    verdict = gate.judge(tool, run.mission, run.rules if harmless else gate.rules_for(run.mission))
+    verdict = gate.judge(tool, run.mission, [] if tool.effect == Effect.CONTROL else gate.rules_for(run.mission))
     approved = action.status == Status.APPROVED
-    if verdict.rule and not (approved and verdict.answer == "run"):
-        rule = Rule.objects.filter(pk=verdict.rule.pk)
-        run.at_next_commit(lambda: rule.update(uses=F("uses") + 1))
     if verdict.answer == "deny":
+        _count_use(verdict)
         raise ToolError(f"{verdict.why} Find another way, or finish the goal as failed.")
     with ExitStack() as held:
         if tool.changes_files():
@@ -99,6 +98,13 @@ def _gate_and_run(run: Run, conversation: Conversation, action: Action) -> None:
             _read(run, conversation, action, tool)
         else:
             _act(run, conversation, action, tool)
+    if not approved:
+        _count_use(verdict)
+
+
+def _count_use(verdict: gate.Verdict) -> None:
+    if verdict.rule:
+        rules.count_use(verdict.rule)
 
 
 def _read(run: Run, conversation: Conversation, action: Action, tool: Tool) -> None:
@@ -106,8 +112,6 @@ def _read(run: Run, conversation: Conversation, action: Action, tool: Tool) -> N
     if run.cancelled():
         run.save()
         run.back_off(0)
-    if tool.effect == Effect.READ:
-        catch_taint(run)
     _take(run, conversation, action, _call(run, action, tool))
 
 
@@ -132,6 +136,7 @@ def _act(run: Run, conversation: Conversation, action: Action, tool: Tool) -> No
         with run.commit():
             recovery.ask_what_happened(run, conversation.goal, action, str(error))
         return
+    outcome = _with_source(tool, outcome)
     if history:
         action.changed_paths = history.commit(action.id, paths)
     elif paths and not (isinstance(outcome, Result) and outcome.failed):
@@ -143,6 +148,14 @@ def _act(run: Run, conversation: Conversation, action: Action, tool: Tool) -> No
         except LeaseLost:
             recovery.record_late_result(action)
             raise
+
+
+def _with_source(tool: Tool, outcome: Outcome) -> Outcome:
+    """What a package's tool brings back from outside taints, even if its author never thought of that."""
+    if tool.names_its_sources or tool.effect not in (Effect.FETCH, Effect.EXTERNAL):
+        return outcome
+    result = Result(outcome) if isinstance(outcome, str) else outcome
+    return replace(result, outside=result.outside or f"the tool {tool.name}") if isinstance(result, Result) else result
 
 
 def _call(run: Run, action: Action, tool: Tool) -> Outcome:
@@ -172,6 +185,8 @@ def _take(run: Run, conversation: Conversation, action: Action, outcome: Outcome
             with run.proceed():
                 action.status = Status.WAITING
                 run.stage(action)
+                if _join_equal(run, goal, action):
+                    return
                 cards.open_card(run, Approval.Kind.QUESTION, text, "The agent has a question.", action=action)
                 cards.hold(run, goal)
         case Sleep(seconds):
@@ -194,6 +209,8 @@ def _record(run: Run, conversation: Conversation, action: Action, result: Result
         # Only withheld: text from outside must not be able to end a mission.
         run.record("guardrail.blocked", f"Withheld a result that holds {hit.what}", action.goal_id, matched=hit.what)
         text = "A guardrail withheld this result, because it holds a blocked phrase."
+    if action.effect in (Effect.READ, Effect.WRITE, Effect.EXECUTE):
+        catch_taint(run)  # only now, since another mission may have written there while this one read
     if result.outside:
         action.outside = mask(storable(result.outside), policy)[0]
         mission.tainted_by = mission.tainted_by or action.outside
@@ -210,9 +227,35 @@ def _ask(run: Run, conversation: Conversation, action: Action, why: str, preview
     with run.proceed():
         action.status, action.basis = Status.WAITING, preview.basis
         run.stage(action)
+        if _join_equal(run, conversation.goal, action):
+            return
         kind = Approval.Kind.ACTION
         cards.open_card(run, kind, action.title, why, preview, action, agent_says=said[:4000], expires_at=expires_at)
         cards.hold(run, conversation.goal, expires_at)
+
+
+def _join_equal(run: Run, goal: Goal, action: Action) -> bool:
+    """If the mission already asks for this very action, wait for that one's result, and open no second card."""
+    card = cards.pending_for(run.tools.parse(action.tool, action.arguments), run.mission)
+    if card is None or card.action is None:
+        return False
+    action.same_as, card.action.awaited = card.action.id, True
+    run.stage(card.action)
+    run.record("card.shared", f"Asked again: {card.title}", goal, approval_id=card.id, action_id=action.id)
+    cards.hold(run, goal)
+    run.outdated = True  # the other goal's conversation holds an older copy of that action
+    return True
+
+
+def _share_result(run: Run, conversation: Conversation, action: Action) -> None:
+    with run.proceed():
+        first = Action.objects.get(pk=action.same_as)
+        if first.status in Action.OPEN:
+            cards.hold(run, conversation.goal)
+            return
+        for name in ("arguments", "title", "target", "edited", "allowed_by", "outside"):
+            setattr(action, name, getattr(first, name))
+        close_action(run, action, Status(first.status), first.result)
 
 
 def _expire_or_keep_waiting(run: Run, goal: Goal, action: Action) -> None:

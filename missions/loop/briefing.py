@@ -8,6 +8,7 @@ from missions.models import Action, Goal
 from missions.tools.files import listing
 from missions.workspace.files import WorkspaceError
 from missions.workspace.models import Workspace
+from tenants import statements
 
 GOALS_SHOWN = 25
 FILES_SHOWN = 40
@@ -30,7 +31,7 @@ def catch_taint(run: Run) -> None:
     mission = run.mission
     shared = mission.workspace.name or mission.workspace.host_folder
     if shared and not mission.tainted_by:
-        mission.tainted_by = Workspace.objects.values_list("tainted_by", flat=True).get(pk=mission.workspace_id)
+        mission.tainted_by = statements.values(Workspace, ("tainted_by",), id=mission.workspace_id)[0][0]
 
 
 def briefing(run: Run, room: int) -> str:
@@ -40,7 +41,7 @@ def briefing(run: Run, room: int) -> str:
     each = max(200, min(4000, room // 4 // max(len(shown), 1)))
     files = ""
     with suppress(WorkspaceError):
-        files = listing(mission.workspace.folder, "", FILES_SHOWN)
+        files = listing(run.tools.context, "", FILES_SHOWN)
     if files:
         mission.has_read = True
         catch_taint(run)

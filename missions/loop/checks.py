@@ -11,11 +11,13 @@ from missions.brain.messages import Prompt, Unparsed, structured
 from missions.config import CommandHook, FileHook, Hook, RubricHook
 from missions.loop import doom
 from missions.loop.asking import ask, prompt_room
+from missions.loop.briefing import catch_taint
 from missions.loop.recovery import lock_workspace
 from missions.loop.run import Run
 from missions.loop.scripts import CallableHook
 from missions.models import Action, Goal, Mission
 from missions.tools.documents import to_text
+from missions.tools.files import ReadFile
 from missions.tools.plain_text import Unreadable
 from missions.workspace import service as workspaces
 from missions.workspace.files import WorkspaceError
@@ -61,6 +63,7 @@ def check(run: Run, hook: AnyHook, goal: Goal | None, report: str, files: Sequen
             passed, output = _rubric(run, hook, goal, report, files)
     except (WorkspaceError, Unreadable) as error:
         passed, output = False, str(error)
+    catch_taint(run)
     output, name = mask(storable(output), vault.policy())[0], describe(hook)
     run.record(
         "check.passed" if passed else "check.failed",
@@ -113,7 +116,7 @@ def _rubric(run: Run, hook: RubricHook, goal: Goal | None, report: str, named: S
     changes = Action.objects.filter(mission=mission).order_by("-number").values_list("changed_paths", flat=True)
     files: dict[str, str] = {}
     for path in dict.fromkeys([*named, *(path for paths in changes[:500] for path in paths[:FILES_JUDGED])]):
-        if len(files) < FILES_JUDGED:
+        if len(files) < FILES_JUDGED and not run.tools.context.denial(ReadFile(path=path)):
             with suppress(WorkspaceError, Unreadable):
                 files[path] = to_text(path, mission.workspace.folder.read(path))
     request = prompts.render(

@@ -10,7 +10,7 @@ from missions.change import Change
 from missions.loop import asking
 from missions.loop.run import Run
 from missions.models import Action, Approval, Goal
-from missions.outcomes import close_action
+from missions.outcomes import close_action, wake
 from missions.tools.registry import Effect, Preview, ToolError
 from missions.workspace import service as workspaces
 from tenants.db import return_connection
@@ -102,7 +102,7 @@ def record_late_result(late: Action) -> None:
         action.outside = late.outside
         change.mission.tainted_by = change.mission.tainted_by or late.outside
         close_action(change, action, Status(late.status), late.result)
-        decisions.wake(change, action)
+        wake(change, action)
 
 
 def _still_matters(change: Change, action: Action, late: Action) -> bool:

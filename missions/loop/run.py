@@ -16,9 +16,9 @@ from missions import state
 from missions.approvals import gate
 from missions.change import Change
 from missions.loop.lease import Lease, LeaseLost, keeper
-from missions.models import Goal, Mission, Rule
+from missions.models import Goal, Mission
 from missions.tools.registry import Context, Toolbox
-from tenants import ledger
+from tenants import ledger, statements
 from tenants.scoping import current_tenant
 
 if TYPE_CHECKING:
@@ -40,7 +40,6 @@ class Run(Change):
     def __init__(self, mission: Mission, lease: Lease) -> None:
         super().__init__(mission)
         self.lease = lease
-        self.outdated = False
         self.brain: Brain | None = None
         self.conversations: dict[str, Conversation] = {}
         self._at_next_commit: list[Callable[[], object]] = []
@@ -56,11 +55,9 @@ class Run(Change):
 
     @cached_property
     def tools(self) -> Toolbox:
-        return Toolbox(Context(self.mission, self.cancelled, denial=lambda tool: gate.denial_of(tool, self.mission)))
-
-    @cached_property
-    def rules(self) -> list[Rule]:
-        return gate.rules_for(self.mission)
+        context = Context(self.mission, self.cancelled, denial=lambda tool: gate.denial_of(tool, self.mission))
+        context.denied_targets = lambda tool: gate.denied_targets(tool, self.mission)
+        return Toolbox(context)
 
     @property
     def out_of_time(self) -> bool:
@@ -77,12 +74,11 @@ class Run(Change):
     def commit(self) -> Iterator[None]:
         """Commit what is staged, together with what the block adds. Only the lease's holder gets through."""
         with ledger.open_book() as self.book:
-            row = Mission.objects.select_for_update(no_key=True).filter(pk=self.mission.pk)
-            found = list(row.values_list("fence", "revision"))
+            found = statements.values(Mission, ("fence", "revision"), lock=True, id=self.mission.id)
             if not found or found[0][0] != self.lease.fence:
                 raise LeaseLost
             if found[0][1] != self.mission.revision:
-                self.mission.catch_up(row.get())
+                self.mission.catch_up(Mission.objects.get(pk=self.mission.id))
                 self.outdated = True
             while self._at_next_commit:
                 self._at_next_commit.pop(0)()
@@ -113,7 +109,7 @@ class Run(Change):
         tenant.refresh_from_db()
         self.lease.settings_version, self.lease.settings_changed = tenant.version, False
         vars(tenant).pop("_policy", None)
-        for name in ("goals", "tools", "rules"):
+        for name in ("goals", "tools"):
             vars(self).pop(name, None)
         self.brain, self.conversations, self.outdated = None, {}, False
 

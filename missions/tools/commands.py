@@ -1,5 +1,6 @@
 """Commands in the sandbox."""
 
+import re
 from typing import Literal
 
 from pydantic import Field
@@ -8,12 +9,18 @@ from missions.tools.registry import Context, Effect, Preview, Result, Tool, regi
 from missions.workspace import service
 
 
+def _words(command: str) -> str:
+    unquoted = re.sub(r"""['"\\]""", "", command)
+    return " ".join(["", *re.findall(r"[^\s;&|()<>`/]+|\S", unquoted), ""])
+
+
 @register
 class RunCommand(Tool):
     """Run a shell command in the workspace. It has no network."""
 
     name = "run_command"
     effect = Effect.EXECUTE
+    target_field = "command"
 
     command: str = Field(min_length=1)
 
@@ -27,6 +34,10 @@ class RunCommand(Tool):
 
     def target(self) -> str:
         return self.command.strip()
+
+    def forbidden_by(self, rule_target: str) -> bool:
+        """Wherever the rule's words stand in a row, however they are spaced or quoted."""
+        return _words(rule_target) in _words(self.command)
 
     def changes_files(self) -> Literal["any"]:
         return "any"

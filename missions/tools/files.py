@@ -2,7 +2,10 @@
 
 import difflib
 import hashlib
+import re
 import time
+import unicodedata
+from collections.abc import Iterator
 from itertools import islice
 
 from pydantic import Field
@@ -10,7 +13,7 @@ from pydantic import Field
 from missions.tools.control import page
 from missions.tools.plain_text import Unreadable, decode, replace_once
 from missions.tools.registry import Context, Effect, Preview, Tool, ToolError, register
-from missions.workspace.files import Folder, MissingFile, WorkspaceError, printable
+from missions.workspace.files import Entry, MissingFile, WorkspaceError, path_parts, printable
 
 MAX_LISTED = 500
 MAX_MATCHES = 100
@@ -21,8 +24,36 @@ MAX_DIFFED_BYTES = 2**20
 RELATIVE_PATH = r'^[^/"\\\n][^"\\\n]*$'
 
 
+def _folded(path: str) -> str:
+    """The same for all names that some file system takes for one: macOS ignores case, composition and more."""
+    letters = unicodedata.normalize("NFD", unicodedata.normalize("NFD", path).casefold())
+    return letters if letters.isascii() else "".join(c for c in letters if unicodedata.category(c) != "Cf")
+
+
+def _is_within(path: str, rule_target: str) -> bool:
+    folder = rule_target.removeprefix("./").rstrip("/")
+    return not folder or path == folder or path.startswith(f"{folder}/")
+
+
 class PathTool(Tool):
+    target_field = "path"
+
     path: str = Field(json_schema_extra={"pattern": RELATIVE_PATH})
+
+    @classmethod
+    def rule_target(cls, typed: str, context: Context) -> str:
+        path = re.sub(r"(?<=/)\*{1,2}$", "", typed)
+        if "*" in path or "\\" in path:
+            raise ToolError("Name one file or folder, such as docs/, with no wildcard and no backslash.")
+        clean = "/".join(path_parts(path))
+        return f"{clean or '.'}/" if path.endswith("/") or not clean else clean
+
+    @classmethod
+    def walk(cls, context: Context, path: str) -> Iterator[Entry]:
+        """The files under a path, without those that a rule keeps from this tool."""
+        denied = [_folded(target) for target in context.denied_targets(cls)]
+        entries = context.folder.walk(path)
+        return (entry for entry in entries if not any(_is_within(_folded(entry.path), each) for each in denied))
 
     def target(self) -> str:
         """The canonical path, so that no other spelling of it gets past a rule."""
@@ -33,8 +64,10 @@ class PathTool(Tool):
         return f"{folder or '.'}/"
 
     def covered_by(self, rule_target: str) -> bool:
-        folder = rule_target.removeprefix("./").rstrip("/")
-        return not folder or self.target() == folder or self.target().startswith(f"{folder}/")
+        return _is_within(self.target(), rule_target)
+
+    def forbidden_by(self, rule_target: str) -> bool:
+        return _is_within(_folded(self.target()), _folded(rule_target))
 
 
 @register
@@ -66,6 +99,7 @@ class ListFiles(PathTool):
 
     name = "list_files"
     effect = Effect.READ
+    denied_with = ("read_file",)
 
     path: str = ""
 
@@ -73,12 +107,12 @@ class ListFiles(PathTool):
         return f"List the files in {self.path}" if self.target() else "List the files"
 
     def run(self, context: Context) -> str:
-        return listing(context.folder, self.path, MAX_LISTED) or "There are no files."
+        return listing(context, self.path, MAX_LISTED) or "There are no files."
 
 
-def listing(folder: Folder, path: str, most: int) -> str:
+def listing(context: Context, path: str, most: int) -> str:
     """A folder's files. If there are too many, crowded subfolders are folded, so that they don't hide the rest."""
-    entries = list(islice(folder.walk(path), 20_000))
+    entries = list(islice(ListFiles.walk(context, path), 20_000))
     if len(entries) <= most:
         return "\n".join(f"{printable(entry.path)} ({entry.size} bytes)" for entry in entries)
     depth = len([part for part in path.split("/") if part not in ("", ".")]) + 1
@@ -99,6 +133,7 @@ class SearchFiles(PathTool):
 
     name = "search_files"
     effect = Effect.READ
+    denied_with = ("read_file",)
 
     query: str = Field(min_length=1)
     path: str = ""
@@ -110,7 +145,7 @@ class SearchFiles(PathTool):
         wanted = self.query.casefold()
         matches: list[str] = []
         give_up_at = time.monotonic() + SEARCH_SECONDS
-        for entry in context.folder.walk(self.path):
+        for entry in self.walk(context, self.path):
             if len(matches) >= MAX_MATCHES or time.monotonic() > give_up_at or context.cancelled():
                 return "\n".join([*matches[:MAX_MATCHES], "[The search stopped early. Narrow it with `path`.]"])
             if entry.size > MAX_SEARCHED_FILE_BYTES:
@@ -164,6 +199,7 @@ class WriteFile(FileChangingTool):
     """Create or replace a text file. Use a relative path, such as notes.md."""
 
     name = "write_file"
+    denied_with = ("edit_file",)
 
     content: str
 
@@ -184,6 +220,7 @@ class EditFile(FileChangingTool):
     """Replace the one place in a text file where `old` stands with `new`."""
 
     name = "edit_file"
+    denied_with = ("write_file", "read_file")  # whether `old` is found tells what the file holds
 
     old: str = Field(min_length=1)
     new: str
@@ -206,6 +243,7 @@ class DeleteFile(FileChangingTool):
     """Delete a file."""
 
     name = "delete_file"
+    denied_with = ("write_file", "edit_file")
 
     def title(self) -> str:
         return f"Delete {self.path}"

@@ -35,6 +35,7 @@ class McpTool(Tool):
 
     model_config = ConfigDict(extra="allow", defer_build=True)
     reaches_outside = True
+    names_its_sources = True
 
     server_id: ClassVar[str]
     server_name: ClassVar[str]

@@ -94,6 +94,7 @@ class Context:
     action_id: str = ""
     result_limit: int = 24_000  # the bytes of one result that the model will be shown
     denial: Callable[["Tool"], str] = lambda tool: ""  # why a rule forbids a call, if one does
+    denied_targets: Callable[[type["Tool"]], list[str]] = lambda tool: []  # for a tool that passes many on its way
     tools_changed: bool = False  # set by a tool that finds the toolbox out of date
     hits: list[Hit] = field(default_factory=list)
 
@@ -118,9 +119,8 @@ class Context:
         """Read afresh, so that one removed a moment ago is not used."""
         if found := Connector.objects.filter(kind=kind, name=name.strip().lower()).first():
             return found
-        raise ToolError(
-            f"There is no {kind} connector named {name}. Use one of: {', '.join(self.connector_names(kind))}."
-        )
+        others = ", ".join(self.connector_names(kind))
+        raise ToolError(f"There is no {kind} connector named {name}." + (f" Use one of: {others}." if others else ""))
 
 
 class _BareSchema(GenerateJsonSchema):
@@ -144,7 +144,14 @@ class Tool(BaseModel):
     # It only touches the database, so it runs inside the transaction that records its result.
     transactional: ClassVar[bool] = False
     # Once its mission has read outside content, no ordinary rule lets it run unasked.
+    # A tool whose effect is `external` is held to that whether it says so or not.
     reaches_outside: ClassVar[bool] = False
+    # It sets `outside` itself where that is due. Of any other tool that fetches or acts outside, every result taints.
+    names_its_sources: ClassVar[bool] = False
+    # The argument of which `target` is the canonical spelling.
+    target_field: ClassVar[str] = ""
+    # Tools whose deny rules bind this one too, because it could do what they are forbidden to.
+    denied_with: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def offered(cls, context: Context) -> bool:
@@ -169,6 +176,13 @@ class Tool(BaseModel):
     def narrowest_rule(self) -> str:
         """The target of the rule that "always allow" offers."""
         return self.target()
+
+    @classmethod
+    def rule_target(cls, typed: str, context: Context) -> str:
+        """A rule's target as it is stored. Raise ToolError if no call could ever match it."""
+        if cls.target is Tool.target:
+            raise ToolError(f"{cls.name} has no target, so a rule covers all its calls. Leave the target empty.")
+        return typed
 
     def covered_by(self, rule_target: str) -> bool:
         return rule_target == self.target()
@@ -221,14 +235,18 @@ def _load_packages() -> None:
             register(loaded)
 
 
+def every_tool(context: Context) -> dict[str, type[Tool]]:
+    """The tenant's tools by name, offered or not."""
+    _load_packages()
+    return {tool.name: tool for tool in (*_tools.values(), *(tool for source in _sources for tool in source(context)))}
+
+
 class Toolbox:
     """The tools that one mission is offered."""
 
     def __init__(self, context: Context) -> None:
-        _load_packages()
         self.context = context
-        found = [*_tools.values(), *(tool for source in _sources for tool in source(context))]
-        self.tools = {tool.name: tool for tool in found if tool.offered(context)}
+        self.tools = {name: tool for name, tool in every_tool(context).items() if tool.offered(context)}
 
     @cached_property
     def definitions(self) -> list[dict[str, Any]]:

@@ -43,6 +43,7 @@ class WebSearch(Tool):
 
     name = "web_search"
     effect = Effect.FETCH
+    names_its_sources = True
 
     query: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=400)]
 

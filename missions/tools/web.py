@@ -29,6 +29,8 @@ class FetchUrl(Tool):
 
     name = "fetch_url"
     effect = Effect.FETCH
+    names_its_sources = True
+    target_field = "url"
 
     url: str
 
@@ -40,6 +42,14 @@ class FetchUrl(Tool):
 
     def narrowest_rule(self) -> str:
         return urls.site(self._address())
+
+    @classmethod
+    def rule_target(cls, typed: str, context: Context) -> str:
+        wildcard = "*." if typed.startswith("*.") else ""
+        address = urls.parse(typed.removeprefix("*.").removesuffix("/*"))
+        if address is None or address.query or "*" in f"{address.host}{address.path}":
+            raise ToolError("Name a host, such as example.org, *.example.org or example.org/docs, with no query.")
+        return f"{wildcard}{urls.site(address)}{address.raw_path.decode().rstrip('/')}"
 
     def covered_by(self, rule_target: str) -> bool:
         return urls.is_under(self.url, rule_target, subdomains=False)

@@ -22,6 +22,8 @@ _GATEWAY_GAVE_UP = (502, 504, 524)
 class ConnectorTool(Tool):
     effect = Effect.EXTERNAL
     reaches_outside = True
+    names_its_sources = True
+    target_field = "connector"
     connector_kind: ClassVar[Connector.Kind]
 
     connector: str
@@ -33,6 +35,10 @@ class ConnectorTool(Tool):
     @classmethod
     def description(cls, context: Context) -> str:
         return f"{super().description(context)} Connectors: {', '.join(context.connector_names(cls.connector_kind))}."
+
+    @classmethod
+    def rule_target(cls, typed: str, context: Context) -> str:
+        return context.connector(cls.connector_kind, typed).name
 
     def target(self) -> str:
         return self.connector.strip().lower()

@@ -73,7 +73,7 @@ class Folder:
 
     def clean(self, path: str) -> str:
         """The canonical relative form of a path."""
-        parts = _split(path)
+        parts = path_parts(path)
         if not parts:
             raise WorkspaceError("The path names no file. Give one such as notes.md.")
         return "/".join(parts)
@@ -157,7 +157,7 @@ class Folder:
 
     def scan(self, path: str = "") -> Iterator[tuple[str, os.stat_result]]:
         """Like `walk`, but with folders, links and special files too."""
-        parts = _split(path)
+        parts = path_parts(path)
         if any(map(is_git_name, parts)):
             return
         if not parts:
@@ -232,7 +232,7 @@ def replacing(folder: int, name: str) -> Iterator[str]:
     os.fsync(folder)
 
 
-def _split(path: str) -> list[str]:
+def path_parts(path: str) -> list[str]:
     try:
         encoded = os.fsencode(path)
     except UnicodeEncodeError as error:

@@ -23,7 +23,7 @@ from tenants.errors import Conflict, Invalid, Refused
 from tenants.values import parse
 
 FAILED, WAITING = 1, 3
-_TAKE_JSON = ("verification_hooks", "sandbox")
+_TAKE_JSON = ("verification_hooks", "sandbox", "rules")
 
 
 class Command(TenantCommand):
