@@ -12,6 +12,7 @@ from missions.brain.schemas import object_of, without_references
 SCHEMA_NAME = "tool_call"
 # A schema leaves no room for a plain reply, so that is offered as one more tool.
 PLAIN_REPLY = "just_reply"
+_UNREADABLE = "Your reply was not a tool call in the JSON form that you were given, so nothing was run."
 
 
 def translate(prompt: Prompt) -> Prompt:
@@ -85,7 +86,7 @@ def native_message(text: str) -> dict[str, Any]:
         call = json.loads(json_part(text), strict=False)["call"]
         name, arguments = call["tool"], call.get("arguments")
     except (ValueError, RecursionError, KeyError, TypeError):
-        return {"tool_calls": [{"error": prompts.render("json_unreadable")}]}
+        return {"tool_calls": [{"error": _UNREADABLE}]}
     if name == PLAIN_REPLY:
         return {"content": arguments.get("text") if isinstance(arguments, dict) else arguments}
     return {"tool_calls": [{"function": {"name": name, "arguments": arguments}}]}

@@ -31,12 +31,12 @@ PRESETS = {
         {"kind": "ollama", "base_url": DEFAULT_URLS["ollama"]},
     ),
     "server": Preset(
-        "llama.cpp, vLLM, other",
-        "Any OpenAI-compatible server. llama.cpp listens on port 8080, and vLLM on 8000.",
+        "llama.cpp, vLLM",
+        "Or any other OpenAI-compatible server. llama.cpp listens on port 8080, and vLLM on 8000.",
         _compatible("http://127.0.0.1:8080/v1"),
     ),
     "offline": Preset("Offline", "A fixed recipe that needs no model, for trying Autonomy out.", {"kind": "offline"}),
-    "instance": Preset("The instance’s", "The model that the administrator set, within your allowance on it."),
+    "instance": Preset("Instance’s", "The model that the administrator set, within your allowance on it."),
 }
 
 

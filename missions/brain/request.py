@@ -10,6 +10,8 @@ from missions.brain.messages import ChatMessage, Prompt
 from missions.brain.provider import Brain
 from missions.brain.schemas import plain
 
+# At the 0.8 to 1 that local servers default to, a small model miscopies the names that it is given.
+JSON_CALL_TEMPERATURE = 0.2
 # Gemini takes this in place of a thought signature, for a call that another model made.
 _NO_SIGNATURE = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 
@@ -17,15 +19,19 @@ _NO_SIGNATURE = {"extra_content": {"google": {"thought_signature": "skip_thought
 def request_body(brain: Brain, prompt: Prompt) -> bytes:
     """The messages come last, so a conversation's next request starts with the same bytes."""
     rejected = brain.traits.rejected
+    body: dict[str, Any] = {"model": brain.model}
     if prompt.tools and brain.calls_as_json:
         prompt = json_calls.translate(prompt)
-    body: dict[str, Any] = {"model": brain.model}
+        if brain.traits.server:  # hosted reasoning models refuse a temperature
+            body["temperature"] = JSON_CALL_TEMPERATURE
     # `max_tokens` first: a server that doesn't take it says so, whereas some ignore the newer name silently.
     body["max_completion_tokens" if "max_tokens" in rejected else "max_tokens"] = brain.output_limit
     if not rejected & {"stream", "stream_options"}:  # a stream without its usage would be charged as an estimate
         body |= {"stream": True, "stream_options": {"include_usage": True}}
     if prompt.schema and "json_schema" not in rejected:
-        schema = plain(prompt.schema) if "schema_keywords" in rejected else prompt.schema
+        # A choice at the top only narrows a schema. Local servers enforce it, and OpenAI refuses it.
+        schema = {key: value for key, value in prompt.schema.items() if key != "anyOf" or brain.traits.server}
+        schema = plain(schema) if "schema_keywords" in rejected else schema
         body["response_format"] = {"type": "json_schema", "json_schema": {"name": prompt.purpose, "schema": schema}}
     elif prompt.schema and "json_object" not in rejected:
         body["response_format"] = {"type": "json_object"}

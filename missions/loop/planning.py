@@ -46,9 +46,11 @@ def _schema(may_be_complete: bool, most_goals: int) -> dict[str, Any]:
     """Servers that enforce a schema then can't let a weak model call a mission complete before it has begun."""
     goal = object_of(title={"type": "string"}, after={"type": "array", "items": {"type": "integer"}, "maxItems": 10})
     goals = {"type": "array", "items": goal, "maxItems": most_goals}
-    if may_be_complete:
-        return object_of(complete={"type": "boolean"}, goals=goals)
-    return object_of(complete={"type": "boolean", "enum": [False]}, goals=goals | {"minItems": 1})
+    goes_on = object_of(complete={"type": "boolean", "enum": [False]}, goals=goals | {"minItems": 1})
+    if not may_be_complete:
+        return goes_on
+    ends = object_of(complete={"type": "boolean", "enum": [True]}, goals=goals | {"maxItems": 0})
+    return object_of(complete={"type": "boolean"}, goals=goals) | {"anyOf": [ends, goes_on]}
 
 
 def refill(run: Run) -> None:
