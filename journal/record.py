@@ -5,7 +5,7 @@ from typing import Any
 
 from journal import live
 from journal.models import Event
-from tenants import vault
+from tenants import statements, vault
 from tenants.db import after_commit
 from tenants.guardrails import mask, mask_data
 from tenants.scoping import current_tenant
@@ -14,10 +14,9 @@ from tenants.scoping import current_tenant
 def append(events: Sequence[Event]) -> None:
     tenant_id, policy = current_tenant().pk, vault.policy()
     for event in events:
-        event.tenant_id = tenant_id
         event.text = mask(event.text, policy)[0]
         event.data = mask_data(event.data, policy)[0]
-    Event.objects.bulk_create(events)
+        statements.insert(event)
     after_commit(lambda: live.publish(tenant_id, events))
 
 

@@ -1,6 +1,7 @@
 from collections.abc import Collection
 from typing import Any, Self
 
+from tenants import statements
 from tenants.models import PublicRow
 
 
@@ -27,10 +28,10 @@ class TrackedRow(PublicRow):
 
     def save_changes(self) -> None:
         if self._state.adding:
-            self.save(force_insert=True)
+            statements.insert(self)
             self._stored = {field.attname: getattr(self, field.attname) for field in self._meta.concrete_fields}
         elif changes := self.changes():
-            self.save(update_fields=changes)
+            statements.update(self, changes)
             self._stored.update(changes)
 
     def catch_up(self, fresh: Self) -> None:

@@ -1,6 +1,7 @@
 """Making tenants, the first owner and API tokens."""
 
 import secrets
+import unicodedata
 from datetime import datetime
 from typing import Annotated
 
@@ -8,18 +9,39 @@ from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.utils.crypto import constant_time_compare, salted_hmac
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, StringConstraints
 
+from tenants import carry_over
 from tenants.access import Actor, token_digest
 from tenants.budget import TenantChange, change_tenant
-from tenants.db import write
+from tenants.db import storable, write
 from tenants.errors import Conflict, Invalid, NotFound
+from tenants.members import changing_people
 from tenants.models import Budget, Member, Role, Tenant, Token
 from tenants.scoping import in_tenant
 from tenants.signals import announce
 from tenants.values import Input, Slug, TimeZone
 
 DEFAULT_TENANT = "default"
+MAX_TOKENS = 200
+
+
+def plain_username(typed: str) -> str:
+    """Names are kept and compared in this one form, so that a phone's capital letter changes nothing."""
+    return unicodedata.normalize("NFKC", storable(typed)).strip().lower()
+
+
+def _username(typed: str) -> str:
+    name = plain_username(typed)
+    # Many scripts write their vowels as marks, which are not letters.
+    if not all(char in "@.+-_" or unicodedata.category(char)[0] in "LMN" for char in name):
+        raise ValueError("Use only letters, digits and @ . + - _, with no spaces.")
+    if not 1 <= len(name) <= 150:
+        raise ValueError("Use 1 to 150 characters.")
+    return name
+
+
+Password = Annotated[str, StringConstraints(strip_whitespace=False, max_length=1000)]
 
 
 class NewTenant(Input):
@@ -27,8 +49,8 @@ class NewTenant(Input):
 
 
 class NewUser(Input):
-    username: Annotated[str, Field(min_length=1, max_length=150, pattern=r"^[\w.@+-]+$")]
-    password: Annotated[str, StringConstraints(strip_whitespace=False, max_length=1000)]
+    username: Annotated[str, AfterValidator(_username)]
+    password: Password
 
 
 class FirstOwner(NewUser):
@@ -42,6 +64,9 @@ def _get_or_create(slug: str) -> tuple[Tenant, bool]:
             with in_tenant(tenant):
                 for kind in Budget.Kind:
                     Budget.objects.create(kind=kind)
+                carry_over.take_back(tenant)
+        elif tenant.deleted_at:
+            raise Conflict(f"The tenant {slug} is still being deleted. Try again in a minute.")
     return tenant, created
 
 
@@ -55,7 +80,7 @@ def create_tenant(new: NewTenant) -> Tenant:
 def find_tenant(slug: str = DEFAULT_TENANT) -> Tenant:
     """The tenant of that name. Only the default one is made on demand, so that a typing error makes none."""
     slug = slug.strip().lower()
-    if tenant := Tenant.objects.filter(slug=slug).first():
+    if tenant := Tenant.objects.filter(slug=slug, deleted_at=None).first():
         return tenant
     if slug != DEFAULT_TENANT:
         raise NotFound(f"There is no tenant named {slug}. Make it with: autonomy tenant create {slug}")
@@ -69,9 +94,10 @@ def local_actor(tenant: Tenant, name: str = "the command line") -> Actor:
 
 def issue_token(actor: Actor, name: str, role: Role, expires_at: datetime | None = None) -> str:
     """The new token's text, which is shown this once: only its hash is kept."""
-    actor.require(role)
     secret = f"aut_{secrets.token_urlsafe(32)}"
-    with write():
+    with changing_people(actor, role):
+        if actor.member and Token.objects.filter(member=actor.member).count() >= MAX_TOKENS:
+            raise Conflict(f"A member can have at most {MAX_TOKENS} tokens. Revoke one first.")
         Token.objects.create(
             name=name, digest=token_digest(secret), role=role, member=actor.member, expires_at=expires_at
         )
@@ -90,14 +116,18 @@ def check_setup_code(code: str) -> None:
         raise NotFound("This set-up link is wrong, or has been used.")
 
 
-def unsaved_user(new: NewUser) -> User:
-    """Hashing a password is slow, so it is done before the transaction."""
-    user = User(username=new.username)
+def set_password(user: User, password: str) -> None:
+    """Hashing a password is slow, so it is done before the transaction that saves the user."""
     try:
-        validate_password(new.password, user)
+        validate_password(password, user)
     except ValidationError as error:
         raise Invalid(" ".join(error.messages), field="password") from None
-    user.set_password(new.password)
+    user.set_password(password)
+
+
+def unsaved_user(new: NewUser) -> User:
+    user = User(username=new.username)
+    set_password(user, new.password)
     return user
 
 
@@ -106,7 +136,7 @@ def create_first_owner(code: str, new: FirstOwner) -> User:
     user.is_superuser = True
     tenant = find_tenant()
     with write(), in_tenant(tenant):
-        Budget.objects.select_for_update().order_by("kind").first()  # two uses of the link take turns here
+        Budget.objects.select_for_update().first()  # two uses of the link take turns here
         check_setup_code(code)
         user.save()
         Member.objects.create(user=user, role=Role.OWNER)

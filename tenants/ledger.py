@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from django.db.models import Q, Sum
 from django.utils import timezone
 
+from tenants import statements
 from tenants.db import write
 from tenants.models import Budget, Charge, Period, Tenant
 from tenants.money import dollars
@@ -77,7 +78,7 @@ class Book:
 
     @cached_property
     def _budgets(self) -> list[Budget]:
-        locked = list(Budget.objects.select_for_update().order_by("kind"))
+        locked = statements.select(Budget, lock=True)
         self._now = timezone.now()
         for budget in locked:
             if _bring_up_to_date(budget, self._now):
@@ -98,7 +99,7 @@ class Book:
         if max_concurrency and Charge.objects.filter(state=Charge.State.OPEN).count() >= max_concurrency:
             raise Crowded
         charge.at = self._now
-        charge.save()
+        statements.insert(charge)
         for budget in applying:
             budget.reserved += charge.amount
         self._touched.update(applying)
@@ -111,8 +112,8 @@ class Book:
             cost, state = reserved, Charge.State.ESTIMATE
         else:
             state = Charge.State.OVERRUN if cost > reserved else Charge.State.SETTLED
-        still_open = Charge.objects.filter(pk=charge.pk, state=Charge.State.OPEN)
-        if not still_open.update(state=state, amount=cost, input_tokens=input_tokens, output_tokens=output_tokens):
+        settled = {"state": state, "amount": cost, "input_tokens": input_tokens, "output_tokens": output_tokens}
+        if not statements.update(charge, settled, state=Charge.State.OPEN):
             return 0
         for budget in applying:
             if budget.starts_at and charge.at >= budget.starts_at:
@@ -123,7 +124,7 @@ class Book:
 
     def close(self) -> None:
         for budget in self._touched:
-            budget.save(update_fields=["spent", "reserved"])
+            statements.update(budget, {"spent": budget.spent, "reserved": budget.reserved})
 
 
 @contextmanager

@@ -27,6 +27,7 @@ class Tenant(models.Model):
     # Raised by each change of settings, so that running missions know to read them again.
     version = models.PositiveIntegerField(default=0)
     created_at = models.DateTimeField(auto_now_add=True)
+    deleted_at = models.DateTimeField(null=True)  # nobody can use it, and its data is being removed
 
     def __str__(self) -> str:
         return self.slug
@@ -44,11 +45,14 @@ class TenantRow(models.Model):
         abstract = True
 
     def save(self, *args: Any, **kwargs: Any) -> None:
+        self.claim_for_tenant()
+        super().save(*args, **kwargs)
+
+    def claim_for_tenant(self) -> None:
         in_scope = current_tenant().pk
         self.tenant_id = self.tenant_id or in_scope
         if self.tenant_id != in_scope:
             raise ScopeError("This row belongs to another tenant.")
-        super().save(*args, **kwargs)
 
 
 class PublicRow(TenantRow):
@@ -75,6 +79,20 @@ class Token(PublicRow):
     role = models.CharField(max_length=10, choices=Role)
     member = models.ForeignKey(Member, models.CASCADE, null=True, related_name="+")
     expires_at = models.DateTimeField(null=True)
+
+    @property
+    def role_now(self) -> Role:
+        """A demoted member's tokens are demoted too."""
+        return Role(min(self.role, self.member.role if self.member else self.role, key=Role.values.index))
+
+
+class Invitation(PublicRow):
+    digest = models.CharField(max_length=64, unique=True)
+    role = models.CharField(max_length=10, choices=Role)
+    note = models.CharField(max_length=100, default="")
+    member = models.ForeignKey(Member, models.CASCADE, null=True, related_name="+")  # None: the administrator made it
+    invited_by = models.CharField(max_length=200)
+    expires_at = models.DateTimeField()
 
 
 class Secret(TenantRow):
@@ -140,6 +158,15 @@ class Charge(TenantRow):
                 fields=["tenant", "state", "mission_id"], condition=models.Q(state="open"), name="charge_open"
             ),
         ]
+
+
+class PastSpend(models.Model):
+    """What a deleted tenant spent on the environment's key in one month. It belongs to the administrator."""
+
+    slug = models.SlugField()
+    month = models.DateField()
+    amount = models.BigIntegerField()
+    allowance = models.BigIntegerField(null=True)
 
 
 class Connector(PublicRow):
