@@ -16,7 +16,7 @@ from missions.loop.lease import Lease, LeaseLost, keeper, lease_end
 from missions.loop.preparation import prepare
 from missions.loop.run import Halt, Outdated, Run
 from missions.loop.spans import span
-from missions.loop.sweep import others_are_due
+from missions.loop.sweep import note_served, others_are_due
 from missions.models import Goal, Mission
 from tenants import vault
 from tenants.db import return_connection, storable, write
@@ -45,6 +45,7 @@ def advance(mission_id: str) -> bool:
         with in_tenant(tenant), ExitStack() as held:
             run = _claim(mission_id, held)
             if run:
+                note_served(tenant.pk)
                 with keeper.holding(run.lease), suppress(LeaseLost), span(run.mission, "invoke_agent"):
                     _work(run)
             return run is not None

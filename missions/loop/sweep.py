@@ -29,6 +29,7 @@ class Chore:
 
 _chores: list[Chore] = []
 _doing_chores = threading.Lock()
+_last_served: dict[int, float] = {}
 
 
 def every(seconds: float, do: Callable[[], object]) -> None:
@@ -62,7 +63,7 @@ def _due() -> QuerySet[Mission]:
 
 
 def due_missions(limit: int) -> list[str]:
-    """The next turn goes to the tenant with the fewest missions running, and within it to the longest wait."""
+    """The next turn goes to the tenant with the fewest running, then the one served longest ago, then by waiting."""
     with across_tenants():
         ranked = _due().annotate(place=Window(RowNumber(), partition_by="tenant", order_by="due_at"))
         due = list(ranked.filter(place__lte=limit).values_list("pk", "tenant", "place", "due_at"))
@@ -71,8 +72,13 @@ def due_missions(limit: int) -> list[str]:
             running.update(
                 Mission.objects.filter(due_at__gt=timezone.now(), leased=True).values_list("tenant", flat=True)
             )
-    due.sort(key=lambda row: (running[row[1]] + row[2], row[3]))
+    due.sort(key=lambda row: (running[row[1]] + row[2], _last_served.get(row[1], 0), row[3]))
     return [row[0] for row in due[:limit]]
+
+
+def note_served(tenant_id: int) -> None:
+    """With fewer threads than tenants, the oldest backlog would otherwise win every tie."""
+    _last_served[tenant_id] = time.monotonic()
 
 
 def others_are_due() -> bool:

@@ -25,9 +25,9 @@ def program(name, package):
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, parent=None):
         self._bin = Path(program("initdb", "PostgreSQL")).resolve().parent
-        self.folder = Path(tempfile.mkdtemp(prefix="autonomy-postgres-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="autonomy-postgres-", dir=parent))
         self._as_user = {}
         if os.geteuid() == 0:  # it refuses to run as root
             shutil.chown(self.folder, "nobody")

@@ -1,0 +1,170 @@
+import io
+import os
+import sqlite3
+import stat
+import tarfile
+from contextlib import closing
+
+import pytest
+
+from autonomy_site.backup import MANIFEST
+from autonomy_site.restore import _unpack
+from tenants.errors import Invalid
+from tests.support.loopback import eventually
+from tests.support.missions import outcome
+from tests.support.model import call, finish, write
+
+WORKSPACE = "workspaces/" + "a" * 23
+SEND = call("call_webhook", connector="hook", payload={"to": "Dan"})
+
+
+def succeeds(result):
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def refused(result):
+    assert result.returncode == 2 and "Traceback" not in result.stderr, result.stderr
+    return result.stderr
+
+
+def test_a_backup_of_running_missions_restores_whole_and_sends_nothing_again(install, connect, model, sink, tmp_path):
+    site, file = install(), tmp_path / "night.tar.gz"
+    site.data_dir.mkdir(0o755)
+    site.up()
+    api = connect(site)
+    busy = True
+
+    def work(request):
+        if request.mission == "Send":
+            return finish() if request.turn else SEND
+        return write(f"{request.turn}.txt").but(delay=0.03) if busy else finish()
+
+    model.on["work"] = work
+    sender = api.launch("Send", enabled=False)
+    card = eventually(api.cards)[0]
+    api.settled(sender)
+    api.post(f"/missions/{sender}/pause")
+    api.decide(card, "approve")
+    writers = [api.launch("Write", enabled=False, max_iterations=1000, budget_usd="20") for _ in range(3)]
+    eventually(lambda: all(api.file(writer, "1.txt") for writer in writers))
+    workspace = min((site.data_dir / "workspaces").iterdir())
+    (workspace / "python").symlink_to("/usr/bin/python3")
+    (workspace / os.fsdecode(b"caf\xe9\n.sh")).touch(0o755)
+    os.mkfifo(workspace / "pipe")
+
+    assert "encryption key is in it" in succeeds(site.run("backup", file, "--with-key"))
+    busy = False
+    api.post(f"/missions/{sender}/resume")
+    assert {api.settled(each)["reason"] for each in (sender, *writers)} == {"completed"}
+    assert "is in use" in refused(site.run("restore", file))
+    for path in (file, *site.data_dir.iterdir()):
+        assert not path.stat().st_mode & 0o077, path
+
+    copy = install()
+    assert "4 unfinished missions are paused" in succeeds(copy.run("restore", file))
+    restored = copy.data_dir / "workspaces" / workspace.name
+    assert (restored / "python").readlink().as_posix() == "/usr/bin/python3"
+    assert (restored / os.fsdecode(b"caf\xe9\n.sh")).stat().st_mode & stat.S_IXUSR
+    assert (copy.data_dir / "encryption_key").read_text() == (site.data_dir / "encryption_key").read_text()
+    calls = len(model.requests)
+    copy.up()
+    api = copy.tenant()
+    with closing(sqlite3.connect(copy.data_dir / "autonomy.sqlite3")) as rows:
+        eventually(lambda: not rows.execute("SELECT 1 FROM missions_mission WHERE needs_recovery OR leased").fetchall())
+    for writer in writers:
+        assert outcome(api.mission(writer)) == ("paused", "person")
+        written = [event["data"]["target"] for event in api.events(writer, "action.done")]
+        assert all(api.file(writer, path) for path in written)
+        assert api.file(writer, f"{len(written)}.txt") is None
+        assert api.post(f"/missions/{writer}/undo")["changed"] == sorted(written)
+    assert len(model.requests) == calls
+
+    api.post(f"/missions/{sender}/resume")
+    assert api.settled(sender)["status"] == "waiting"
+    assert (api.card()["kind"], len(sink.received)) == ("outcome_unknown", 1)
+    assert "restored from a backup" in api.card()["why_it_asks"]
+
+
+def test_a_restore_loses_nothing_that_the_folder_held(install, tmp_path):
+    site, file = install(), tmp_path / "night.tar.gz"
+    assert "has no database" in refused(site.run("backup", file))
+    succeeds(site.run("auto", "Outline a plan", "--offline"))
+    key = site.data_dir / "encryption_key"
+    assert f"not in it. It is kept in {key}" in succeeds(site.run("backup", file))
+    with tarfile.open(file) as archive:
+        assert "encryption_key" not in archive.getnames()
+    assert "is not a backup" in refused(site.run("backup", key))
+    succeeds(site.run("tenant", "create", "later"))
+
+    def tenants(folder):
+        with closing(sqlite3.connect(folder / "autonomy.sqlite3")) as database:
+            return sorted(slug for (slug,) in database.execute("SELECT slug FROM tenants_tenant"))
+
+    whole, before = file.read_bytes(), sorted(site.data_dir.glob("*[!ml]"))
+    (tmp_path / "cut").write_bytes(whole[:-4])
+    assert "is damaged" in refused(site.run("restore", tmp_path / "cut"))
+    assert (sorted(site.data_dir.glob("*[!ml]")), tenants(site.data_dir)) == (before, ["default", "later"])
+
+    assert "is the one that the backup needs" in succeeds(site.run("restore", file))
+    (aside,) = site.data_dir.glob("before-restore-*")
+    assert (tenants(site.data_dir), tenants(aside)) == (["default"], ["default", "later"])
+    assert "Put your saved key in" in succeeds(install().run("restore", file))
+
+
+def test_with_postgresql_both_commands_say_what_to_do(install, postgres, tmp_path):
+    site = install(DATABASE_URL=postgres.new_database())
+    assert "pg_dump" in refused(site.run("backup", tmp_path / "file"))
+    assert "pg_restore" in refused(site.run("restore", tmp_path / "file"))
+    assert "0 unfinished missions are paused" in succeeds(site.run("restore", "--pause-only"))
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        [("../outside/file", tarfile.REGTYPE)],
+        [("OUTSIDE/file", tarfile.REGTYPE)],
+        [(f"{WORKSPACE}/../../../outside/file", tarfile.REGTYPE)],
+        [(f"{WORKSPACE}/link", tarfile.SYMTYPE), (f"{WORKSPACE}/link/file", tarfile.REGTYPE)],
+        [(f"{WORKSPACE}/link", tarfile.SYMTYPE), (f"{WORKSPACE}/link/link", tarfile.SYMTYPE)],
+        [(f"{WORKSPACE}/link", tarfile.LNKTYPE)],
+        [("workspaces/" + "b" * 23, tarfile.SYMTYPE)],
+        [("encryption_key", tarfile.SYMTYPE)],
+        [("secret_key", tarfile.REGTYPE)],
+    ],
+)
+def test_an_archive_stays_inside_the_data_folder(entries, tmp_path):
+    outside, staged = tmp_path / "outside", tmp_path / "staged"
+    outside.mkdir()
+    with closing(sqlite3.connect(tmp_path / "rows")) as database:
+        database.execute("CREATE TABLE tenants_tenant (id)")
+
+    def unpack(more):
+        with tarfile.open(tmp_path / "archive", "w:gz") as archive:
+            manifest, content = tarfile.TarInfo(MANIFEST), b'{"made_at": "2027-01-01T00:00Z", "key_digest": ""}'
+            manifest.size = len(content)
+            archive.addfile(manifest, io.BytesIO(content))
+            archive.add(tmp_path / "rows", "autonomy.sqlite3")
+            for name, kind in [(WORKSPACE, tarfile.DIRTYPE), *more]:
+                entry = tarfile.TarInfo(name.replace("OUTSIDE", str(outside)))
+                entry.type, entry.linkname = kind, str(outside)
+                archive.addfile(entry)
+        staged.mkdir()
+        _unpack(tmp_path / "archive", staged)
+
+    unpack([])
+    staged.rename(tmp_path / "sound")
+    with pytest.raises(Invalid, match="is damaged"):
+        unpack(entries)
+    assert not any(outside.iterdir())
+
+
+@pytest.mark.parametrize("kind", ["empty", "text", "tar"])
+def test_a_foreign_file_is_refused(kind, tmp_path):
+    file = tmp_path / "file"
+    file.write_text("Dear Dan" * (kind == "text"))
+    if kind == "tar":
+        with tarfile.open(file, "w:gz") as archive:
+            archive.add(__file__, "notes")
+    with pytest.raises(Invalid, match="is not a backup"):
+        _unpack(file, tmp_path)
