@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test test-postgres lint
+.PHONY: chaos chaos-without-fence run install test test-postgres lint
 
 run: install
 	$(BIN)/autonomy up $(ARGS)
@@ -19,6 +19,12 @@ test: install
 
 test-postgres:
 	TEST_DATABASE=postgres $(MAKE) test
+
+chaos: install
+	$(BIN)/python -m tests.chaos embedded cluster $(ARGS)
+
+chaos-without-fence: install
+	$(BIN)/python -m tests.chaos.without_fence $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

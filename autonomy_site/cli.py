@@ -9,6 +9,7 @@ COMMANDS = {
     "auto": "Run a mission in this terminal",
     "brain": "Print the report of the night",
     "tenant": "Create a tenant and print its API token",
+    "password": "Reset a user's password",
     "worker": "Run missions from Redis, on one of several machines",
     "scheduler": "Find the work that is due, for those workers",
     "backup": "Write the database, workspaces and history to a file",
