@@ -32,7 +32,7 @@ _OUTPUT_CAP = re.compile(r"(?:at most|less than or equal to|\d >|<=|\[1,) `?(\d{
 _NO_TOOLS = re.compile(
     r"(?i)(not|n't|no endpoints found that) supports? (tool|function)|enable-auto-tool-choice|tools param requires"
     r"|\b(tools?|tool use|tool calling|function calling)\W{0,3} (is |are )?(not |un)(supported|enabled)"
-    r"|(unsupported|unknown|unrecognized) (param\w*|field|request argument supplied)\W{1,4}tools\b"
+    r"|cannot use tools|(unsupported|unknown|unrecognized) (param\w*|field|request argument supplied)\W{1,4}tools\b"
 )
 _GARBLED_CALL = re.compile(r"(?i)tool_use_failed|(error parsing|failed to parse) (tool call|input at pos)")
 _KEYWORD = re.compile(

@@ -79,11 +79,12 @@ def read_reply(completion: Any, clean: Cleaner, *, calls_as_json: bool = False) 
     cut_off, refused = finish_reason in _CUT_OFF, bool(refusal) or finish_reason.startswith(_REFUSED)
     if not (raw or cut_off or refused):
         raise Unavailable("The server's answer holds no reply.", billed=True)
-    said = {"content": without_thinking(text_of(raw.get("content"))) or refusal, "tool_calls": raw.get("tool_calls")}
+    written = without_thinking(text_of(raw.get("content"))) or refusal
+    said = {"content": written, "tool_calls": raw.get("tool_calls")}
     if cut_off or refused:  # half a reply runs nothing
         del said["tool_calls"]
     elif calls_as_json and not said["tool_calls"]:
-        said = json_calls.native_message(said["content"])
+        said = json_calls.native_message(written)
     text = clean(storable_json(text_of(said.get("content"))))
     # Providers refuse a history that holds an empty message.
     message: dict[str, Any] = {"role": "assistant", "content": text if text.strip() else "(no reply)"}

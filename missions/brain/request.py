@@ -11,7 +11,7 @@ from missions.brain.provider import Brain
 from missions.brain.schemas import plain
 
 # At the 0.8 to 1 that local servers default to, a small model miscopies the names that it is given.
-JSON_CALL_TEMPERATURE = 0.2
+JSON_CALL_TEMPERATURE = 0.1
 # Gemini takes this in place of a thought signature, for a call that another model made.
 _NO_SIGNATURE = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 
@@ -59,7 +59,7 @@ def _history(messages: Sequence[ChatMessage], rejected: frozenset[str]) -> Seque
 
 
 def _standard_fields(message: dict[str, Any]) -> dict[str, Any]:
-    kept = {key: message[key] for key in ("role", "content", "tool_call_id") if key in message}
+    kept: dict[str, Any] = {key: message[key] for key in ("role", "content", "tool_call_id") if key in message}
     if calls := message.get("tool_calls"):
         kept["tool_calls"] = [{key: call[key] for key in ("id", "type", "function")} for call in calls]
     return kept

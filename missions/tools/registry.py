@@ -246,7 +246,10 @@ class Toolbox:
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.tools = {name: tool for name, tool in every_tool(context).items() if tool.offered(context)}
+        offered = [tool for tool in every_tool(context).values() if tool.offered(context)]
+        # A small model leans to the first tool that it is shown, so those that do the work lead.
+        offered.sort(key=lambda tool: (tool.effect != Effect.WRITE, tool.effect == Effect.CONTROL))
+        self.tools = {tool.name: tool for tool in offered}
 
     @cached_property
     def definitions(self) -> list[dict[str, Any]]:
