@@ -105,8 +105,13 @@ def diff(mission: Mission, selection: Selection) -> Diff:
 
 def patch(mission: Mission, selection: Selection) -> bytes:
     _require_tracking(mission)
+    ids = _ids(_selected(mission, selection))
     with _history(mission) as history:
-        return history.patch(_ids(_selected(mission, selection)))
+        if mission.workspace.repository:
+            from missions.workspace.repository import ignored_in
+
+            return history.patch(ids, ignored_in(mission.workspace.root))
+        return history.patch(ids)
 
 
 def download_patch(mission: Mission, selection: Selection) -> HttpResponse:

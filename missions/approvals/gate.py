@@ -58,7 +58,7 @@ def judge(tool: Tool, mission: Mission, rules: Sequence[Rule]) -> Verdict:
         if names_host := next((rule for rule in matching if rule.target), None):
             return _by_rule(names_host)
         asks_anyway = not matching and tool.effect not in UNASKED[level]
-        insists = asks_anyway or url_rule.was_turned_back(tool, mission)
+        insists = asks_anyway or mission.errand or url_rule.was_turned_back(tool, mission)  # an errand has one try
         return Verdict("ask", url_rule.WHY, advice="" if insists else url_rule.ADVICE)
     goes_further = tool.goes_beyond(mission)
     if tool.effect in UNASKED[level] and not goes_further:

@@ -6,7 +6,7 @@ import re
 import time
 import unicodedata
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from pydantic import Field
 
@@ -20,6 +20,7 @@ MAX_MATCHES = 100
 MAX_SEARCHED_FILE_BYTES = 10 * 2**20
 SEARCH_SECONDS = 20
 MAX_DIFFED_BYTES = 2**20
+_INSTALLED = {".venv", "site-packages", "node_modules"}
 # Shown to servers that enforce schemas, which then keep a weak model from making up an absolute path.
 RELATIVE_PATH = r'^[^/"\\\n][^"\\\n]*$'
 
@@ -145,7 +146,12 @@ class SearchFiles(PathTool):
         wanted = self.query.casefold()
         matches: list[str] = []
         give_up_at = time.monotonic() + SEARCH_SECONDS
-        for entry in self.walk(context, self.path):
+        # Installed packages come last, or their matches would leave no room for the project's own.
+        passes = (
+            (entry for entry in self.walk(context, self.path) if _INSTALLED.isdisjoint(entry.path.split("/")) == own)
+            for own in (True, False)
+        )
+        for entry in chain.from_iterable(passes):
             if len(matches) >= MAX_MATCHES or time.monotonic() > give_up_at or context.cancelled():
                 return "\n".join([*matches[:MAX_MATCHES], "[The search stopped early. Narrow it with `path`.]"])
             if entry.size > MAX_SEARCHED_FILE_BYTES:

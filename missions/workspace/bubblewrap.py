@@ -25,6 +25,11 @@ _HARMLESS_ETC = [
     *("pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf"),
 ]
 _NETWORK_ETC = ["resolv.conf", "hosts", "nsswitch.conf", "gai.conf"]
+# pip, uv and npm bring their own certificates, and would not trust a proxy or a mirror that this machine trusts.
+_CERTIFICATES = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"]
+_NAMING_CERTIFICATES = ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"]
+# Caches in the workspace would count as the agent's changes, and a stale one can hide an edit made in the same second.
+_NO_CACHES = {"PYTHONDONTWRITEBYTECODE": "1", "PYTEST_ADDOPTS": "-o cache_dir=/tmp/.pytest_cache"}
 _PROBE_AGAIN_SEC = 30
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
@@ -154,7 +159,10 @@ def _masks(hidden: list[Path], binds: list[Bind]) -> list[str]:
 def _environment(command: Command) -> list[str]:
     programs = [path / "bin" if (path / "bin").is_dir() else path for path in map(Path.absolute, command.toolchains)]
     path = ":".join([f"{SANDBOX_ROOT}/.venv/bin", *map(str, programs), _SYSTEM_PATH])
-    return ["--clearenv", "--setenv", "PATH", path, "--setenv", "HOME", "/tmp", "--setenv", "LANG", "C.UTF-8"]
+    variables = {"PATH": path, "HOME": "/tmp", "LANG": "C.UTF-8", **_NO_CACHES}
+    if command.network and (bundle := next((name for name in _CERTIFICATES if Path(name).is_file()), None)):
+        variables |= dict.fromkeys(_NAMING_CERTIFICATES, bundle)
+    return ["--clearenv", *(word for name, value in variables.items() for word in ("--setenv", name, value))]
 
 
 def _within_own_limit(kind: int, wanted: int) -> int:

@@ -4,7 +4,7 @@ The caller holds the workspace's lock around every call. Paths come back in thei
 """
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -60,9 +60,10 @@ class History:
         with self._opened() as recorder:
             return file_changes(recorder.contents, recorder.ledger.histories(action_ids))
 
-    def patch(self, action_ids: Sequence[str]) -> bytes:
+    def patch(self, action_ids: Sequence[str], left_out: Callable[[str], bool] = lambda path: False) -> bytes:
         with self._opened() as recorder:
-            return git_patch(recorder.contents, recorder.ledger.histories(action_ids))
+            histories = recorder.ledger.histories(action_ids)
+            return git_patch(recorder.contents, {path: each for path, each in histories.items() if not left_out(path)})
 
     def undo(self, action_ids: Sequence[str]) -> Outcome:
         with self._settled() as recorder:

@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pygit2
@@ -65,6 +65,18 @@ def apply_as_branch(source: Path, root: Path, changed_paths: Sequence[str], bran
     return str(commit)
 
 
+def ignored_in(root: Path) -> Callable[[str], bool]:
+    """Tells the paths of a clone that git ignores, such as build output. They are not in its source, to be patched."""
+    workspace, folder = _open(root), Folder(root)
+    return lambda path: _is_ignored(path, folder, workspace, workspace.index)
+
+
+def _is_ignored(path: str, folder: Folder, workspace: pygit2.Repository, index: pygit2.Index) -> bool:
+    _require_plain_rule_files(path, folder)
+    # pygit2 can only ask about a name that is UTF-8.
+    return path not in index and workspace.path_is_ignored(os.fsencode(path).decode(errors="replace"))
+
+
 def _open(path: Path) -> pygit2.Repository:
     try:
         return pygit2.Repository(str(path), RepositoryOpenFlag.NO_SEARCH)
@@ -89,9 +101,7 @@ def _stage(
         if path in index:
             index.remove(path)
         return
-    _require_plain_rule_files(path, folder)
-    # pygit2 can only ask about a name that is UTF-8.
-    if path not in index and workspace.path_is_ignored(os.fsencode(path).decode(errors="replace")):
+    if _is_ignored(path, folder, workspace, index):
         return
     if stat.S_ISLNK(status.st_mode):
         mode = FileMode.LINK
