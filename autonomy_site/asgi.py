@@ -6,6 +6,7 @@ from typing import Any, cast
 from a2wsgi import WSGIMiddleware
 from channels.routing import ProtocolTypeRouter
 from django.core.wsgi import get_wsgi_application
+from django.utils.module_loading import import_string
 
 MAX_REQUEST_BYTES = 256 * 2**20
 HTTP_THREADS = 64
@@ -28,6 +29,5 @@ async def _refuse(send: Any, status: int, detail: str) -> None:
     await send({"type": "http.response.body", "body": json.dumps({"detail": detail}).encode()})
 
 
-from journal.consumers import LiveConsumer  # noqa: E402
-
-application = ProtocolTypeRouter({"http": _http, "websocket": LiveConsumer.as_asgi()})
+# The sockets need the models, which can't be imported until Django is set up, above.
+application = ProtocolTypeRouter({"http": _http, "websocket": import_string("autonomy_site.sockets.router")})

@@ -1,14 +1,15 @@
 """Django's settings, all taken from the environment. docs/configuration.md lists the variables."""
 
+from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import environ
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from autonomy_site.keys import stored_key
 from tenants.money import from_usd
@@ -44,6 +45,7 @@ TENANT_BUDGET = from_usd(20 if _budget is None else _budget)
 PRIVATE_HOSTS: list[str] = env.list("AUTONOMY_PRIVATE_HOSTS", default=[])
 LEASE_SEC: float = text("AUTONOMY_LEASE_SEC", float) or 30
 THREADS: int = text("AUTONOMY_THREADS", int) or 256
+KEEP_OUTPUT_DAYS: int | None = text("AUTONOMY_KEEP_OUTPUT_DAYS", Annotated[int, Field(ge=1, le=36_500)])
 REDIS_URL: str = text("REDIS_URL") or ""
 
 PUBLIC_URL: str = (text("AUTONOMY_PUBLIC_URL", Url) or "").rstrip("/")
@@ -101,6 +103,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "axes",
     "ninja",
     "tenants",
     "journal",
@@ -140,7 +143,7 @@ TEMPLATES = [
                 "django.contrib.messages.context_processors.messages",
                 "missions.pages.pulse.context",
             ],
-            "builtins": ["tenants.pages.components", "tenants.pages.text"],
+            "builtins": ["tenants.pages.components", "tenants.pages.text", "missions.pages.looks"],
         },
     }
 ]
@@ -149,11 +152,22 @@ STATICFILES_DIRS = [ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
 
 LOGIN_URL = "/sign-in/"
+CSRF_FAILURE_VIEW = "autonomy_site.views.csrf_failure"
 LOGIN_REDIRECT_URL = "/"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("MinimumLength", "CommonPassword", "NumericPassword", "UserAttributeSimilarity")
 ]
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=5)
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_USERNAME_CALLABLE = "tenants.passwords.counted_name"
+AXES_CLIENT_IP_CALLABLE = "tenants.passwords.counted_address"
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
+AXES_SENSITIVE_PARAMETERS = ["username", "ip_address", "current_password", "next"]
+SILENCED_SYSTEM_CHECKS = ["axes.W002"]  # the form itself shows a lock-out, so axes needs no middleware
 MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 5 * 2**20
 

@@ -7,7 +7,14 @@ urlpatterns = [
     path("healthz", views.healthz),
     path("v1/", api.urls),
     path("", include("tenants.urls")),
+    path("", include("tenants.pages.people")),
+    path("", include("autonomy_site.tenancy.urls")),
     path("", include("journal.urls")),
     path("", include("missions.urls")),
     path("", include("nightshift.urls")),
 ]
+
+handler400 = views.bad_request
+handler403 = views.forbidden
+handler404 = views.not_found
+handler500 = views.server_error

@@ -1,7 +1,9 @@
+from django.core.exceptions import BadRequest, DisallowedHost
 from django.db import DatabaseError
-from django.http import HttpRequest, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
 
-from tenants.access import needs
+from tenants.access import API_PREFIX, needs
 from tenants.models import Tenant
 
 
@@ -12,3 +14,43 @@ def healthz(request: HttpRequest) -> JsonResponse:
     except DatabaseError:
         return JsonResponse({"detail": "The database can't be reached."}, status=503)
     return JsonResponse({"status": "ok"})
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, BadRequest):
+        advice = str(exception)
+    elif isinstance(exception, DisallowedHost):
+        advice = "Autonomy is not set up for this address. The administrator sets it in AUTONOMY_PUBLIC_URL."
+    else:
+        advice = "It is malformed, or holds more than 5 MB of text or more than 100 files. Go back and send less."
+    return _error(request, 400, "This request can’t be read", advice)
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _error(request, 403, "You can’t do this", f"{exception} An owner can do it for you, or change your role.")
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    said = exception.args[0] if exception.args else None
+    advice = said if isinstance(said, str) else "Nothing is at this address. Check it for a typing error."
+    return _error(request, 404, "Not found", advice)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    advice = "The fault is Autonomy’s, and the server’s log has the details. Try again in a moment."
+    return _error(request, 500, "Something went wrong", advice)
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    advice = (
+        "Nothing was done. Go back, reload the page and send it again, with cookies allowed. If this keeps "
+        "happening behind a proxy, the administrator must set AUTONOMY_PUBLIC_URL to the address in your browser."
+    )
+    return _error(request, 403, "This form has expired", advice)
+
+
+def _error(request: HttpRequest, status: int, title: str, advice: str) -> HttpResponse:
+    """Needs no database and no session, as either may be what failed."""
+    if request.path_info.startswith(API_PREFIX):
+        return JsonResponse({"detail": advice}, status=status)
+    return HttpResponse(render_to_string("error.html", {"title": title, "advice": advice}), status=status)

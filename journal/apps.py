@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.contrib.auth.signals import user_logged_out
 from django.db.models.signals import post_migrate
 
 
@@ -7,8 +8,10 @@ class JournalConfig(AppConfig):
 
     def ready(self) -> None:
         from journal import fulltext
+        from journal.live import check_sockets_again
         from journal.record import record_change
         from tenants.signals import changed
 
         changed.connect(record_change)
+        user_logged_out.connect(check_sockets_again)
         post_migrate.connect(fulltext.install, sender=self)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import dropwhile, islice
 from pathlib import PurePosixPath
 
 from django.http import FileResponse, StreamingHttpResponse
@@ -10,7 +11,7 @@ from missions import state
 from missions.models import Mission
 from missions.workspace import service as workspaces
 from missions.workspace.archive import zip_stream
-from missions.workspace.files import MAX_FILE_BYTES, MissingFile, WorkspaceError
+from missions.workspace.files import MAX_FILE_BYTES, Entry, MissingFile, WorkspaceError, printable
 from tenants.access import Actor
 from tenants.errors import Invalid, NotFound, TooLarge
 from tenants.models import Role
@@ -24,6 +25,14 @@ def refusing() -> Iterator[None]:
         raise NotFound(str(error)) from None
     except WorkspaceError as error:
         raise Invalid(str(error), field="path") from None
+
+
+def listing(mission: Mission, after: str, limit: int) -> tuple[list[Entry], str | None]:
+    """The files that sort after a path and, if there are more, the path to go on after."""
+    with refusing():
+        entries = (Entry(printable(entry.path), entry.size) for entry in mission.workspace.folder.walk())
+        found = list(islice(dropwhile(lambda entry: entry.path.split("/") <= after.split("/"), entries), limit + 1))
+    return found[:limit], found[-2].path if len(found) > limit else None
 
 
 def download(mission: Mission, path: str) -> FileResponse:

@@ -5,23 +5,26 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
+from django.contrib import messages
 from django.contrib.auth.models import AnonymousUser, User
 from django.contrib.auth.views import redirect_to_login
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import BadRequest, PermissionDenied
 from django.db.models import Q
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.http.response import HttpResponseBase
 from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 from ninja.security import HttpBearer
 
-from tenants.errors import Forbidden, NotFound
+from tenants import switching
+from tenants.errors import Forbidden, NotFound, Refused
 from tenants.models import Member, Role, Tenant, Token
 from tenants.scoping import across_tenants, in_tenant
 
 API_PREFIX = "/v1/"
 SESSION_TENANT = "tenant"
+ADMINISTRATOR_ONLY = "Only the instance's administrator can do this."
 Need = Role | Literal["anyone", "administrator"]
 ViewT = TypeVar("ViewT", bound=Callable[..., Any])
 
@@ -44,7 +47,7 @@ class Actor:
 
     def require(self, need: Need) -> None:
         if need == "administrator" and not self.is_administrator:
-            raise Forbidden("Only the instance's administrator can do this.")
+            raise Forbidden(ADMINISTRATOR_ONLY)
         if isinstance(need, Role) and not self.role.covers(need):
             raise Forbidden(f"This needs the {need} role, and yours is {self.role}.")
 
@@ -53,6 +56,7 @@ class Request(HttpRequest):
     """A request that has passed `AccessMiddleware`."""
 
     actor: Actor
+    memberships: list[Member]
     htmx: HtmxDetails
 
 
@@ -69,29 +73,64 @@ def actor_for_token(authorization: str) -> Actor | None:
         token = live.select_related("tenant", "member").filter(digest=token_digest(secret.strip())).first()
     if token is None:
         return None
-    role = Role(token.role)
-    if token.member and not Role(token.member.role).covers(role):  # a demoted member's tokens are demoted too
-        role = Role(token.member.role)
-    return Actor(token.tenant, role, f"token {token.name}", token.member)
+    return Actor(token.tenant, token.role_now, f"token {token.name}", token.member)
+
+
+def memberships(user: User | AnonymousUser) -> list[Member]:
+    if not isinstance(user, User):
+        return []
+    with across_tenants():
+        return list(Member.objects.filter(user_id=user.pk).select_related("tenant").order_by("pk"))
 
 
 def actor_for_user(user: User | AnonymousUser, tenant_id: int | None) -> Actor | None:
     """The user in the tenant they chose or, failing that, in their first."""
-    if not isinstance(user, User):
-        return None
-    with across_tenants():
-        members = list(Member.objects.filter(user_id=user.pk).select_related("tenant").order_by("pk"))
+    return _actor_among(memberships(user), user, tenant_id)
+
+
+def _actor_among(members: list[Member], user: User | AnonymousUser, tenant_id: int | None) -> Actor | None:
     if not members:
         return None
     member = next((each for each in members if each.tenant_id == tenant_id), members[0])
     return Actor(member.tenant, Role(member.role), user.get_username(), member, user.is_superuser)
 
 
-def needs(read: Need, write: Need | None = None) -> Callable[[ViewT], ViewT]:
-    """Who may open a page, and who may post to it. An unmarked page needs a viewer, and an operator to post."""
+def _actor_for_page(request: Request) -> Actor | None:
+    """A form acts in the tenant whose page showed it, or nowhere, whatever the user has switched to since."""
+    members = request.memberships = memberships(request.user)
+    if not members:
+        return None
+    if named := switching.named_by_page(request):
+        wanted = next((member.tenant_id for member in members if str(member.tenant_id) == named), None)
+        if wanted is None:
+            return None
+    else:
+        wanted = switching.linked_to(request, members)
+    chosen = request.session.get(SESSION_TENANT, members[0].tenant_id)
+    if wanted and wanted != chosen and not (request.htmx and request.method == "GET"):
+        request.session[SESSION_TENANT] = wanted
+    return _actor_among(members, request.user, wanted or chosen)
+
+
+def _without_actor(request: Request) -> HttpResponse:
+    if not request.user.is_authenticated:
+        back = (request.htmx.current_url_abs_path or "/") if request.htmx else request.get_full_path()
+        target = redirect_to_login(back).url
+    else:
+        if request.method == "POST":
+            messages.error(request, "Nothing was done: that page belonged to a tenant that you are no longer in.")
+        target = "/" if request.memberships else "/account/"
+    return HttpResponseClientRedirect(target) if request.htmx else HttpResponseRedirect(target)
+
+
+def needs(read: Need, write: Need | None = None, *, tenant: bool = True) -> Callable[[ViewT], ViewT]:
+    """Who may open a page, and who may post to it. An unmarked page needs a viewer, and an operator to post.
+
+    With `tenant=False` it also serves a signed-in user who belongs to no tenant, and so has no `request.actor`.
+    """
 
     def mark(view: ViewT) -> ViewT:
-        vars(view)["needs"] = (read, write or read)
+        vars(view).update(needs=(read, write or read), needs_tenant=tenant)
         return view
 
     return mark
@@ -107,7 +146,7 @@ class AccessMiddleware:
         if request.path_info.startswith(API_PREFIX):  # tokens only, so a cookie can't be used across sites
             actor = actor_for_token(request.headers.get("Authorization", ""))
         else:
-            actor = actor_for_user(request.user, request.session.get(SESSION_TENANT))
+            actor = _actor_for_page(request)
         if actor is None:
             return self.get_response(request)
         request.actor = actor
@@ -122,9 +161,11 @@ class AccessMiddleware:
         if need == "anyone":
             return None
         if not hasattr(request, "actor"):
-            if request.htmx:
-                return HttpResponseClientRedirect(redirect_to_login(request.htmx.current_url_abs_path or "/").url)
-            return redirect_to_login(request.get_full_path())
+            if getattr(view, "needs_tenant", True) or not request.user.is_authenticated:
+                return _without_actor(request)
+            if need == "administrator" and not request.user.is_superuser:
+                raise PermissionDenied(ADMINISTRATOR_ONLY)
+            return None
         try:
             request.actor.require(need)
         except Forbidden as error:
@@ -136,6 +177,8 @@ class AccessMiddleware:
             raise Http404(str(error))
         if isinstance(error, Forbidden):
             raise PermissionDenied(str(error))
+        if isinstance(error, Refused):
+            raise BadRequest(str(error))
 
 
 class Bearer(HttpBearer):

@@ -1,5 +1,4 @@
 from functools import partial
-from itertools import dropwhile, islice
 
 from django.http import FileResponse, HttpResponse, StreamingHttpResponse
 from ninja import Query, Router
@@ -7,7 +6,6 @@ from pydantic import BaseModel
 
 from missions import files, undo
 from missions.queries import get_mission
-from missions.workspace.files import printable
 from tenants.access import OPERATOR, VIEWER, Request
 from tenants.paging import Page, PageQuery
 
@@ -50,11 +48,8 @@ class FileQuery(PageQuery):
 
 @router.get("/missions/{mission_id}/files", auth=VIEWER, response=Page[FileOut])
 def list_files(request: Request, mission_id: str, query: Query[FileQuery]) -> Page[FileOut]:
-    folder, after = get_mission(mission_id).workspace.folder, (query.cursor or "").split("/")
-    with files.refusing():
-        entries = (FileOut(path=printable(entry.path), size=entry.size) for entry in folder.walk())
-        found = list(islice(dropwhile(lambda file: file.path.split("/") <= after, entries), query.limit + 1))
-    return Page(items=found[: query.limit], next=found[-2].path if len(found) > query.limit else None)
+    entries, cursor = files.listing(get_mission(mission_id), query.cursor or "", query.limit)
+    return Page(items=[FileOut(path=entry.path, size=entry.size) for entry in entries], next=cursor)
 
 
 @router.get("/missions/{mission_id}/files/{path:path}", auth=VIEWER)

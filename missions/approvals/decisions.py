@@ -36,7 +36,7 @@ class Verb(StrEnum):
     SKIP = "skip"
 
 
-_PAST = {
+PAST = {
     Verb.APPROVE: "Approved",
     Verb.EDIT: "Edited and approved",
     Verb.REJECT: "Rejected",
@@ -79,7 +79,7 @@ def decide(actor: Actor, card_id: str, decision: Decision) -> Approval:
         _check(actor, card, decision)
         verb, note = decision.decision, screened(decision.note, "note")[0]
         card.decision, card.note, card.decided_by = verb, note, actor.name
-        text = f"{_PAST[verb]} by {actor.name}: {card.title}"
+        text = f"{PAST[verb]} by {actor.name}: {card.title}"
         cards.close_card(change, card, Approval.Status.DECIDED, text, decision=verb, note=note, by=actor.name)
         if card.action:
             _settle_action(change, actor, card, card.action, decision)
@@ -95,7 +95,7 @@ def _check(actor: Actor, card: Approval, decision: Decision) -> None:
     if card.action and card.action.effect == Effect.PAYMENT:
         actor.require(Role.OWNER)
     if card.status == Approval.Status.DECIDED:
-        raise Conflict(f"Nothing was done: this was already {_PAST[Verb(card.decision)].lower()} by {card.decided_by}.")
+        raise Conflict(f"Nothing was done: this was already {PAST[Verb(card.decision)].lower()} by {card.decided_by}.")
     if card.status == Approval.Status.WITHDRAWN:
         raise Conflict("Nothing was done: this card was withdrawn, because its mission ended or went on.")
     if card.status == Approval.Status.EXPIRED or (card.expires_at and card.expires_at <= timezone.now()):

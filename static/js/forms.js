@@ -17,3 +17,12 @@ document.addEventListener("keydown", (event) => {
 for (const input of document.querySelectorAll("[data-browser-timezone]")) {
   input.value ||= Intl.DateTimeFormat().resolvedOptions().timeZone ?? "";
 }
+
+// After a refusal, bring the reason into view, even from inside a fold.
+document.addEventListener("htmx:after:swap", ({ detail }) => {
+  if (!(detail.ctx.response?.status >= 400)) return;
+  const field = document.querySelector("[aria-invalid]");
+  field?.closest("details")?.setAttribute("open", "");
+  field?.focus();
+  (field ?? document.querySelector("main [role=alert]"))?.scrollIntoView({ block: "center" });
+});

@@ -57,6 +57,11 @@
     htmx_error: (element, { ctx }) => void (ctx && !isLive(ctx) && showFailure(true)),
     htmx_before_request: (element, { ctx }) => void (isLive(ctx) || showFailure(false)),
 
+    // htmx would move the focus back to such a field after every update.
+    htmx_before_swap() {
+      for (const field of document.querySelectorAll("[autofocus]")) field.removeAttribute("autofocus");
+    },
+
     htmx_after_swap() {
       const waiting = byId("waiting")?.textContent;
       document.title = (waiting ? `(${waiting}) ` : "") + document.title.replace(/^\(\d+\) /, "");

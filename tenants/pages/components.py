@@ -10,6 +10,7 @@ from django.templatetags.static import static
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
+from tenants import switching
 from tenants.money import dollars
 from tenants.pages.forms import Form
 
@@ -100,12 +101,21 @@ def field(
     }
 
 
+@register.simple_tag(takes_context=True)
+def csrf_token(context: Context) -> SafeString:
+    """Replaces Django's tag, so that every form also names the tenant that it is for."""
+    hidden = [("csrfmiddlewaretoken", context.get("csrf_token", ""))]
+    if actor := getattr(context.get("request"), "actor", None):
+        hidden.append((switching.FORM_FIELD, actor.tenant.pk))
+    return format_html_join("", '<input type="hidden" name="{}" value="{}">', hidden)
+
+
 @register.simple_block_tag(takes_context=True)
 def fields(context: Context, content: str, form: Form) -> SafeString:
     """Goes around a form's fields. Adds the CSRF token, and shows any error that none of the fields showed."""
     unshown = [(at, text) for at, text in form.errors.items() if not _is_shown(form, at, content)]
     alerts = ((notice(f"{at}: {text}" if at and not text.endswith(".") else text, "bad"),) for at, text in unshown)
-    token = format_html('<input type="hidden" name="csrfmiddlewaretoken" value="{}">', context.get("csrf_token", ""))
+    token = csrf_token(context)
     return format_html("{}{}{}", token, format_html_join("", '<div role="alert">{}</div>', alerts), content)
 
 

@@ -89,3 +89,9 @@ def _plainer(error: Any) -> Any:
     if error["type"] == "missing":
         return error | {"msg": "Fill this in."}
     return error | {"msg": error["msg"].replace("Input should", "This should").replace("String should", "This should")}
+
+
+def number_in(request: HttpRequest, name: str) -> int:
+    """A count or a place from the query string. Anything else is 0."""
+    text = request.GET.get(name, "")
+    return int(text) if text.isdecimal() and len(text) < 10 else 0

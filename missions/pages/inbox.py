@@ -1,0 +1,164 @@
+"""The inbox. With htmx a decision answers with the next card; without, it redirects to it."""
+
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Q, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from missions.approvals import cards, gate, remedies, rules
+from missions.approvals.decisions import PAST, Decision, Verb, decide, verbs_for
+from missions.models import Approval, Goal, Rule
+from missions.pages import arguments
+from missions.tools.registry import Context, Effect, Toolbox, ToolError
+from tenants.access import Actor, Request
+from tenants.db import storable
+from tenants.errors import Refused
+from tenants.pages.forms import Form
+from tenants.paging import PageQuery, get_or_404, page_of
+from tenants.values import parse
+
+CARDS_SHOWN = 200
+HISTORY_SHOWN = 50
+SCOPES = {"mission": "This mission", "schedule": "This schedule’s missions", "tenant": "Every mission"}
+EXPIRIES = [("", "Until it is revoked"), (12, "For 12 hours"), (168, "For a week"), (720, "For 30 days")]
+# A list needs none of these, and each can be long.
+_BULKY = ("arguments", "preview", "agent_says", "action__arguments", "action__result", "action__goal__brief")
+
+
+def _listed(rows: QuerySet[Approval]) -> QuerySet[Approval]:
+    return rows.select_related("mission", "action__goal").defer(*_BULKY)
+
+
+def waiting_cards() -> QuerySet[Approval]:
+    return _listed(cards.pending()).order_by("mission_id", "pk")
+
+
+def of_mission(mission_id: str) -> Q:
+    return Q(mission=mission_id) | Q(mission__errand_for=mission_id)
+
+
+def _chosen(request: Request) -> QuerySet[Approval]:
+    mission_id = storable(request.GET.get("mission", ""))
+    return waiting_cards().filter(of_mission(mission_id) if mission_id else Q())
+
+
+def inbox(request: Request) -> HttpResponse:
+    if request.method == "POST":
+        _decide_selected(request)
+        return _move_on(request, _chosen(request).first())
+    first = _chosen(request).first()
+    return _show(request, _get(first.id) if first else None)
+
+
+def card_list(request: Request) -> HttpResponse:
+    return render(request, "inbox/list.html", _list(request))
+
+
+def card(request: Request, card_id: str) -> HttpResponse:
+    shown = _get(card_id)
+    form = _form(request, shown, posted=True)
+    if not (form.posted and _decide(request.actor, form, shown)):
+        return _show(request, _get(card_id) if form.posted else shown, form)
+    verb = "Raised the cap" if "limit_usd" in form.typed else PAST[Verb(form.result.decision)]
+    messages.success(request, f"{verb}: {shown.title[:120]}")
+    later = Q(mission__gt=shown.mission_id) | Q(mission=shown.mission_id, pk__gt=shown.pk)
+    return _move_on(request, _chosen(request).filter(later).first() or _chosen(request).first())
+
+
+def history(request: Request) -> HttpResponse:
+    query = parse(PageQuery, {"cursor": request.GET.get("cursor"), "limit": HISTORY_SHOWN})
+    closed, cursor = page_of(_listed(Approval.objects.exclude(status=Approval.Status.PENDING)), query)
+    rows = [(each, _decided(each)) for each in closed]
+    return render(request, "inbox/history.html", {"rows": rows, "cursor": cursor})
+
+
+def _get(card_id: str) -> Approval:
+    return get_or_404(Approval.objects.select_related("mission__workspace", "action__goal"), pk=card_id)
+
+
+def _form(request: Request, shown: Approval, posted: bool) -> Form:
+    return Form(request, {each.name: each.text for each in arguments.fields_of(shown.arguments)}, posted=posted)
+
+
+def _decide(actor: Actor, form: Form, shown: Approval) -> bool:
+    if "limit_usd" in form.typed:
+        return form.submit(remedies.Raise, partial(remedies.raise_cap, actor, shown.id))
+    is_edit = form.typed.get("decision") == Verb.EDIT
+    if is_edit and not form.attempt(partial(arguments.edited, shown.arguments, form.typed)):
+        return False
+    return form.submit(Decision, partial(decide, actor, shown.id), arguments=form.result)
+
+
+def _decide_selected(request: Request) -> None:
+    """Each card is decided by itself, so one that is stale holds up no other."""
+    verb, taken, refusals = request.POST.get("decision"), [], []
+    for selected in request.POST.getlist("card")[:CARDS_SHOWN]:
+        card_id, _, version = selected.partition(":")
+        try:
+            taken.append(decide(request.actor, card_id, parse(Decision, {"version": version, "decision": verb})))
+        except Refused as error:
+            refusals.append(str(error))
+    if taken:
+        messages.success(request, f"{PAST[Verb(taken[0].decision)]} {len(taken)} of {len(taken) + len(refusals)}.")
+    if refusals or not taken:
+        why = " ".join(list(dict.fromkeys(refusals))[:3])
+        messages.error(request, f"{len(refusals)} not decided. {why}" if refusals else "Select some cards first.")
+
+
+def _move_on(request: Request, following: Approval | None) -> HttpResponse:
+    if request.htmx:
+        return _show(request, _get(following.id) if following else None)
+    query = request.GET.urlencode()
+    return redirect(f"/inbox/{f'{following.id}/' if following else ''}{f'?{query}' if query else ''}")
+
+
+def _show(request: Request, shown: Approval | None, form: Form | None = None) -> HttpResponse:
+    form = form or (_form(request, shown, posted=False) if shown else Form(request, posted=False))
+    context = _list(request) | (_details(request.actor, shown, form) if shown else {})
+    return form.render("inbox/swap.html" if request.htmx else "inbox/inbox.html", context)
+
+
+def _list(request: Request) -> dict[str, Any]:
+    found, query = list(_chosen(request)[: CARDS_SHOWN + 1]), request.GET.urlencode()
+    return {"cards": found[:CARDS_SHOWN], "more": len(found) > CARDS_SHOWN, "query": f"?{query}" if query else ""}
+
+
+def _details(actor: Actor, shown: Approval, form: Form) -> dict[str, Any]:
+    action, pending = shown.action, shown.status == Approval.Status.PENDING
+    may_decide = actor.is_owner if action and action.effect == Effect.PAYMENT else actor.can_operate
+    verbs = verbs_for(shown) if pending and may_decide else []
+    details = {
+        "card": shown,
+        "verbs": verbs,
+        "decided": _decided(shown),
+        "arguments": arguments.fields_of(shown.arguments),
+    }
+    if action and pending:
+        queued = Goal.objects.filter(mission=shown.mission, status=Goal.Status.QUEUED).values_list("number", "after")
+        held = {action.goal.number}
+        for number, after in queued:
+            if held.intersection(after):
+                held.add(number)
+        details["goals_behind"] = len(held) - 1
+    if Verb.ALWAYS in verbs:
+        with suppress(ToolError):  # the tool may have gone since; the decision then says so
+            tool = Toolbox(Context(shown.mission)).parse(shown.tool, shown.arguments)
+            details |= {
+                "rule": gate.describe(Rule(tool=tool.name, target=tool.narrowest_rule())),
+                "rule_is_suspended": (tool.reaches_outside or tool.effect == Effect.EXTERNAL)
+                and shown.mission.tainted_by,
+                "scopes": [(scope, SCOPES[scope]) for scope in rules.scopes_for(actor, shown.mission)],
+                "expiries": EXPIRIES,
+            }
+    if shown.kind == Approval.Kind.BUDGET and pending:
+        details["cap"] = cap = remedies.holding_cap(actor, shown.mission)
+        form.values.setdefault("limit_usd", cap.suggested_usd)
+    return details
+
+
+def _decided(closed: Approval) -> str:
+    return f"{PAST[Verb(closed.decision)]} by {closed.decided_by}" if closed.decision else closed.status.capitalize()

@@ -1,0 +1,189 @@
+"""The launch form."""
+
+import hashlib
+import json
+import secrets
+from contextlib import ExitStack, suppress
+from functools import cache, partial
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django_htmx.http import HttpResponseClientRedirect
+
+from journal.models import Event
+from missions import files
+from missions.approvals.gate import LEVEL_NAMES, UNASKED
+from missions.brain.provider import current_brain
+from missions.config import AutonomyConfig, Grant, Level
+from missions.examples import examples
+from missions.launch import MAX_ATTACHMENTS, Attachment, NewMission, launch
+from missions.models import Mission, Workspace
+from missions.pages import checks, schema_fields, timeline
+from missions.queries import get_mission
+from missions.tools.registry import Effect
+from missions.workspace import sandbox
+from tenants.access import Request, needs
+from tenants.errors import Invalid, NotFound
+from tenants.models import Connector, Role
+from tenants.money import from_usd
+from tenants.pages.forms import Form
+from tenants.values import parse
+
+PRESETS = {
+    "overnight": ("Overnight", {"level": "full_auto", "max_steps": 12, checks.UNTIL: ""}),
+    "tests": ("Until the tests pass", {"level": "full_auto", "max_steps": 25, checks.UNTIL: "pytest"}),
+    "ask": ("Ask me first", {"level": "suggest", "max_steps": 3, checks.UNTIL: ""}),
+}
+LEVELS = {
+    Level.SUGGEST: "Reads by itself. Asks before every change.",
+    Level.AUTO_EDIT: "Changes its own files. Asks before commands and the web.",
+    Level.FULL_AUTO: "Also runs sandboxed commands and reads the web.",
+}
+EFFECTS = {
+    Effect.WRITE: "changing a file",
+    Effect.EXECUTE: "running a command",
+    Effect.FETCH: "reading the web",
+    Effect.EXTERNAL: "acting on an outside service",
+    Effect.PAYMENT: "any payment",
+}
+# Every other field of the schema is folded away under "More settings". A label is needed only to reword its name.
+PLACED_BY_HAND = ("text", "start", "level", "max_steps", "budget_usd", "verification_hooks")
+LABELS = {
+    "enabled": "Plan its own goals",
+    "max_iterations": "Model calls for each goal",
+    "max_hours": "Hours",
+    "clear_context": "Start each pass afresh",
+    "doom_loop_threshold": "Loop threshold",
+    "auto_escalate": "Escalate by itself",
+    "observe": "Send traces",
+    "snapshot": "Keep a restore point",
+    "sandbox": "Allow commands, in the sandbox",
+    "sandbox.timeout_sec": "Seconds for each command",
+    "sandbox.memory_mb": "Memory for each command, in MB",
+    "workspace": "Lasting workspace",
+    "approval_hours": "Hours until an approval expires",
+    "rules": "Standing rules, one on each line",
+    "offline": "Offline brain",
+}
+
+
+@needs(Role.OPERATOR)
+def launch_page(request: Request) -> HttpResponse:
+    earlier = get_mission(again) if (again := request.GET.get("again")) else None
+    form = Form(request, _initial(request, earlier))
+    carried = _attached_to(earlier) if earlier else []
+    if form.posted and "more" not in form.typed:
+        given = schema_fields.switched_off(form.typed) | {"verification_hooks": [*checks.typed_hooks(form).values()]}
+        if form.submit(NewMission, partial(_launch, request, form, earlier, carried), **given):
+            url = f"/missions/{form.result.id}/"
+            return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
+        checks.point_at_rows(form)
+    context = {
+        "presets": [(key, name, json.dumps(values), _is_on(form, values)) for key, (name, values) in PRESETS.items()],
+        "levels": [(level, LEVEL_NAMES[level], about) for level, about in LEVELS.items()],
+        "settings": _settings(),
+        "settings_in_error": any(form.error_at(field.name) for field in _settings()),
+        "checks": checks.rows_of(form),
+        "carried": carried,
+        "examples": examples,
+        "workspaces": Workspace.objects.exclude(name="").order_by("name").values_list("name", flat=True)[:200],
+    }
+    return form.render("launch/form.html" if request.htmx else "launch/launch.html", context | _outlook(form.values))
+
+
+@needs(Role.OPERATOR)
+def outlook(request: Request) -> HttpResponse:
+    return render(request, "launch/outlook.html", _outlook(request.GET.dict()))
+
+
+@needs(Role.OPERATOR)
+def new_check(request: Request) -> HttpResponse:
+    if (kind := request.GET.get("kind", "file")) not in checks.KINDS:
+        raise NotFound("There is no such kind of check.")
+    form = Form(request, checks.new_row(kind), posted=False)
+    return form.render("launch/checks.html", {"checks": checks.rows_of(form)})
+
+
+def quick_form(request: Request) -> dict[str, Any]:
+    """For a box on another page that launches with the first preset."""
+    values = PRESETS["overnight"][1] | {"key": secrets.token_hex(16)}
+    return {"form": Form(request, posted=False), "hidden": values, **_outlook(values)}
+
+
+@cache
+def _settings() -> list[schema_fields.SchemaField]:
+    return schema_fields.fields_of(NewMission, LABELS, PLACED_BY_HAND)
+
+
+def _is_on(form: Form, preset: dict[str, object]) -> bool:
+    return all(str(form.values.get(name, "")) == str(value) for name, value in preset.items())
+
+
+def _initial(request: Request, earlier: Mission | None) -> dict[str, Any]:
+    values = schema_fields.flattened(AutonomyConfig().model_dump(mode="json")) | {"key": secrets.token_hex(16)}
+    if request.method == "GET" and (wanted := request.GET.get("example")):
+        for example in (each for each in examples() if each.key == wanted):
+            preset = PRESETS.get(request.GET.get("preset", ""), PRESETS[example.preset])[1]
+            hooks = checks.as_values(example.settings.get("verification_hooks", []))
+            return values | preset | example.settings | hooks | {"text": example.text}
+    if earlier is None:
+        values |= PRESETS.get(request.GET.get("preset", ""), PRESETS["overnight"])[1]
+        return values | {name: request.GET[name] for name in ("text", "workspace") if name in request.GET}
+    settings = earlier.config.model_dump(mode="json")
+    hooks = checks.as_values(settings["verification_hooks"]) if request.method != "POST" else {}
+    # A line can't hold an expiry, and a permission must not come back without its end.
+    rules = [_rule_line(rule) for rule in earlier.config.rules if rule.kind == "deny" or not rule.expires_in_hours]
+    return values | schema_fields.flattened(settings) | hooks | {"text": earlier.text, "rules": rules, "carry": True}
+
+
+def _rule_line(rule: Grant) -> str:
+    also = ", also after outside content" if rule.after_outside_content else ""
+    return f"{rule.kind} {rule.tool} {rule.target}".rstrip() + also
+
+
+def _attached_to(mission: Mission) -> list[str]:
+    """A lasting workspace still has them."""
+    if mission.workspace.name:
+        return []
+    events = Event.objects.filter(mission_id=mission.id, kind="file.attached").order_by("seq")[:MAX_ATTACHMENTS]
+    return timeline.still_there(mission, (event.data["path"] for event in events))
+
+
+def _launch(request: Request, form: Form, earlier: Mission | None, carried: list[str], new: NewMission) -> Mission:
+    uploads = request.FILES.getlist("files")
+    attachments = [Attachment(each.name or "", files.whole(each.chunks(), each.size or 0)) for each in uploads]
+    # The same form sent twice launches once. Sent again with other content, it is another mission.
+    sent = (form.values["key"], new.model_dump_json(), [(each.name, each.size) for each in uploads])
+    with ExitStack() as opened:
+        if earlier and form.typed.get("carry") == "true":
+            for path in (path for path in carried if path not in {each.name for each in uploads}):
+                with files.refusing():
+                    file = opened.enter_context(earlier.workspace.folder.open(path))
+                attachments.append(Attachment(path, iter(partial(file.read, 2**20), b"")))
+        return launch(request.actor, new, attachments, idempotency_key=hashlib.sha256(repr(sent).encode()).hexdigest())
+
+
+def _outlook(values: dict[str, Any]) -> dict[str, Any]:
+    """What a mission with these settings may do, what it will ask, and what this installation lacks."""
+    found: dict[str, Any] = {
+        "no_sandbox": sandbox.unavailable_reason(),
+        "no_search": not Connector.objects.filter(kind=Connector.Kind.SEARCH).exists(),
+        "wants_offline": values.get("offline") == "true",
+    }
+    with suppress(Invalid):
+        config = parse(
+            AutonomyConfig, {name: values[name] for name in ("level", "max_steps", "budget_usd") if values.get(name)}
+        )
+        asks = [words for effect, words in EFFECTS.items() if effect not in UNASKED[config.level]]
+        found |= {
+            "config": config,
+            "budget": from_usd(config.budget_usd),
+            "asks": f"{', '.join(asks[:-1])} or {asks[-1]}",
+        }
+    try:
+        found["brain"] = brain = current_brain()
+        brain.price()
+    except Invalid as error:
+        found["brain_problem"] = str(error)
+    return found

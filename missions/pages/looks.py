@@ -1,0 +1,120 @@
+"""How each status looks: its words, tone and icon. These are template tags too."""
+
+from typing import NamedTuple
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from journal.models import Event
+from missions.approvals.gate import LEVEL_NAMES
+from missions.config import Level
+from missions.models import Approval, Goal, Mission
+from tenants.pages.components import badge, icon
+
+register = template.Library()
+
+
+class Look(NamedTuple):
+    words: str
+    tone: str
+    symbol: str
+
+
+VERIFIED = Look("Verified", "good", "verified")
+PLAIN = Look("", "neutral", "dot")
+STATUSES = {
+    "backlog": Look("In the backlog", "neutral", "backlog"),
+    "queued": Look("Queued", "neutral", "queued"),
+    "running": Look("Running", "active", "running"),
+    "waiting": Look("Needs you", "waiting", "clock"),
+    "paused": Look("Paused", "neutral", "paused"),
+    "finished": Look("Finished", "neutral", "stopped"),
+    "done": Look("Done", "good", "done"),
+    "answered": Look("Answered, unchecked", "neutral", "message"),
+    "failed": Look("Failed", "bad", "failed"),
+    "skipped": Look("Skipped", "neutral", "skipped"),
+}
+REASONS = {
+    "budget": Look("Out of budget", "waiting", "dollar"),
+    "doom_loop": Look("Stuck in a loop", "waiting", "loop"),
+    "brain_error": Look("Model trouble", "bad", "alert"),
+    "completed": Look("Completed", "good", "done"),
+    "max_steps": Look("At its step cap", "neutral", "stopped"),
+    "deadline": Look("Out of time", "waiting", "clock"),
+    "failed": STATUSES["failed"],
+    "guardrail": Look("Blocked", "bad", "shield"),
+    "stopped": Look("Stopped", "neutral", "stopped"),
+}
+CARDS = REASONS | {
+    "question": Look("Question", "active", "question"),
+    "outcome_unknown": Look("Outcome unknown", "bad", "alert"),
+}
+RISKS = {
+    "write": Look("Low risk", "neutral", "edit"),
+    "execute": Look("Medium risk", "waiting", "terminal"),
+    "fetch": Look("Medium risk", "waiting", "globe"),
+    "external": Look("High risk", "bad", "send"),
+    "payment": Look("Payment", "bad", "dollar"),
+}
+# By an event's kind or, failing that, by the part before its dot.
+EVENTS = {
+    "action.started": Look("Started", "active", "play"),
+    "action.done": Look("", "good", "check"),
+    "action.failed": Look("Failed", "bad", "x"),
+    "action.rejected": Look("Not run", "neutral", "skipped"),
+    "action.skipped": STATUSES["skipped"],
+    "action.unknown": CARDS["outcome_unknown"],
+    "card.opened": Look("Asked", "waiting", "inbox"),
+    "card": Look("", "neutral", "user"),
+    "changes": Look("", "neutral", "undo"),
+    "check.passed": Look("Check passed", "good", "verified"),
+    "check.failed": Look("Check failed", "bad", "failed"),
+    "claim.contradicted": Look("Claim sent back", "bad", "alert"),
+    "file": Look("", "neutral", "file"),
+    "goal.started": Look("Goal", "neutral", "flag"),
+    "goal.edited": Look("Goal edited", "neutral", "edit"),
+    "goal.replanned": Look("New plan", "waiting", "flag"),
+    "guardrail": Look("", "waiting", "shield"),
+    "loop": Look("Loop", "waiting", "loop"),
+    "message": Look("Message", "active", "message"),
+    "mission.launched": Look("Launched", "neutral", "flag"),
+    "mission.paused": STATUSES["paused"],
+    "mission.interrupted": Look("Interrupted", "bad", "alert"),
+    "model.replied": Look("", "neutral", "spark"),
+    "model.failed": Look("Model call failed", "bad", "alert"),
+    "plan.proposed": Look("Planned", "neutral", "flag"),
+    "plan.rejected": Look("", "bad", "alert"),
+} | {f"goal.{status}": STATUSES[status] for status in ("done", "answered", "failed", "skipped")}
+
+
+@register.filter
+def look(thing: Mission | Goal | Approval | Event) -> Look:
+    if isinstance(thing, Event):
+        if thing.kind == "goal.done" and thing.data.get("verified"):
+            return VERIFIED
+        return EVENTS.get(thing.kind) or EVENTS.get(thing.kind.partition(".")[0], PLAIN)
+    if isinstance(thing, Approval):
+        return CARDS.get(thing.kind) or RISKS.get(thing.action.effect if thing.action else "", RISKS["external"])
+    if thing.verified:
+        return VERIFIED
+    if isinstance(thing, Mission):
+        return REASONS.get(thing.reason) or STATUSES[thing.status]
+    if thing.status == Goal.Status.WAITING and not thing.needs_person:
+        return Look("Waiting", "neutral", "clock")
+    return STATUSES[thing.status]
+
+
+@register.simple_tag
+def status(look: Look) -> SafeString:
+    return badge(*look)
+
+
+@register.simple_tag
+def status_icon(look: Look) -> SafeString:
+    return format_html('<span class="status-icon toned tone-{}">{}</span>', look.tone, icon(look.symbol))
+
+
+@register.filter
+def level_name(level: str) -> str:
+    return LEVEL_NAMES[Level(level)]

@@ -1,0 +1,107 @@
+"""The list of missions, and one mission's overview and controls."""
+
+from functools import partial
+
+from django.contrib import messages
+from django.db.models import Count, Q
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from missions import control
+from missions.models import Goal, Mission
+from missions.pages import inbox, timeline
+from missions.pages.looks import STATUSES
+from missions.queries import get_mission
+from tenants.access import Request
+from tenants.db import storable
+from tenants.errors import NotFound
+from tenants.money import usd_text
+from tenants.pages.forms import Form, number_in
+from tenants.paging import PageQuery, page_of
+from tenants.values import parse
+
+Status = Mission.Status
+MISSIONS_SHOWN = 50
+GOALS_SHOWN = 50
+CARDS_SHOWN = 5
+FILES_SHOWN = 12
+UNDER_WAY = Q(status__in=(Status.QUEUED, Status.RUNNING, Status.WAITING, Status.PAUSED))
+FILTERS = {
+    "": ("All", Q()),
+    "active": ("Under way", UNDER_WAY),
+    "backlog": ("Backlog", Q(status=Status.BACKLOG)),
+    "finished": ("Finished", Q(status=Status.FINISHED)),
+}
+BUTTONS = {"start": control.start, "pause": control.pause, "resume": control.resume, "stop": control.stop}
+
+
+def index(request: Request) -> HttpResponse:
+    chosen, words = request.GET.get("status", ""), storable(request.GET.get("q", "").strip()[:200])
+    rows = Mission.objects.filter(FILTERS.get(chosen, FILTERS[""])[1], errand=False)
+    query = parse(PageQuery, {"cursor": request.GET.get("cursor"), "limit": MISSIONS_SHOWN})
+    missions, cursor = page_of(rows.filter(text__icontains=words) if words else rows, query)
+    filters = [(key, label) for key, (label, _) in FILTERS.items()]
+    context = {"missions": missions, "cursor": cursor, "filters": filters, "chosen": chosen, "words": words}
+    return render(request, "missions/index.html", context)
+
+
+def header(request: Request, mission_id: str) -> HttpResponse:
+    return render(request, "missions/header.html", {"mission": get_mission(mission_id)})
+
+
+def overview(request: Request, mission_id: str) -> HttpResponse:
+    mission, doing = get_mission(mission_id), request.POST.get("do")
+    caps = {"max_steps": mission.config.max_steps, "budget_usd": usd_text(mission.budget)}
+    forms = {
+        "caps": Form(request, caps | {"max_hours": f"{mission.config.max_hours:g}"}, posted=doing == "caps"),
+        "note": Form(request, {"steps": 3}, posted=doing in ("message", "follow_up")),
+        "goal": Form(request, posted=doing == "edit_goal"),
+        "button": Form(request, posted=doing in (*BUTTONS, "drop_goal")),
+    }
+    form = next((each for each in forms.values() if each.posted), None)
+    if form and _act(request, form, mission.id):
+        return redirect(request.path)
+    if form is forms["button"]:
+        messages.error(request, " ".join(form.errors.values()))
+        return redirect(request.path)
+    context = {"mission": mission, "forms": forms, **_progress(mission, number_in(request, "before"))}
+    return render(request, "missions/overview.html", context, status=form.status if form else 200)
+
+
+def _act(request: Request, form: Form, mission_id: str) -> bool:
+    who, goal_id = (request.actor, mission_id), form.typed.get("goal_id", "")
+    match form.typed["do"]:
+        case "caps":
+            return form.submit(control.Caps, partial(control.change_caps, *who))
+        case "message":
+            return form.submit(control.Note, partial(control.send_message, *who))
+        case "follow_up":
+            return form.submit(control.FollowUp, partial(control.follow_up, *who))
+        case "edit_goal":
+            return form.submit(control.GoalEdit, partial(control.edit_goal, *who, goal_id))
+        case "drop_goal":
+            return form.attempt(partial(control.drop_goal, *who, goal_id))
+        case button if button in BUTTONS:
+            return form.attempt(partial(BUTTONS[button], *who))
+    raise NotFound("There is no such control.")
+
+
+def _progress(mission: Mission, before: int) -> dict[str, object]:
+    """The latest goals with the latest events. Its size and its queries don't grow with the mission."""
+    every_goal = Goal.objects.filter(mission=mission).defer("brief", "advice", "claim").order_by("-number")
+    goals = list((every_goal.filter(number__lt=before) if before else every_goal)[: GOALS_SHOWN + 1])
+    events = timeline.latest(mission)
+    counts = every_goal.order_by("status").values_list("status").annotate(Count("pk"))
+    finished = mission.status == Status.FINISHED
+    named = [path for goal in goals for path in goal.files]
+    named += [path for event in reversed(events) for path in event.data.get("changed_paths", ())]
+    return {
+        "goals": [(goal, timeline.steps_of(goal.id, events)) for goal in reversed(goals[:GOALS_SHOWN])],
+        "earlier_goals": goals[GOALS_SHOWN - 1].number if len(goals) > GOALS_SHOWN else None,
+        "tally": [f"{count} {STATUSES[status].words.lower()}" for status, count in counts if status not in Goal.OPEN],
+        "activity": timeline.steps_of("", events),
+        "whole_goals": {event.goal_id for event in events if event.kind == "goal.started"},
+        "cards": inbox.waiting_cards().filter(inbox.of_mission(mission.id))[:CARDS_SHOWN],
+        "result": every_goal.filter(status__in=Goal.SUCCEEDED).first() if finished else None,
+        "files": timeline.still_there(mission, list(dict.fromkeys(named))[:FILES_SHOWN]) if finished else [],
+    }

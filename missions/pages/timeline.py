@@ -1,0 +1,86 @@
+"""A mission's events, their permalinks, and the whole of what they cut short."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import content_disposition_header
+
+from journal.models import Event
+from missions.models import Action, Goal, Mission
+from missions.queries import get_mission
+from missions.workspace.files import WorkspaceError
+from tenants import vault
+from tenants.access import Request
+from tenants.db import storable
+from tenants.errors import NotFound
+from tenants.guardrails import mask
+from tenants.pages.forms import number_in
+from tenants.paging import get_or_404
+
+EVENTS_SHOWN = 150
+# A goal's own row says these.
+_SAID_BY_ROW = {"goal.started", "goal.done", "goal.answered", "goal.failed", "goal.skipped", "mission.waiting"}
+
+
+def latest(mission: Mission) -> list[Event]:
+    return list(Event.objects.filter(mission_id=mission.id).order_by("-seq")[:EVENTS_SHOWN])[::-1]
+
+
+def steps_of(goal_id: str, events: Sequence[Event]) -> list[Event]:
+    """What is worth reading of one goal's events: an action shows once, and a model call only if it said something."""
+    own = [event for event in events if event.goal_id == goal_id and event.kind not in _SAID_BY_ROW]
+    ended = {event.data.get("action_id") for event in own if event.kind != "action.started"}
+    return [
+        event
+        for event in own
+        if event.text and not (event.kind == "action.started" and event.data.get("action_id") in ended)
+    ]
+
+
+def still_there(mission: Mission, paths: Iterable[str]) -> list[str]:
+    found = []
+    for path in paths:
+        with suppress(WorkspaceError):
+            if mission.workspace.folder.is_file(path):
+                found.append(mission.workspace.folder.clean(path))
+    return list(dict.fromkeys(found))
+
+
+def timeline(request: Request, mission_id: str) -> HttpResponse:
+    mission, after = get_mission(mission_id), number_in(request, "after")
+    rows = Event.objects.filter(mission_id=mission.id, seq__gt=after).order_by("seq")
+    if goal_id := request.GET.get("goal"):
+        rows = rows.filter(goal_id=storable(goal_id))
+    events = list(rows[: EVENTS_SHOWN + 1])
+    context = {
+        "mission": mission,
+        "events": events[:EVENTS_SHOWN],
+        "earlier": max(after - EVENTS_SHOWN, 0) if after else None,
+        "later": events[-2].seq if len(events) > EVENTS_SHOWN else None,
+        "last_page": max(mission.last_seq - EVENTS_SHOWN // 2, 0),
+    }
+    return render(request, "missions/timeline.html", context)
+
+
+def permalink(request: Request, mission_id: str, seq: int) -> HttpResponse:
+    mission = get_mission(mission_id)
+    if not 0 < seq <= mission.last_seq:
+        raise NotFound("This mission has no such event.")
+    return redirect(f"/missions/{mission.id}/timeline/?after={(seq - 1) // EVENTS_SHOWN * EVENTS_SHOWN}#event-{seq}")
+
+
+def action_output(request: Request, mission_id: str, action_id: str) -> HttpResponse:
+    action = get_or_404(Action.objects.all(), pk=action_id, mission=mission_id)
+    return _text_file(action.result, f"action-{action.number}.txt")
+
+
+def goal_result(request: Request, mission_id: str, goal_id: str) -> HttpResponse:
+    goal = get_or_404(Goal.objects.all(), pk=goal_id, mission=mission_id)
+    return _text_file(goal.result, f"goal-{goal.number}.txt")
+
+
+def _text_file(text: str, name: str) -> HttpResponse:
+    headers = {"Content-Disposition": content_disposition_header(True, name)}
+    return HttpResponse(mask(text, vault.policy())[0], "text/plain; charset=utf-8", headers=headers)

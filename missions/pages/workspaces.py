@@ -1,0 +1,24 @@
+from functools import partial
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from missions.models import Workspace
+from missions.workspace.service import HostWorkspace, register
+from tenants.access import Request, needs
+from tenants.models import Role
+from tenants.pages.forms import Form
+from tenants.paging import PageQuery, page_of
+from tenants.values import parse
+
+
+@needs(Role.VIEWER, "administrator")
+def workspaces(request: Request) -> HttpResponse:
+    query = parse(PageQuery, {"cursor": request.GET.get("cursor")})
+    lasting, cursor = page_of(Workspace.objects.exclude(name=""), query, "name")
+    form = Form(request, next((vars(each) for each in lasting if each.name == request.GET.get("edit")), None))
+    if form.submit(HostWorkspace, partial(register, request.actor)):
+        messages.success(request, f"Saved the workspace {form.result.name}.")
+        return redirect(request.path)
+    return form.render("settings/workspaces.html", {"workspaces": lasting, "cursor": cursor})

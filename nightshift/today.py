@@ -1,0 +1,31 @@
+"""The home page: what happened, what it cost and what needs you."""
+
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from missions.models import Mission
+from missions.pages import inbox, launch
+from missions.pages.missions import UNDER_WAY
+from tenants import ledger
+from tenants.access import Request
+
+SHOWN = 6
+
+
+def today(request: Request) -> HttpResponse:
+    context = _now() | launch.quick_form(request) | {"has_missions": Mission.objects.exists()}
+    return render(request, "today/today.html", context)
+
+
+def now(request: Request) -> HttpResponse:
+    return render(request, "today/refresh.html", _now())
+
+
+def _now() -> dict[str, object]:
+    under_way = Mission.objects.filter(UNDER_WAY, errand=False)
+    return {
+        "cards": inbox.waiting_cards()[:SHOWN],
+        "under_way": under_way.order_by("-pk")[:SHOWN],
+        "under_way_count": under_way.count(),
+        "ceiling": ledger.budgets()["ceiling"],
+    }
