@@ -64,10 +64,15 @@ def _csv(batches: Iterator[list[Event]]) -> Iterator[str]:
     for events in batches:
         rows = io.StringIO()
         csv.writer(rows).writerows(
-            (e.pk, e.at.isoformat(), e.kind, e.mission_id, e.seq, e.goal_id, _FORMULA.sub("'", e.text), _json_cell(e))
+            (e.pk, e.at.isoformat(), e.kind, e.mission_id, e.seq, e.goal_id, inert(e.text), _json_cell(e))
             for e in events
         )
         yield rows.getvalue()
+
+
+def inert(cell: str) -> str:
+    """Text for a CSV file, in which no spreadsheet finds a formula."""
+    return _FORMULA.sub("'", cell)
 
 
 def _json_cell(event: Event) -> str:

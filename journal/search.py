@@ -96,6 +96,9 @@ def ordered(filters: Filters, last: Event | None, *, newest_first: bool) -> Quer
     if not 0 < sum(len(phrase.words) for phrase in wanted) <= MAX_WORDS:
         raise Invalid(f"Search for 1 to {MAX_WORDS} words. Punctuation is not searched.", field="q")
     events, column = fulltext.matching(events, wanted)
+    if filters.mission_id:  # spares the index of words all that came before and after the mission
+        ids = Event.objects.filter(mission_id=filters.mission_id).order_by("seq").values_list("pk", flat=True)
+        events = events.extra(where=[f"{column} BETWEEN %s AND %s"], params=[ids.first() or 0, ids.last() or 0])
     if last:
         events = events.extra(where=[f"{column} {'<' if newest_first else '>'} %s"], params=[last.pk])
     return events.order_by(RawSQL(column, ()).desc() if newest_first else RawSQL(column, ()).asc())
@@ -113,4 +116,4 @@ def kinds() -> list[str]:
 
 
 def permalink(event: Event) -> str:
-    return f"/journal/{event.pk}/"
+    return f"/missions/{event.mission_id}/events/{event.seq}/" if event.seq else f"/journal/{event.pk}/"

@@ -19,6 +19,8 @@ from tenants import ledger
 from tenants.access import Actor
 from tenants.db import write
 from tenants.models import Role, Tenant
+from tenants.notifications import outbox
+from tenants.notifications.models import Channel
 from tenants.paging import get_or_404
 from tenants.scoping import across_tenants
 from tenants.signals import announce
@@ -112,3 +114,13 @@ def write_morning(day: date) -> None:
 def publish(day: date, report: Report) -> None:
     """Called once for each morning, in the transaction that stores it: the place to queue whatever is to be sent."""
     record("report.written", f"The morning report: {report.title}", day=day.isoformat(), written_by=report.written_by)
+    if not report.quiet:
+        outbox.queue(Channel.objects.filter(morning_report=True), "report", _digest(day, report))
+
+
+def _digest(day: date, report: Report) -> outbox.Message:
+    """Bad news comes before the story, so that a short message never leaves it out."""
+    attention = [f"• {fact.text}" for fact in report.needs_attention]
+    lines = [report.totals_text, *([f"\nNeeds attention ({len(attention)}):", *attention] if attention else [])]
+    story = " ".join(sentence.text for sentence in report.sentences)
+    return outbox.Message(report.title, "\n".join([*lines, "", story]).strip(), f"/night-shift/mornings/{day}/")

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from pydantic import ValidationError
 
+from nightshift.report.kinds import SUCCEEDED
 from nightshift.report.schemas import WORST_FIRST, Fact, Outcome, Sentence
 
 MAX_SENTENCES = 60
@@ -38,7 +39,9 @@ _TROUBLE = _words(
     r"|wait\w*|needs?|pending|asks?|not|never|unable|cannot|\w+n['’]t|out of|skipped|down|replaced|unchecked"
 )
 _FAILURE = _words(r"fail(?:ed|s|ure)|crashed|broke|went wrong")
-_DENIED = re.compile(r"(?:\b(?:not|never|no|nothing|none|without|before|until|to be|be)\b|n['’]t)(?:\s+\S+){0,2}\s*$")
+_DENIED = re.compile(
+    r"(?:\b(?:not|never|no|nobody|nothing|none|without|before|until|to be|be)\b|n['’]t)(?:\s+\S+){0,2}\s*$"
+)
 _ALL_CLEAR = _words(
     r"(?:no|zero|without(?: any| a)?) (?:\w+ )?(?:failures?|errors?|problems?|issues?|trouble|hitch)"
     r"|nothing (?:\w+ )?(?:failed|went wrong|needs|requires|to worry)|(?:did not|didn['’]t|never) fail"
@@ -93,13 +96,6 @@ def check(written: Sequence[object], facts: Sequence[Fact]) -> tuple[list[Senten
 def objection(sentence: Sentence, cited: Sequence[Fact], night_had_trouble: bool) -> str | None:
     text = _plain(sentence.text)
     recorded = _plain(" ".join(fact.text for fact in cited))
-    # What an agent says of its own success counts only where the sentence gives it as the agent's word.
-    hearsay = bool(_ATTRIBUTED.search(text))
-    known = _plain(
-        " ".join(
-            f.for_narrator if hearsay or not f.kind.startswith("goal.") or f.outcome == "bad" else f.text for f in cited
-        )
-    )
     if len(text) > MAX_LENGTH or not re.search(r"\w", text):
         return "is empty or too long"
     if sentence.outcome != worst(cited):
@@ -108,35 +104,35 @@ def objection(sentence: Sentence, cited: Sequence[Fact], night_had_trouble: bool
         return "holds markup or a link"
     if any(found not in recorded for found in _ADVICE.findall(text)):
         return "gives the reader instructions"
+    if any(text in (_plain(fact.for_narrator), _plain(fact.text)) for fact in cited):
+        return None
+    # What an agent says of its own success counts only where the sentence gives it as the agent's word.
+    vouched = _plain(" ".join(f.text if f.kind.startswith(SUCCEEDED) else f.for_narrator for f in cited))
+    known = _plain(" ".join(fact.for_narrator for fact in cited)) if _ATTRIBUTED.search(text) else vouched
     if not _numbers(text) <= _numbers(known):
         return "holds a number that its facts lack"
-    names = set(_NAME.findall(known))
+    names = set(_NAME.findall(vouched))
     if not set(_NAME.findall(text)) <= names | {name.rpartition("/")[2] for name in names} | _NOT_NAMES:
         return "holds a file name that its facts lack"
     if any(quoted.strip(" .,") not in known for quoted in _QUOTED.findall(text)):
         return "quotes words that its facts lack"
-    if any(text == _plain(fact.for_narrator) or text == _plain(fact.text) for fact in cited):
-        return None
-    return _wording(text, sentence.outcome, cited, known, night_had_trouble)
-
-
-def _wording(text: str, outcome: Outcome, cited: Sequence[Fact], known: str, night_had_trouble: bool) -> str | None:
-    """The label can be right while the words say otherwise."""
     if night_had_trouble and _ALL_CLEAR.search(text):
         return "says that all is well"
     if any(_claimed(deed, text) and not named.search(known) for deed, named in _DEEDS):
         return "claims a deed that its facts lack"
-    successes = _claimed(_SUCCESS, text)
-    recorded = _plain(" ".join(fact.text for fact in cited))
-    if not any(fact.outcome == "good" for fact in cited):
-        ended = (
-            {"finished", "done"} & successes if any(f.kind == "mission.finished:completed" for f in cited) else set()
-        )
-        if any(word not in recorded for word in successes - (ended - {"done"})):
-            return "tells of a success that its facts lack"
+    return _against_its_label(text, cited, recorded)
+
+
+def _against_its_label(text: str, cited: Sequence[Fact], recorded: str) -> str | None:
+    """The label can be right while the words say otherwise."""
+    outcome, successes = worst(cited), _claimed(_SUCCESS, text)
+    if any(fact.kind == "mission.finished:completed" for fact in cited):
+        recorded += " finished"
+    if all(fact.outcome != "good" for fact in cited) and any(word not in recorded for word in successes):
+        return "tells of a success that its facts lack"
     if outcome in ("bad", "waiting") and successes and not _TROUBLE.search(text):
         return "tells only the good part"
-    if outcome == "good" and _claimed(_FAILURE, text) and not _FAILURE.search(known):
+    if outcome == "good" and _claimed(_FAILURE, text) and not _FAILURE.search(recorded):
         return "tells of a failure that its facts lack"
     if "offline" not in text and any(fact.kind.endswith(":offline") for fact in cited):
         return "passes offline work off as real"

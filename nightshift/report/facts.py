@@ -12,12 +12,14 @@ from journal.search import permalink
 from missions.approvals import cards
 from missions.models import Action, Approval, Mission
 from missions.tools.registry import Effect
-from nightshift.report.kinds import MEANINGS, variants
+from nightshift.report.kinds import MEANINGS, SUCCEEDED, variants
 from nightshift.report.schemas import Fact, Link, Window
 
 MAX_FACTS = 60
 MAX_FILES = 5
 ACTIVE = "mission:active"
+# The text of these events quotes a model, a tool or a server.
+_HEARSAY = ("mission.finished:failed", "mission.paused:brain_error", "model.failed", "claim.contradicted")
 
 
 def events_in(window: Window) -> QuerySet[Event]:
@@ -63,16 +65,14 @@ def gather(window: Window, counts: Counter[str]) -> list[Fact]:
     events, waiting = _latest_events(window, shares), _oldest_cards(window, shares)
     active = list(_active(window).only("text", "offline").order_by("pk")[: shares.get(ACTIVE, 0)])
     ids = {event.mission_id for _, event in events} | {card.mission_id for card in waiting}
-    missions = Mission.objects.only("text", "offline").in_bulk(ids)
-    work = _work_of([event.goal_id for _, event in events if event.kind in ("goal.done", "goal.answered")])
+    missions = Mission.objects.only("text", "offline", "tainted_by").in_bulk(ids)
+    work = _work_of([event.goal_id for _, event in events if event.kind in SUCCEEDED])
 
     listed: defaultdict[str, list[Fact]] = defaultdict(list)
     for key, event in events:
         listed[key].append(_of_event(key, event, missions.get(event.mission_id), work))
     for card in waiting:
-        key = f"card:{card.kind}"
-        why = card.why_it_asks if card.action_id is None else ""
-        listed[key].append(_fact(key, card.title, missions[card.mission_id], f"/inbox/{card.id}/", why))
+        listed[f"card:{card.kind}"].append(_of_card(card, missions[card.mission_id]))
     listed[ACTIVE] = [_fact(ACTIVE, "", mission, f"/missions/{mission.id}/") for mission in active]
 
     facts: list[Fact] = []
@@ -149,11 +149,19 @@ def _fact(key: str, what: str, mission: Mission | None, url: str, detail: str = 
     )
 
 
+def _of_card(card: Approval, mission: Mission) -> Fact:
+    why = card.why_it_asks if card.action_id is None else ""
+    fact = _fact(f"card:{card.kind}", card.title, mission, f"/inbox/{card.id}/", why)
+    fact.tainted = bool(mission.tainted_by)
+    return fact
+
+
 def _of_event(key: str, event: Event, mission: Mission | None, work: dict[str, list[Action]]) -> Fact:
     said = str(event.data.get("result") or "")
-    succeeded = event.kind in ("goal.done", "goal.answered")
+    succeeded = event.kind in SUCCEEDED
     detail = f"The agent says: {said}" if said and succeeded else said
-    fact = _fact(key, event.text, mission, permalink(event), detail)
+    what, detail = ("", event.text) if key.startswith(_HEARSAY) and mission else (event.text, detail)
+    fact = _fact(key, what, mission, permalink(event), detail)
     fact.tainted = event.tainted
     if succeeded:
         _add_evidence(fact, event, work.get(event.goal_id, []))

@@ -10,6 +10,8 @@ from missions.models import Goal, Mission
 from missions.tools.registry import Effect
 from nightshift.report.schemas import Outcome
 
+SUCCEEDED = ("goal.done", "goal.answered")
+
 
 @dataclass(frozen=True)
 class Meaning:
