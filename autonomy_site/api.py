@@ -11,9 +11,11 @@ from tenants.values import explain, problems
 ROUTERS = [
     "tenants.api.router",
     "missions.api.missions.router",
+    "missions.api.halt.router",
     "missions.api.files.router",
     "missions.api.approvals.router",
     "missions.api.rules.router",
+    "tenants.notifications.api.router",
     "missions.api.connectors.router",
     "nightshift.api.router",
     "nightshift.report.api.router",

@@ -1,5 +1,6 @@
 """Edits to one mission, gathered so that they commit together with their events."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from journal import record as journal
@@ -39,7 +40,9 @@ class Change:
 
     def flush(self) -> None:
         """The caller holds the lock on the mission's row, which is what keeps the events' numbers free of gaps."""
-        self.save_rows()
+        flush_all([self])
+
+    def _take_events(self) -> list[Event]:
         events, self._events = self._events, []
         for event in events:
             if self.mission.errand:  # its action and its card are the tenant's own
@@ -47,6 +50,15 @@ class Change:
                 event.data = {"asked_by": self.mission.launched_by, **event.data}
             else:
                 event.seq = self.mission.last_seq = self.mission.last_seq + 1
-        if events:
-            journal.append(events)
-        self.mission.save_changes()
+        return events
+
+
+def flush_all(changes: Iterable[Change]) -> None:
+    """Flush the changes of several missions, with one write to the journal."""
+    events: list[Event] = []
+    for change in changes:
+        change.save_rows()
+        events += change._take_events()
+        change.mission.save_changes()
+    if events:
+        journal.append(events)

@@ -128,7 +128,7 @@ def follow_up(actor: Actor, mission_id: str, more: FollowUp) -> Mission:
     with state.changing(mission_id) as change:
         mission = change.mission
         _require(mission, "followed up", Status.FINISHED)
-        if mission.leased or mission.needs_recovery:
+        if mission.leased or mission.needs_recovery or mission.due_at:
             raise Conflict("This mission is still winding up. Try again in a moment.")
         check_brain(mission)
         add_note(change, actor, more.text)

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from missions import dispatch
+from missions import dispatch, notices
 from missions.approvals import cards
 from missions.change import Change
 from missions.models import Action, Approval, Goal, Mission
@@ -75,13 +75,14 @@ def resume(change: Change, text: str) -> None:
     change.record("mission.resumed", text)
 
 
-def finish(change: Change, reason: Reason, detail: str) -> None:
+def finish(change: Change, reason: Reason, detail: str, its_cards: Sequence[Approval] | None = None) -> None:
     mission = change.mission
     set_status(mission, Status.FINISHED, reason, detail)
     mission.finished_at = timezone.now()
     # An unknown outcome stays in the inbox: it still may have happened.
-    cards.withdraw(change, (*cards.PAUSE_KINDS, Approval.Kind.ACTION, Approval.Kind.QUESTION))
+    cards.withdraw(change, (*cards.PAUSE_KINDS, Approval.Kind.ACTION, Approval.Kind.QUESTION), its_cards)
     change.record("mission.finished", detail, reason=reason, steps=mission.steps, spent_usd=usd_text(mission.spent))
+    notices.deliver(change)
 
 
 def open_goals(mission: Mission) -> list[Goal]:

@@ -11,8 +11,10 @@ from django.utils import timezone
 
 from tenants import statements
 from tenants.db import write
+from tenants.errors import NotFound
 from tenants.models import Budget, Charge, Period, Tenant
 from tenants.money import dollars
+from tenants.notifications.budget_warning import warn_once
 
 EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
 # No call lasts this long, so an open charge of this age lost its process.
@@ -89,6 +91,8 @@ class Book:
         return [budget for budget in self._budgets if budget.kind == Budget.Kind.CEILING or charge.on_allowance]
 
     def reserve(self, charge: Charge, max_concurrency: int | None = None) -> None:
+        if len(self._budgets) < len(Budget.Kind):
+            raise NotFound("This tenant has been deleted.")
         applying = self._over(charge)
         if charge.amount:
             for budget in applying:
@@ -125,6 +129,7 @@ class Book:
     def close(self) -> None:
         for budget in self._touched:
             statements.update(budget, {"spent": budget.spent, "reserved": budget.reserved})
+        warn_once(self._touched)
 
 
 @contextmanager
@@ -136,9 +141,7 @@ def open_book() -> Iterator[Book]:
 
 
 def _shortfall(budget: Budget, charge: Charge) -> str:
-    per = {"day": "daily", "month": "monthly", "total": "total"}[budget.period]
-    name = f"{per} budget" if budget.kind == Budget.Kind.CEILING else "monthly allowance on the administrator's key"
-    return shortfall(f"the {dollars(budget.limit)} {name}", budget.spent, charge.amount)
+    return shortfall(f"the {dollars(budget.limit)} {budget.in_words}", budget.spent, charge.amount)
 
 
 def shortfall(limit: str, spent: int, needed: int) -> str:

@@ -123,6 +123,7 @@ class Budget(TenantRow):
     ends_at = models.DateTimeField(null=True)
     spent = models.BigIntegerField(default=0)
     reserved = models.BigIntegerField(default=0)
+    warned_at = models.DateTimeField(null=True)  # when it was last said to be nearly spent
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "kind"], name="one_budget_per_kind")]
@@ -130,6 +131,11 @@ class Budget(TenantRow):
     @property
     def limit(self) -> int:
         return int(settings.TENANT_BUDGET) if self.chosen_limit is None else self.chosen_limit
+
+    @property
+    def in_words(self) -> str:
+        per = {"day": "daily", "month": "monthly", "total": "total"}[self.period]
+        return f"{per} budget" if self.kind == self.Kind.CEILING else "monthly allowance on the administrator's key"
 
 
 class Charge(TenantRow):

@@ -4,7 +4,8 @@ import io
 import os
 import time
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from missions.workspace.files import Folder, MissingFile, printable
@@ -12,6 +13,9 @@ from missions.workspace.files import Folder, MissingFile, printable
 _CHUNK_BYTES = 256 * 1024
 _EARLIEST_ZIP_TIME = (1980, 1, 1, 0, 0, 0)
 _LATEST_ZIP_TIME = (2107, 12, 31, 23, 59, 58)
+
+# A header, or only a name if the size is not known beforehand; and the content.
+ZipMember = tuple[zipfile.ZipInfo | str, Iterable[bytes]]
 
 
 class _Outbox(io.RawIOBase):
@@ -32,15 +36,25 @@ class _Outbox(io.RawIOBase):
 
 def zip_stream(folder: Folder) -> Iterator[bytes]:
     """The regular files, without links and `.git`."""
+    return zip_of(members_of(folder))
+
+
+def members_of(folder: Folder, under: str = "") -> Iterator[ZipMember]:
+    for entry in folder.walk():
+        try:
+            file = folder.open(entry.path)
+        except MissingFile:
+            continue
+        with file:
+            yield _header(under + entry.path, os.fstat(file.fileno())), iter(partial(file.read, _CHUNK_BYTES), b"")
+
+
+def zip_of(members: Iterable[ZipMember]) -> Iterator[bytes]:
     outbox = _Outbox()
-    with zipfile.ZipFile(outbox, "w") as archive:
-        for entry in folder.walk():
-            try:
-                file = folder.open(entry.path)
-            except MissingFile:
-                continue
-            with file, archive.open(_header(entry.path, os.fstat(file.fileno())), "w") as member:
-                while chunk := file.read(_CHUNK_BYTES):
+    with zipfile.ZipFile(outbox, "w", zipfile.ZIP_DEFLATED) as archive:
+        for header, chunks in members:
+            with archive.open(header, "w", force_zip64=isinstance(header, str)) as member:
+                for chunk in chunks:
                     member.write(chunk)
                     yield from outbox.take()
             yield from outbox.take()

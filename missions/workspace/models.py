@@ -25,7 +25,19 @@ class Workspace(PublicRow):
 
     @property
     def root(self) -> Path:
-        return Path(self.host_folder) if self.host_folder else settings.DATA_DIR / "workspaces" / self.id
+        return Path(self.host_folder) if self.host_folder else self.own_folder
+
+    @property
+    def own_folder(self) -> Path:
+        return Path(settings.DATA_DIR, "workspaces", self.id)
+
+    @property
+    def history_folder(self) -> Path:
+        return Path(settings.SNAPSHOT_DIR, f"{self.id}.git")
+
+    @property
+    def lock_file(self) -> Path:
+        return Path(settings.DATA_DIR, "locks", f"{self.id}.lock")
 
     @property
     def folder(self) -> Folder:

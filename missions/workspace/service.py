@@ -41,7 +41,7 @@ class HostWorkspace(Input):
 @contextmanager
 def locked(workspace: Workspace, timeout_sec: float = 10) -> Iterator[None]:
     """One lock for writes, commands, uploads and undo. The kernel frees it if its holder dies."""
-    lock = FileLock(settings.DATA_DIR / "locks" / f"{workspace.id}.lock", timeout=timeout_sec)
+    lock = FileLock(workspace.lock_file, timeout=timeout_sec)
     try:
         lock.acquire(poll_interval=0.02)
     except Timeout:
@@ -55,7 +55,7 @@ def locked(workspace: Workspace, timeout_sec: float = 10) -> Iterator[None]:
 def history(workspace: Workspace) -> "History":
     from missions.workspace.history import History
 
-    return History(workspace.root, settings.SNAPSHOT_DIR / f"{workspace.id}.git")
+    return History(workspace.root, workspace.history_folder)
 
 
 def for_mission(name: str | None) -> Workspace:

@@ -1,0 +1,106 @@
+"""Deleting a tenant. It is shut at once, and its data is removed in short rounds that survive a crash."""
+
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from django.db.models import F
+from django.utils import timezone
+
+from autonomy_site.tenancy.tables import rows_of, tenant_models
+from missions.halt import stop_all
+from missions.models import Mission, Workspace
+from missions.workspace.service import Busy, locked
+from tenants import carry_over
+from tenants.access import Actor
+from tenants.db import write
+from tenants.errors import Invalid
+from tenants.members import changing_people
+from tenants.models import Invitation, Member, Role, Tenant, Token
+from tenants.scoping import in_tenant
+from tenants.signals import announce
+from tenants.values import Input
+
+BATCH = 200
+ROUND_SEC = 1
+ItemT = TypeVar("ItemT")
+
+
+class Deletion(Input):
+    confirmation: str
+
+
+def delete_tenant(actor: Actor, deletion: Deletion) -> None:
+    actor.require(Role.OWNER)
+    tenant = actor.tenant
+    if deletion.confirmation.lower() != tenant.slug:
+        raise Invalid(f"Type {tenant.slug} to delete it.", field="confirmation")
+    with changing_people(actor, Role.OWNER):
+        Tenant.objects.filter(pk=tenant.pk).update(deleted_at=timezone.now())
+        for model in (Token, Invitation, Member):
+            model.objects.all().delete()
+        announce("member.removed", "Deleted the tenant", actor.name)
+    with write():
+        announce("tenant.halted", "Stopped everything", actor.name)
+    _erase(tenant)
+
+
+def finish_deletions() -> None:
+    for tenant in Tenant.objects.exclude(deleted_at=None):
+        with in_tenant(tenant):
+            _erase(tenant)
+
+
+def _erase(tenant: Tenant) -> None:
+    """One round. Files go before the rows that name them, so a round that is cut short leaves nothing unaccounted."""
+    if not _workers_have_left():
+        return
+    ends_at = time.monotonic() + ROUND_SEC
+    with write():
+        carry_over.set_aside(tenant)
+    for model in reversed(tenant_models()):
+        while ids := list(rows_of(model, tenant).values_list("pk", flat=True)[: 50 * BATCH]):
+            for batch in _batches(ids):
+                if model is Workspace and not _remove_files(list(Workspace.objects.filter(pk__in=batch))):
+                    return
+                with write():
+                    model._base_manager.filter(pk__in=batch).delete()
+                if time.monotonic() > ends_at:
+                    return
+    with write():
+        Tenant.objects.filter(pk=tenant.pk).delete()
+
+
+def _workers_have_left() -> bool:
+    stop_all("Stopped, because the tenant was deleted")
+    with write():
+        due = Mission.objects.exclude(due_at=None)
+        idle = due.exclude(leased=True, due_at__gt=timezone.now())
+        idle.update(due_at=None, leased=False, fence=F("fence") + 1)
+        return not due.exists()
+
+
+def _batches(items: Sequence[ItemT]) -> Iterator[Sequence[ItemT]]:
+    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))
+
+
+def _remove_files(workspaces: list[Workspace]) -> bool:
+    """Only paths in the data and snapshot folders: never a workspace's host folder or repository."""
+    try:
+        for workspace in workspaces:
+            with locked(workspace, timeout_sec=0):  # an upload or an undo may still be under way
+                workspace.lock_file.unlink(missing_ok=True)
+    except Busy:
+        return False
+    _remove_trees([folder for each in workspaces for folder in (each.own_folder, each.history_folder)])
+    return True
+
+
+def _remove_trees(roots: list[Path]) -> None:
+    """An agent can leave folders that are read-only, or nested deeper than shutil goes. Neither follows a link."""
+    if roots := [root for root in roots if root.exists()]:
+        open_up = ["-type", "d", "!", "-perm", "-u=rwx", "-execdir", "chmod", "u+rwx", "{}", ";"]
+        subprocess.run(["find", *roots, *open_up], capture_output=True, check=False)
+        subprocess.run(["rm", "-rf", "--", *roots], check=True)

@@ -1,0 +1,132 @@
+"""The pages that reach across every app: the instance, and a tenant's stop switch, export and deletion."""
+
+from datetime import date, timedelta
+from functools import partial
+
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from autonomy_site.tenancy.deletion import Deletion, delete_tenant
+from autonomy_site.tenancy.export import export_tenant
+from autonomy_site.tenancy.overview import monthly_csv, standings
+from missions.halt import halt, under_way
+from tenants.access import Actor, Request, needs
+from tenants.accounts import NewTenant, create_tenant, local_actor
+from tenants.budget import set_allowance
+from tenants.carry_over import this_month
+from tenants.db import write
+from tenants.errors import NotFound
+from tenants.invitations import NewInvitation, invite, revoke_invitation
+from tenants.models import Role, Tenant
+from tenants.pages.forms import Form
+from tenants.pages.people import full_link
+from tenants.paging import get_or_404
+from tenants.scoping import in_tenant
+from tenants.signals import announce
+from tenants.values import Input, Usd
+
+OWNER_INVITATION = NewInvitation(role=Role.OWNER)
+
+
+class Allowance(Input):
+    allowance_usd: Usd
+
+
+@needs("administrator", tenant=False)
+def instance(request: Request) -> HttpResponse:
+    action, slug = request.POST.get("action"), request.POST.get("of", "")
+    administrator = f"{request.user.get_username()} (administrator)"
+    create = Form(request, posted=action == "create", prefix="new")
+    change = Form(request, posted=action in ("allowance", "invite", "revoke"))
+    link = None
+    if create.submit(NewTenant, partial(_create, administrator)):
+        slug, link = create.result
+        create = Form(request, posted=False, prefix="new")
+    if change.posted:
+        tenant = get_or_404(Tenant.objects.filter(deleted_at=None), slug=slug)
+        with in_tenant(tenant):
+            done = _change(change, action, local_actor(tenant, administrator))
+        if done and action != "invite":
+            messages.success(request, "Saved.")
+            return redirect(request.path)
+        link = change.result
+    month = _month(request)
+    context = {
+        "create": create,
+        "change": change,
+        "changed": slug,
+        "link": link and full_link(request, link),
+        "standings": standings(month),
+        "month": month,
+        "earlier": (month - timedelta(days=1)).replace(day=1),
+        "later": month + timedelta(days=31) if month < this_month() else None,
+        "keep_days": settings.KEEP_OUTPUT_DAYS,
+    }
+    return render(request, "people/instance.html", context, status=max(create.status, change.status))
+
+
+def _create(administrator: str, new: NewTenant) -> tuple[str, str]:
+    with write():
+        tenant = create_tenant(new)
+        with in_tenant(tenant):
+            announce("tenant.created", f"Created the tenant {tenant.slug}", administrator)
+            return tenant.slug, invite(local_actor(tenant, administrator), OWNER_INVITATION)
+
+
+def _change(form: Form, action: str | None, actor: Actor) -> bool:
+    if action == "allowance":
+        return form.submit(Allowance, lambda given: set_allowance(actor, given.allowance_usd))
+    if action == "invite":
+        return form.attempt(lambda: invite(actor, OWNER_INVITATION))
+    return form.attempt(lambda: revoke_invitation(actor, form.typed.get("invitation", "")))
+
+
+def _month(request: Request) -> date:
+    try:
+        month = date.fromisoformat(f"{request.GET['month']}-01") if request.GET.get("month") else this_month()
+    except ValueError:
+        raise NotFound("Write the month as YYYY-MM.") from None
+    if not date(2000, 1, 1) <= month <= this_month():
+        raise NotFound("There are no figures for that month.")
+    return month
+
+
+@needs("administrator", tenant=False)
+def instance_csv(request: Request) -> HttpResponse:
+    month = _month(request)
+    body = monthly_csv(month).encode("utf-8-sig")  # the mark tells Excel that it is UTF-8
+    return HttpResponse(body, "text/csv; charset=utf-8", headers=_attachment(f"autonomy-{month:%Y-%m}.csv"))
+
+
+def _attachment(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}
+
+
+@needs(Role.OPERATOR)
+def stop_everything(request: Request) -> HttpResponse:
+    if request.method == "POST":
+        stopped = halt(request.actor)
+        messages.success(request, f"Stopped {stopped} mission{pluralize(stopped)}. Ticks and schedules are off.")
+        return redirect(request.path)
+    return render(request, "people/halt.html", {"under_way": under_way().filter(errand=False).count()})
+
+
+@needs(Role.OWNER)
+def data(request: Request) -> HttpResponse:
+    form = Form(request)
+    if form.submit(Deletion, partial(delete_tenant, request.actor)):
+        messages.success(request, f"Deleted {request.actor.tenant.slug}.")
+        return redirect("/account/")
+    return form.render("people/data.html", {"keep_days": settings.KEEP_OUTPUT_DAYS})
+
+
+@needs(Role.OWNER)
+@require_POST
+def export(request: Request) -> StreamingHttpResponse:
+    name = f"autonomy-{request.actor.tenant.slug}-{timezone.localdate()}.zip"
+    return StreamingHttpResponse(export_tenant(request.actor), "application/zip", headers=_attachment(name))

@@ -1,0 +1,11 @@
+from django.urls import path
+
+from autonomy_site.tenancy import pages
+
+urlpatterns = [
+    path("instance/", pages.instance),
+    path("instance/spend.csv", pages.instance_csv),
+    path("settings/stop/", pages.stop_everything),
+    path("settings/data/", pages.data),
+    path("settings/data/export/", pages.export),
+]

@@ -1,0 +1,139 @@
+"""Members, invitations, tokens and a person's own account."""
+
+from functools import partial
+
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from tenants import invitations
+from tenants.access import Request, needs
+from tenants.accounts import NewUser
+from tenants.errors import NotFound
+from tenants.members import RoleChange, change_role, remove_member
+from tenants.models import Member, Role
+from tenants.pages.forms import Form
+from tenants.passwords import PasswordChange, change_password, start_session
+from tenants.tokens import NewToken, create_token, revoke_token, tokens_of
+
+TOKEN_LIVES = [(7, "7 days"), (30, "30 days"), (90, "90 days"), (365, "A year"), ("", "Never")]
+
+
+def full_link(request: HttpRequest, to: str) -> str:
+    return f"{settings.PUBLIC_URL}{to}" if settings.PUBLIC_URL else request.build_absolute_uri(to)
+
+
+def _back(form: Form, to: str, done: str) -> HttpResponse:
+    """The answer to a button in a list, which has no field at which to show a refusal."""
+    if form.errors:
+        messages.error(form.request, " ".join(form.errors.values()))
+    else:
+        messages.success(form.request, done)
+    return redirect(to)
+
+
+@needs(Role.VIEWER, Role.OWNER)
+def members(request: Request) -> HttpResponse:
+    form, link = Form(request, {"role": Role.OPERATOR}), None
+    if form.submit(invitations.NewInvitation, partial(invitations.invite, request.actor)):
+        form, link = Form(request, {"role": Role.OPERATOR}, posted=False), full_link(request, form.result)
+    context = {
+        "members": Member.objects.select_related("user").order_by("user__username"),
+        "invitations": invitations.open_invitations() if request.actor.is_owner else [],
+        "roles": Role.choices,
+        "link": link,
+    }
+    return form.render("people/members.html", context)
+
+
+@needs(Role.OWNER)
+@require_POST
+def member(request: Request, member_id: int) -> HttpResponse:
+    form = Form(request)
+    if "remove" in request.POST:
+        form.attempt(lambda: remove_member(request.actor, member_id))
+        return _back(form, "/settings/members/", "Removed, with their tokens and invitations.")
+    form.submit(RoleChange, partial(change_role, request.actor, member_id))
+    return _back(form, "/settings/members/", "Saved.")
+
+
+@needs(Role.VIEWER)
+@require_POST
+def leave(request: Request) -> HttpResponse:
+    form, actor = Form(request), request.actor
+    form.attempt(lambda: actor.member and remove_member(actor, actor.member.pk))
+    return _back(form, "/account/", f"You have left {actor.tenant.slug}.")
+
+
+@needs(Role.OWNER)
+@require_POST
+def revoke_invitation(request: Request, invitation_id: str) -> HttpResponse:
+    invitations.revoke_invitation(request.actor, invitation_id)
+    messages.success(request, "Revoked. The link no longer works.")
+    return redirect("/settings/members/")
+
+
+@needs(Role.VIEWER)
+def tokens(request: Request) -> HttpResponse:
+    initial, secret = {"role": Role.VIEWER, "days": 90}, None
+    form = Form(request, initial)
+    if form.submit(NewToken, partial(create_token, request.actor)):
+        form, secret = Form(request, initial, posted=False), form.result
+    context = {
+        "tokens": tokens_of(request.actor),
+        "roles": [(role, role.label) for role in Role if request.actor.role.covers(role)],
+        "lives": TOKEN_LIVES,
+        "secret": secret,
+        "now": timezone.now(),
+    }
+    return form.render("people/tokens.html", context)
+
+
+@needs(Role.VIEWER)
+@require_POST
+def revoke(request: Request, token_id: str) -> HttpResponse:
+    revoke_token(request.actor, token_id)
+    messages.success(request, "Revoked. The token no longer works.")
+    return redirect("/settings/tokens/")
+
+
+@needs(Role.VIEWER, tenant=False)
+def account(request: Request) -> HttpResponse:
+    form = Form(request)
+    if form.submit(PasswordChange, partial(change_password, request)):
+        return _back(form, request.path, "Changed. You are signed out everywhere else.")
+    return form.render("people/account.html")
+
+
+@needs("anyone")
+def join(request: Request, code: str) -> HttpResponse:
+    """Opening the link changes nothing, so a chat program's preview can't use it up."""
+    form, user = Form(request), request.user
+    try:
+        invitation = invitations.find_invitation(code)
+        inside = redirect(f"/?tenant={invitation.tenant.slug}")
+        if isinstance(user, User):
+            if form.posted and form.attempt(lambda: invitations.accept(code, user)):
+                return inside
+        elif form.submit(NewUser, partial(invitations.accept_as_new_user, code)):
+            return start_session(request, inside, form.result)
+    except NotFound as error:
+        return render(request, "people/invite.html", {"gone": error}, status=404)
+    return form.render("people/invite.html", {"invitation": invitation})
+
+
+urlpatterns = [
+    path("account/", account),
+    path("account/leave/", leave),
+    path("invite/<str:code>/", join),
+    path("settings/members/", members),
+    path("settings/members/<int:member_id>/", member),
+    path("settings/invitations/<str:invitation_id>/revoke/", revoke_invitation),
+    path("settings/tokens/", tokens),
+    path("settings/tokens/<str:token_id>/revoke/", revoke),
+]
