@@ -4,7 +4,7 @@ from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import environ
 import platformdirs
@@ -13,7 +13,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from autonomy_site.keys import stored_key
 from tenants.money import from_usd
-from tenants.values import Key, Url, Usd
+from tenants.values import Key, SmtpUrl, Url, Usd
 
 env = environ.Env()
 
@@ -47,6 +47,9 @@ LEASE_SEC: float = text("AUTONOMY_LEASE_SEC", float) or 30
 THREADS: int = text("AUTONOMY_THREADS", int) or 256
 KEEP_OUTPUT_DAYS: int | None = text("AUTONOMY_KEEP_OUTPUT_DAYS", Annotated[int, Field(ge=1, le=36_500)])
 REDIS_URL: str = text("REDIS_URL") or ""
+
+SMTP_URL: str = text("AUTONOMY_SMTP_URL", SmtpUrl) or ""
+MAIL_FROM: str = text("AUTONOMY_MAIL_FROM") or ""
 
 PUBLIC_URL: str = (text("AUTONOMY_PUBLIC_URL", Url) or "").rstrip("/")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
@@ -90,6 +93,8 @@ INSTANCE_SECRETS = tuple(
         (OPENAI_API_KEY, SECRET_KEY, ENCRYPTION_KEY, text("DATABASE_URL"), urlsplit(REDIS_URL).password and REDIS_URL),
     )
 )
+if _smtp_password := urlsplit(SMTP_URL).password:
+    INSTANCE_SECRETS += (unquote(_smtp_password),)
 
 CHANNEL_LAYERS = {
     "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}}

@@ -7,9 +7,15 @@ class MissionsConfig(AppConfig):
     name = "missions"
 
     def ready(self) -> None:
+        from missions import notices
         from missions.control import resume_after_change
+        from missions.loop import sweep
+        from tenants.notifications import outbox, sending
         from tenants.signals import changed
 
         changed.connect(resume_after_change)
+        outbox.gather(notices.CARDS, notices.compose_cards)
+        sweep.every(sending.LOOK_EVERY_SEC, sending.send_due)
+        sweep.every(3600, sending.forget_old)
         for family in ("files", "commands", "web", "search", "webhooks", "agents", "mcp", "control"):
             import_module(f"missions.tools.{family}")

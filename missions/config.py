@@ -119,6 +119,7 @@ class AutonomyConfig(Input):
     )
     workspace: Slug | None = Field(None, description="The name of a lasting workspace. It is made on first use.")
     approval_hours: Hours | None = Field(None, description="An approval not given in this time expires.")
+    deliver_to: Slug | None = Field(None, description="A notification channel that gets the result, or the failure.")
     rules: list[Grant] = Field(
         [], max_length=100, description="Standing rules for this mission, such as: allow call_webhook crm"
     )

@@ -26,6 +26,7 @@ from tenants.db import write
 from tenants.errors import Conflict, Invalid
 from tenants.guardrails import Hit, blocked, mask, mask_data
 from tenants.models import Role
+from tenants.notifications import channels
 
 MAX_ATTACHMENTS = 100
 TRIAL_TIMEOUT_SEC = 15
@@ -74,6 +75,8 @@ def launch(
         schedule_id=schedule_id,
     )
     granted = rules.check_grants(actor, new)
+    if new.deliver_to:
+        channels.named(new.deliver_to, field="deliver_to")
     if new.start and needs_brain:
         check_brain(mission)
     try:

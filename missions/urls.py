@@ -1,6 +1,18 @@
 from django.urls import path
 
-from missions.pages import changes, connectors, files, inbox, launch, missions, model, pulse, timeline, workspaces
+from missions.pages import (
+    changes,
+    connectors,
+    files,
+    inbox,
+    launch,
+    missions,
+    model,
+    pulse,
+    rules,
+    timeline,
+    workspaces,
+)
 
 urlpatterns = [
     path("launch/", launch.launch_page),
@@ -25,6 +37,8 @@ urlpatterns = [
     path("inbox/history/", inbox.history),
     path("inbox/<str:card_id>/", inbox.card),
     path("settings/workspaces/", workspaces.workspaces),
+    path("settings/rules/", rules.page),
+    path("settings/rules/<rule_id>/revoke/", rules.revoke),
     path("settings/model/", model.model),
     path("pulse/", pulse.pulse),
     path("settings/connectors/", connectors.page),

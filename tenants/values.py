@@ -108,6 +108,14 @@ def _url(value: str) -> str:
     return value
 
 
+def _smtp_url(value: str) -> str:
+    parts = urlsplit(value)
+    has_more = parts.path.strip("/") or parts.query or parts.fragment
+    if parts.scheme not in ("smtp", "smtps") or not parts.hostname or has_more or parts.port == 0:
+        raise ValueError("Give smtp://USER:PASSWORD@HOST:PORT or smtps://…, with the password percent-encoded.")
+    return value
+
+
 def _key(value: str) -> str:
     if not re.fullmatch(r"[\x20-\x7e]*", value):
         raise ValueError("It holds a character that no key has. Copy it again.")
@@ -126,6 +134,7 @@ Usd = Annotated[
 JsonObject = Annotated[dict[str, Any], AfterValidator(storable_json)]
 TimeZone = Annotated[str, AfterValidator(_zone)]
 Url = Annotated[str, Field(max_length=2000), AfterValidator(_url)]
+SmtpUrl = Annotated[str, AfterValidator(_smtp_url)]
 Key = Annotated[str, Field(max_length=4000), AfterValidator(_key)]
 Slug = Annotated[
     str,

@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import ValidationError
 
+from missions import notices
 from missions.change import Change
 from missions.models import Action, Approval, Goal, Mission
 from missions.tools.registry import Preview, Tool
@@ -57,6 +58,7 @@ def open_card(
     change.stage(card)
     goal_id = action.goal_id if action else None
     change.record("card.opened", title, goal_id, approval_id=card.id, card_kind=kind, why=why_it_asks)
+    notices.card_opened(card)
     return card
 
 

@@ -14,6 +14,7 @@ from missions.loop.pool import Pool
 from nightshift.config import TenantConfig, apply_config
 from tenants.accounts import find_tenant, local_actor, setup_code
 from tenants.db import return_connection
+from tenants.notifications import links
 from tenants.scoping import in_tenant
 from tenants.values import parse
 
@@ -88,6 +89,7 @@ def _announce_address(host: str, port: int) -> None:
     name = "127.0.0.1" if host in EVERY_ADDRESS else f"[{host}]" if ":" in host else host
     settings.ALLOWED_HOSTS.append("*" if host in EVERY_ADDRESS and not settings.PUBLIC_URL else name)
     settings.PUBLIC_URL = settings.PUBLIC_URL or f"http://{name}:{port}"
+    links.remember(settings.PUBLIC_URL)
 
 
 def _apply(file: Path) -> None:

@@ -1,0 +1,52 @@
+"""Queueing messages. Call these inside the transaction that makes their cause: then both commit, or neither."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.utils import timezone
+
+from tenants import vault
+from tenants.guardrails import mask
+from tenants.notifications.models import Channel, Notice
+
+GATHER_FOR = timedelta(seconds=20)
+MAX_TITLE = 150
+MAX_BODY = 30_000
+
+
+@dataclass(frozen=True)
+class Message:
+    """Plain text, and the page of the dashboard that it links to."""
+
+    title: str
+    body: str = ""
+    path: str = ""
+
+    def masked(self) -> "Message":
+        """Cut only after masking, as half a secret is not recognised."""
+        title, body = (mask(text, vault.policy())[0] for text in (self.title, self.body))
+        return Message(cut(" ".join(title.split()), MAX_TITLE), cut(body, MAX_BODY), self.path)
+
+
+Composer = Callable[[Sequence[Notice]], Message | None]
+composers: dict[str, Composer] = {}
+
+
+def gather(topic: str, compose: Composer) -> None:
+    """Notices of this topic wait a little for each other. `compose` words one message for them as it is to be sent."""
+    composers[topic] = compose
+
+
+def queue(channels: Iterable[Channel], topic: str, message: Message, about: str = "") -> None:
+    due_at = timezone.now() + (GATHER_FOR if topic in composers else timedelta())
+    for channel in channels:
+        Notice.objects.create(channel=channel, topic=topic, about=about, due_at=due_at, **vars(message.masked()))
+
+
+def alert(topic: str, message: Message, about: str = "") -> None:
+    queue(Channel.objects.filter(alerts=True), topic, message, about)
+
+
+def cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1].rstrip()}…"

@@ -1,0 +1,72 @@
+"""Settings: notifications."""
+
+from functools import partial
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from tenants.access import Request, needs
+from tenants.models import Role
+from tenants.notifications import channels, links, quiet, services
+from tenants.notifications.models import Channel
+from tenants.pages.forms import Form
+
+PAGE = "/settings/notifications/"
+MESSAGES_SHOWN = 15
+
+
+@needs(Role.OWNER)
+def page(request: Request) -> HttpResponse:
+    actor, is_quiet_form = request.actor, "start" in request.POST
+    form = Form(request, {"alerts": True, "morning_report": True}, posted=not is_quiet_form)
+    if form.submit(channels.NewChannel, partial(channels.add_channel, actor)):
+        messages.success(request, f"Added {form.result.name}. Send it a test.")
+        return redirect(PAGE)
+    times = {name: f"{at:%H:%M}" for name, at in quiet.read() if at}
+    quiet_form = Form(request, times, posted=is_quiet_form, prefix="quiet")
+    if quiet_form.submit(quiet.Quiet, partial(quiet.change, actor)):
+        messages.success(request, "Saved.")
+        return redirect(PAGE)
+    kinds = {kind.value: kind.label for kind in Channel.Kind if kind != Channel.Kind.APPRISE or actor.is_administrator}
+    chosen = request.POST.get("kind") or request.GET.get("add", "")
+    shown = {
+        "form": form,
+        "quiet_form": quiet_form,
+        "channels": Channel.objects.order_by("name"),
+        "kinds": kinds,
+        "chosen": chosen if chosen in kinds else Channel.Kind.SLACK.value,
+        "no_smtp": "" if services.can_send_mail() else services.NO_SMTP,
+        "loopback": links.base_url() if links.is_loopback(links.base_url()) else "",
+        "notices": channels.history().order_by("-pk")[:MESSAGES_SHOWN],
+    }
+    return (quiet_form if is_quiet_form else form).render("settings/notifications.html", shown)
+
+
+@needs(Role.OWNER)
+@require_POST
+def test(request: Request, channel_id: str) -> HttpResponse:
+    form = Form(request)
+    form.attempt(partial(channels.try_channel, request.actor, channel_id))
+    if why := form.result or " ".join(form.errors.values()):
+        messages.error(request, f"Not sent. {why}")
+    else:
+        messages.success(request, "Sent. It should arrive in a moment.")
+    return redirect(PAGE)
+
+
+@needs(Role.OWNER)
+@require_POST
+def change(request: Request, channel_id: str) -> HttpResponse:
+    if Form(request).submit(channels.ChannelChange, partial(channels.change_channel, request.actor, channel_id)):
+        messages.success(request, "Saved.")
+    return redirect(PAGE)
+
+
+@needs(Role.OWNER)
+@require_POST
+def remove(request: Request, channel_id: str) -> HttpResponse:
+    channels.remove_channel(request.actor, channel_id)
+    messages.success(request, "Removed.")
+    return redirect(PAGE)

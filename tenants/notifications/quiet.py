@@ -1,0 +1,72 @@
+"""Quiet hours: while they last, the outbox holds its messages."""
+
+import re
+from datetime import UTC, datetime, time, timedelta
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from django.utils import timezone
+from pydantic import BeforeValidator
+
+from tenants.access import Actor
+from tenants.db import write
+from tenants.errors import Invalid
+from tenants.models import Role
+from tenants.notifications.models import Notice, QuietHours
+from tenants.scoping import current_tenant
+from tenants.signals import announce
+from tenants.values import Input
+
+
+def _time_of_day(value: object) -> object:
+    if value is None or isinstance(value, time):
+        return value
+    match = re.fullmatch(r"(\d\d?)(?:[:.](\d\d)(?::00)?)? ?(?:([ap])\.?m\.?)?", str(value).strip().lower())
+    if not match or int(match[1]) > (12 if match[3] else 24) or int(match[2] or 0) > 59:
+        raise ValueError("Give a time of day, such as 22:00.")
+    hour = int(match[1]) % 12 + 12 * (match[3] == "p") if match[3] else int(match[1]) % 24
+    return time(hour, int(match[2] or 0))
+
+
+TimeOfDay = Annotated[time | None, BeforeValidator(_time_of_day)]
+
+
+class Quiet(Input):
+    """In the tenant's time zone. With neither time there are no quiet hours."""
+
+    start: TimeOfDay = None
+    end: TimeOfDay = None
+
+
+def read() -> Quiet:
+    hours = QuietHours.objects.first()
+    return Quiet(start=hours.start, end=hours.end) if hours else Quiet()
+
+
+def change(actor: Actor, quiet: Quiet) -> None:
+    actor.require(Role.OWNER)
+    if (quiet.start is None) != (quiet.end is None):
+        raise Invalid("Give both times, or neither.", field="start" if quiet.start is None else "end")
+    if quiet.start is not None and quiet.start == quiet.end:
+        raise Invalid("Quiet hours must end at another time than they start.", field="end")
+    with write():
+        if quiet.start is None:
+            QuietHours.objects.all().delete()
+        else:
+            QuietHours.objects.update_or_create(defaults=quiet.model_dump())
+        # What the old hours held is looked at again.
+        Notice.objects.filter(due_at__gt=timezone.now()).update(due_at=timezone.now())
+        text = f"Set quiet hours from {quiet.start:%H:%M} to {quiet.end:%H:%M}" if quiet.start else "Ended quiet hours"
+        announce("notifications.changed", text, actor.name)
+
+
+def until(now: datetime) -> datetime | None:
+    """When the quiet hours end, if it is quiet now."""
+    hours, local = QuietHours.objects.first(), now.astimezone(ZoneInfo(current_tenant().timezone))
+    if hours is None:
+        return None
+    started, not_ended = hours.start <= local.time(), local.time() < hours.end
+    if not (started and not_ended if hours.start < hours.end else started or not_ended):
+        return None
+    day = local.date() + timedelta(days=0 if not_ended else 1)
+    return datetime.combine(day, hours.end.replace(fold=local.fold if not_ended else 0), local.tzinfo).astimezone(UTC)

@@ -1,0 +1,113 @@
+"""Emptying the outbox. Each channel has its own thread, so a dead one holds up nothing else."""
+
+import logging
+import threading
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from django.db import connection
+from django.db.models import F, Q
+from django.utils import timezone
+
+from tenants.db import write
+from tenants.notifications import quiet, wire
+from tenants.notifications.models import Channel, Notice
+from tenants.notifications.outbox import Message, composers
+from tenants.scoping import across_tenants, in_tenant
+from tenants.signals import announce
+
+log = logging.getLogger(__name__)
+
+Status = Notice.Status
+LOOK_EVERY_SEC = 2
+AT_ONCE = 16
+CLAIM_FOR = timedelta(seconds=5 * wire.TIMEOUT_SEC)
+RETRY_AFTER = [timedelta(minutes=minutes) for minutes in (0.5, 2, 10, 30, 60, 120, 240, 480)]
+KEEP = timedelta(days=30)
+
+_senders: dict[str, threading.Thread] = {}
+
+
+def send_due() -> list[threading.Thread]:
+    """The sweep's chore: one query, and a thread for each channel that has something due."""
+    now = timezone.now()
+    for channel_id in [channel_id for channel_id, thread in _senders.items() if not thread.is_alive()]:
+        del _senders[channel_id]
+    with across_tenants():
+        due = Channel.objects.filter(_unclaimed(now), pk__in=Notice.objects.filter(due_at__lte=now).values("channel"))
+        channels = list(due.exclude(pk__in=list(_senders)).select_related("tenant")[: AT_ONCE - len(_senders)])
+    for channel in channels:
+        _senders[channel.id] = threading.Thread(target=_serve, args=(channel,), name="notify", daemon=True)
+        _senders[channel.id].start()
+    return [_senders[channel.id] for channel in channels]
+
+
+def forget_old() -> None:
+    with across_tenants(), write():
+        Notice.objects.filter(ended_at__lt=timezone.now() - KEEP).delete()
+
+
+def _unclaimed(now: datetime) -> Q:
+    return Q(claimed_until=None) | Q(claimed_until__lte=now)
+
+
+def _serve(channel: Channel) -> None:
+    try:
+        with in_tenant(channel.tenant):
+            while send_next(channel):
+                pass
+    except Exception:
+        log.exception("A notification could not be sent")
+    finally:
+        connection.close()
+
+
+def send_next(channel: Channel) -> bool:
+    """Send the channel's oldest message that is due, unless another process is at it. Says whether to go on."""
+    now, row = timezone.now(), Channel.objects.filter(pk=channel.pk)
+    with write():
+        if not row.filter(_unclaimed(now)).update(claimed_until=now + CLAIM_FOR):
+            return False
+    notices = _next_notices(channel, now)
+    message = _compose(notices) if notices else None
+    error = wire.send(channel, message) if message else ""
+    with write():
+        if row.filter(claimed_until=now + CLAIM_FOR).update(claimed_until=None) and notices:
+            record_attempt(channel, notices, message, error)
+    return bool(notices) and not error
+
+
+def _next_notices(channel: Channel, now: datetime) -> list[Notice]:
+    pending = Notice.objects.filter(channel=channel, due_at__isnull=False).order_by("pk")
+    if morning := quiet.until(now):
+        with write():
+            pending.filter(due_at__lte=now).update(due_at=morning)
+        return []
+    first = pending.filter(due_at__lte=now).first()
+    if first is None:
+        return []
+    return list(pending.filter(topic=first.topic)) if first.topic in composers else [first]
+
+
+def _compose(notices: Sequence[Notice]) -> Message | None:
+    first = notices[0]
+    return composers[first.topic](notices) if first.topic in composers else Message(first.title, first.body, first.path)
+
+
+def record_attempt(channel: Channel, notices: Sequence[Notice], message: Message | None, error: str) -> None:
+    now, rows = timezone.now(), Notice.objects.filter(pk__in=[notice.pk for notice in notices])
+    if message is None:
+        rows.update(status=Status.DROPPED, due_at=None, ended_at=now)
+        return
+    title = message.masked().title
+    Channel.objects.filter(pk=channel.pk).update(error=error)
+    rows.update(attempts=F("attempts") + 1, error=error)
+    # The newest counts, so that a card that has only just opened gets all its tries.
+    attempts = min(notice.attempts for notice in notices)
+    if error and notices[0].due_at and attempts < len(RETRY_AFTER):
+        rows.update(due_at=now + RETRY_AFTER[attempts])
+        return
+    rows.update(status=Status.DROPPED if error else Status.MERGED, due_at=None, ended_at=now)
+    rows.filter(pk=notices[0].pk).update(status=Status.FAILED if error else Status.SENT, title=title)
+    if error and notices[0].due_at:
+        announce("notification.failed", f"Gave up sending “{title}” to {channel.name}. {error}", "the outbox")
