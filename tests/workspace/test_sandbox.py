@@ -60,7 +60,8 @@ def test_the_host_is_out_of_sight_and_the_system_read_only(run, tmp_path, monkey
     monkeypatch.setenv("TEST_SETTING", "private")
     put(tmp_path, {"other/note": "private"})
     names = {line.split("=")[0] for line in run("env").output.splitlines()}
-    assert names - {"PWD", "OLDPWD", "SHLVL", "_"} == {"PATH", "HOME", "LANG", "PYTHONDONTWRITEBYTECODE", "PYTEST_ADDOPTS"}
+    caches = {"PYTHONDONTWRITEBYTECODE", "PYTEST_ADDOPTS"}
+    assert names - {"PWD", "OLDPWD", "SHLVL", "_"} == {"PATH", "HOME", "LANG", *caches}
     assert run(f"test -e {tmp_path}/other/note").exit_code == 1
     writable = run("for place in / /usr /etc /dev /dev/shm /tmp /workspace; do test -w $place && echo $place; done")
     assert writable.output.split() == ["/dev/shm", "/tmp", "/workspace"]
