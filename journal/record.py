@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
+from django.dispatch import Signal
+
 from journal import live
 from journal.models import Event
 from tenants import statements, vault
 from tenants.db import after_commit
 from tenants.guardrails import mask, mask_data
 from tenants.scoping import current_tenant
+
+# Sent with `events`, inside their transaction, for the apps above that keep rows in step with them.
+appended = Signal()
 
 
 def append(events: Sequence[Event]) -> None:
@@ -18,6 +23,7 @@ def append(events: Sequence[Event]) -> None:
         event.data = mask_data(event.data, policy)[0]
         statements.insert(event)
     after_commit(lambda: live.publish(tenant_id, events))
+    appended.send(Event, events=events)
 
 
 def record(kind: str, text: str, **data: Any) -> None:

@@ -1,7 +1,10 @@
 from django.urls import path
 
 from nightshift import today
+from nightshift.hives import pages as hives
+from nightshift.payments.pages import payments
 from nightshift.report import pages as report
+from nightshift.ticks import pages as ticks
 
 urlpatterns = [
     path("", today.today),
@@ -10,4 +13,11 @@ urlpatterns = [
     path("night-shift/today/", report.today),
     path("night-shift/hour/", report.report_hour),
     path("night-shift/mornings/<day>/", report.morning),
+    path("hives/", hives.hives),
+    path("hives/<hive_id>/", hives.hive),
+    path("hives/<hive_id>/delete/", hives.delete),
+    path("settings/autonomy/", ticks.autonomy),
+    path("settings/autonomy/tick/", ticks.tick_now),
+    path("settings/autonomy/preview/", ticks.preview),
+    path("settings/payments/", payments),
 ]

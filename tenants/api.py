@@ -14,6 +14,7 @@ class TenantOut(BaseModel):
     slug: str
     budget_usd: str
     budget_period: str
+    payments_budget_usd: str
     spent_usd: str
     reserved_usd: str
     allowance_usd: str
@@ -32,6 +33,7 @@ def read_tenant(request: Request) -> TenantOut:
         slug=tenant.slug,
         budget_usd=usd_text(ceiling.limit),
         budget_period=ceiling.period,
+        payments_budget_usd=usd_text(tenant.payments_limit),
         spent_usd=usd_text(ceiling.spent),
         reserved_usd=usd_text(ceiling.reserved),
         allowance_usd=usd_text(allowance.limit),

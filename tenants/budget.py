@@ -16,6 +16,7 @@ from tenants.values import Choice, Input, Storable, TimeZone, Usd
 class TenantChange(Input):
     budget_usd: Usd | None = None
     budget_period: Annotated[Period, Choice] | None = None
+    payments_budget_usd: Usd | None = None
     timezone: TimeZone | None = None
     blocked_phrases: (
         Annotated[list[Annotated[str, Field(min_length=1, max_length=200), Storable]], Field(max_length=200)] | None
@@ -41,6 +42,10 @@ def change_tenant(actor: Actor, change: TenantChange) -> None:
             text = f"Set the budget to {dollars(ceiling.limit)} {per}, in the time zone {tenant.timezone}"
             announce("budget.changed", text, actor.name)
             tenant.save(update_fields=["timezone"] if change.timezone else [])
+        if change.payments_budget_usd is not None:
+            tenant.payments_limit = from_usd(change.payments_budget_usd)
+            tenant.save(update_fields=["payments_limit"])
+            announce("payments.changed", f"Set the payments ceiling to {dollars(tenant.payments_limit)}", actor.name)
         if guardrails:
             vars(tenant).update(guardrails)
             tenant.save(update_fields=list(guardrails))

@@ -24,6 +24,7 @@ class Tenant(models.Model):
     blocked_phrases = models.JSONField(default=list)
     mask_cards = models.BooleanField(default=False)
     mask_national_ids = models.BooleanField(default=False)
+    payments_limit = models.BigIntegerField(default=0)
     # Raised by each change of settings, so that running missions know to read them again.
     version = models.PositiveIntegerField(default=0)
     created_at = models.DateTimeField(auto_now_add=True)

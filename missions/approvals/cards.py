@@ -29,15 +29,15 @@ def pending_for(tool: Tool, among: Mission | QuerySet[Mission]) -> Approval | No
     """The card on which one of these missions already asks for this very call, however it was spelled."""
     missions = [among] if isinstance(among, Mission) else among
     asking = pending().filter(mission__in=missions, tool=tool.name).exclude(kind=Approval.Kind.OUTCOME_UNKNOWN)
-    wanted = _identity(tool)
+    wanted = identity(tool)
     for card in asking.exclude(expires_at__lte=timezone.now()).order_by("pk"):
         with suppress(ValidationError):
-            if _identity(tool.model_validate(card.arguments)) == wanted:
+            if identity(tool.model_validate(card.arguments)) == wanted:
                 return card
     return None
 
 
-def _identity(tool: Tool) -> str:
+def identity(tool: Tool) -> str:
     canonical = {tool.target_field: tool.target()} if tool.target_field else {}
     return json.dumps(tool.model_dump(mode="json") | canonical, sort_keys=True)
 

@@ -44,8 +44,11 @@ def brain_of(run: Run) -> Brain:
 
 
 def prompt_room(run: Run) -> int:
+    return room_of(brain_of(run))
+
+
+def room_of(brain: Brain) -> int:
     """The bytes that a prompt may fill."""
-    brain = brain_of(run)
     context = brain.context_tokens
     return (context - brain.output_limit if context else WORKING_CONTEXT_TOKENS) * BYTES_PER_TOKEN
 

@@ -2,22 +2,35 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
+import tenants.db
+
 
 class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
+        ("missions", "0001_initial"),
         ("tenants", "0001_initial"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name="Autopilot",
+            name="Considered",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("enabled", models.BooleanField(default=False)),
-                ("interval_sec", models.PositiveIntegerField(default=30)),
-                ("level", models.CharField(default="suggest", max_length=10)),
+                ("settings", models.CharField(max_length=64)),
+                (
+                    "claim",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="missions.action"
+                    ),
+                ),
+                (
+                    "mission",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="considered", to="missions.mission"
+                    ),
+                ),
                 (
                     "tenant",
                     models.ForeignKey(
@@ -29,8 +42,26 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "constraints": [models.UniqueConstraint(fields=("tenant",), name="one_autopilot")],
+                "abstract": False,
             },
+        ),
+        migrations.CreateModel(
+            name="Hive",
+            fields=[
+                ("id", models.CharField(default=tenants.db.new_id, max_length=23, primary_key=True, serialize=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("name", models.CharField(max_length=50)),
+                ("last_post_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tenants.tenant",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Morning",
@@ -52,9 +83,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "constraints": [models.UniqueConstraint(fields=("tenant", "day"), name="one_morning_a_day")],
-            },
         ),
         migrations.CreateModel(
             name="Narration",
@@ -85,10 +113,76 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "indexes": [models.Index(fields=["tenant", "started_at"], name="narration_by_time")],
-                "constraints": [models.UniqueConstraint(fields=("tenant", "digest"), name="one_narration_of_facts")],
-            },
+        ),
+        migrations.CreateModel(
+            name="Payment",
+            fields=[
+                ("id", models.CharField(default=tenants.db.new_id, max_length=23, primary_key=True, serialize=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("payee", models.CharField(max_length=50)),
+                ("amount", models.BigIntegerField()),
+                ("memo", models.TextField()),
+                ("mission_id", models.CharField(default="", max_length=23)),
+                ("approved_by", models.TextField()),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("unknown", "Unknown"),
+                            ("settled", "Settled"),
+                            ("failed", "Failed"),
+                        ],
+                        default="pending",
+                        max_length=10,
+                    ),
+                ),
+                ("detail", models.TextField(default="")),
+                ("attempts", models.PositiveIntegerField(default=0)),
+                ("accepted", models.BooleanField(default=False)),
+                ("sent_at", models.DateTimeField()),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tenants.tenant",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Post",
+            fields=[
+                ("id", models.CharField(default=tenants.db.new_id, max_length=23, primary_key=True, serialize=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("text", models.TextField()),
+                ("author", models.CharField(max_length=200)),
+                ("by_agent", models.BooleanField(default=False)),
+                ("mission_id", models.CharField(default="", max_length=23)),
+                ("tainted_by", models.TextField(default="")),
+                ("seen_by_tick", models.BooleanField(default=False)),
+                ("wakes_tick", models.BooleanField(default=True)),
+                (
+                    "hive",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="nightshift.hive",
+                    ),
+                ),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tenants.tenant",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="ReportHour",
@@ -105,8 +199,84 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Autopilot",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("enabled", models.BooleanField(default=False)),
+                ("interval_sec", models.PositiveIntegerField(default=30)),
+                ("level", models.CharField(default="suggest", max_length=10)),
+                ("instructions", models.TextField(default="")),
+                ("working_hours", models.JSONField(null=True)),
+                ("due_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("last_ended_at", models.DateTimeField(null=True)),
+                ("last_summary", models.TextField(default="")),
+                ("looked_at", models.DateTimeField(null=True)),
+                ("seen_settings", models.CharField(default="", max_length=64)),
+                ("failures", models.PositiveIntegerField(default=0)),
+                ("paused_since", models.DateTimeField(null=True)),
+                ("paused_because", models.TextField(default="")),
+                ("leased_until", models.DateTimeField(null=True)),
+                ("fence", models.PositiveIntegerField(default=0)),
+                ("called_off", models.BooleanField(default=False)),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tenants.tenant",
+                    ),
+                ),
+            ],
             options={
-                "constraints": [models.UniqueConstraint(fields=("tenant",), name="one_report_hour")],
+                "indexes": [
+                    models.Index(condition=models.Q(("enabled", True)), fields=["due_at"], name="autopilot_due")
+                ],
+                "constraints": [models.UniqueConstraint(fields=("tenant",), name="one_autopilot")],
             },
+        ),
+        migrations.AddConstraint(
+            model_name="hive",
+            constraint=models.UniqueConstraint(fields=("tenant", "name"), name="one_hive_name"),
+        ),
+        migrations.AddConstraint(
+            model_name="morning",
+            constraint=models.UniqueConstraint(fields=("tenant", "day"), name="one_morning_a_day"),
+        ),
+        migrations.AddIndex(
+            model_name="narration",
+            index=models.Index(fields=["tenant", "started_at"], name="narration_by_time"),
+        ),
+        migrations.AddConstraint(
+            model_name="narration",
+            constraint=models.UniqueConstraint(fields=("tenant", "digest"), name="one_narration_of_facts"),
+        ),
+        migrations.AddIndex(
+            model_name="payment",
+            index=models.Index(fields=["tenant", "id"], name="payment_by_time"),
+        ),
+        migrations.AddIndex(
+            model_name="payment",
+            index=models.Index(fields=["tenant", "status", "sent_at"], name="payment_by_status"),
+        ),
+        migrations.AddIndex(
+            model_name="post",
+            index=models.Index(fields=["hive", "id"], name="post_by_hive"),
+        ),
+        migrations.AddIndex(
+            model_name="post",
+            index=models.Index(fields=["tenant", "id"], name="post_by_time"),
+        ),
+        migrations.AddIndex(
+            model_name="post",
+            index=models.Index(
+                condition=models.Q(("seen_by_tick", False)), fields=["tenant", "wakes_tick"], name="post_unseen"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="reporthour",
+            constraint=models.UniqueConstraint(fields=("tenant",), name="one_report_hour"),
         ),
     ]

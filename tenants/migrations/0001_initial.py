@@ -33,6 +33,7 @@ class Migration(migrations.Migration):
                 ("blocked_phrases", models.JSONField(default=list)),
                 ("mask_cards", models.BooleanField(default=False)),
                 ("mask_national_ids", models.BooleanField(default=False)),
+                ("payments_limit", models.BigIntegerField(default=0)),
                 ("version", models.PositiveIntegerField(default=0)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("deleted_at", models.DateTimeField(null=True)),

@@ -1,6 +1,7 @@
 import json
 import signal
 import socket
+import sys
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from django.core.management.base import CommandError, CommandParser
 from autonomy_site.management.base import BAD_USAGE, AutonomyCommand
 from missions.loop.lease import keeper
 from missions.loop.pool import Pool
-from nightshift.config import TenantConfig, apply_config
+from nightshift.config import TenantConfig, apply_config, keeping_what_was_written
 from tenants.accounts import find_tenant, local_actor, setup_code
 from tenants.db import return_connection
 from tenants.notifications import links
@@ -56,6 +57,8 @@ class Command(AutonomyCommand):
         for signal_number in (signal.SIGINT, signal.SIGTERM):  # for the moments before and after uvicorn listens
             signal.signal(signal_number, server.handle_exit)
         if pool:
+            # SQLite's one writer waits this long for busy threads after each of its statements. The default is 5 ms.
+            sys.setswitchinterval(0.0005)
             pool.start()
         try:
             server.run([listener])
@@ -99,4 +102,4 @@ def _apply(file: Path) -> None:
         raise CommandError(f"{file} can't be read as JSON: {error}", returncode=BAD_USAGE) from None
     tenant = find_tenant()
     with in_tenant(tenant):
-        apply_config(local_actor(tenant), parse(TenantConfig, values), allow_private=True)
+        apply_config(local_actor(tenant), keeping_what_was_written(parse(TenantConfig, values)), allow_private=True)

@@ -1,0 +1,110 @@
+"""How missions and ticks read and write hives."""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from missions.brain import prompts
+from missions.models import Action
+from missions.tools.registry import Context, Effect, Preview, Result, Tool, ToolError, register
+from nightshift.hives.models import Hive, Post
+from nightshift.hives.service import PostText, publish
+from nightshift.ticks.models import TICK, Considered
+from tenants.values import Slug, Storable
+
+POSTS_READ = 20
+
+
+@register
+class PostToHive(Tool):
+    """Post to a hive, a named message thread that people and other missions read."""
+
+    name = "post_to_hive"
+    effect = Effect.WRITE
+    transactional = True
+    target_field = "hive"
+
+    hive: Slug
+    text: PostText
+
+    def title(self) -> str:
+        return f"Post to the hive {self.hive}"
+
+    def target(self) -> str:
+        return self.hive
+
+    def preview(self, context: Context) -> Preview:
+        return Preview("text", self.text)
+
+    def run(self, context: Context) -> str:
+        mission = context.mission
+        from_tick = mission.errand and mission.launched_by == TICK
+        claimed = Considered.objects.filter(mission=mission.id, claim__status=Action.Status.DONE).exists()
+        post = Post(
+            text=self.text,
+            author=mission.launched_by if mission.errand else mission.title,
+            by_agent=from_tick or not mission.errand,
+            mission_id=mission.shown_id or "",
+            tainted_by=mission.tainted_by,
+            seen_by_tick=from_tick,
+            wakes_tick=not (from_tick or claimed),
+        )
+        publish(self.hive, post)
+        context.tools_changed |= Hive.objects.count() == 1  # the first hive brings read_hive
+        return f"Posted to {self.hive}."
+
+
+@register
+class ReadHive(Tool):
+    """Read the newest posts of a hive, or of all hives. `before` takes a post's id, to read older ones."""
+
+    name = "read_hive"
+    effect = Effect.READ
+    target_field = "hive"
+
+    hive: Annotated[Slug | None, BeforeValidator(lambda name: name or None)] = None
+    before: Annotated[str, Field(max_length=30), Storable] = ""
+
+    @classmethod
+    def offered(cls, context: Context) -> bool:
+        return Hive.objects.exists()
+
+    def title(self) -> str:
+        return f"Read the hive {self.hive}" if self.hive else "Read the hives"
+
+    def target(self) -> str:
+        return self.hive or ""
+
+    def forbidden_by(self, rule_target: str) -> bool:
+        return self.hive in (None, rule_target)
+
+    def run(self, context: Context) -> Result:
+        posts = Post.objects.select_related("hive").order_by("-pk")
+        if self.hive:
+            if not Hive.objects.filter(name=self.hive).exists():
+                raise ToolError(f"There is no hive named {self.hive}. Leave `hive` out to read them all.")
+            posts = posts.filter(hive__name=self.hive)
+        found = list((posts.filter(pk__lt=self.before) if self.before else posts)[: POSTS_READ + 1])
+        shown: list[Post] = []
+        room = context.result_limit - 200
+        for post in found[:POSTS_READ]:
+            room -= len(as_line(post).encode())
+            if shown and room < 0:
+                break
+            shown.insert(0, post)
+        lines = [as_line(post) for post in shown]
+        if len(found) > len(shown):
+            lines.insert(0, f"[There are older posts. Read them with before={shown[0].id}.]")
+        return Result("\n".join(lines) or "There are no posts.", outside=taint_of(shown))
+
+
+def as_line(post: Post, limit: int = 40_000) -> str:
+    """Later lines are indented, so that no post can pass for two."""
+    text = "\n    ".join(prompts.shorten(post.text, limit).splitlines())
+    who = f"an agent ({post.author})" if post.by_agent else post.author
+    return f"- {post.created_at:%Y-%m-%d %H:%M} UTC, in {post.hive.name}, from {who}: {text}"
+
+
+def taint_of(posts: Iterable[Post]) -> str:
+    return next((post.tainted_by for post in posts if post.tainted_by), "")

@@ -1,0 +1,37 @@
+from functools import partial
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from nightshift.payments import book
+from nightshift.payments.models import Payment
+from tenants.access import Request, needs
+from tenants.budget import TenantChange, change_tenant
+from tenants.models import Connector, Role
+from tenants.money import usd_text
+from tenants.pages.forms import Form
+from tenants.paging import PageQuery, page_of
+
+
+@needs(Role.VIEWER, Role.OWNER)
+def payments(request: Request) -> HttpResponse:
+    standing, payment_id = book.standing(), request.POST.get("payment", "")
+    form = Form(request, {"payments_budget_usd": usd_text(standing.limit)}, posted=not payment_id)
+    marking = Form(request, posted=bool(payment_id))
+    saved = form.submit(TenantChange, partial(change_tenant, request.actor))
+    if saved or marking.submit(book.Confirmation, partial(book.confirm, request.actor, payment_id)):
+        messages.success(request, "Saved.")
+        return redirect(request.path)
+    for error in marking.errors.values():
+        messages.error(request, error)
+    rows, older = page_of(Payment.objects.all(), PageQuery(cursor=request.GET.get("before", "")[:30], limit=50))
+    context = {
+        "standing": standing,
+        "payments": rows,
+        "older": older,
+        "in_the_loop": book.in_the_loop(rows),
+        "cards": book.awaiting_approval()[:50],
+        "has_payee": Connector.objects.filter(kind=Connector.Kind.PAYEE).exists(),
+    }
+    return form.render("settings/payments.html", context)

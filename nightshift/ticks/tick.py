@@ -1,0 +1,214 @@
+"""One tick: look, ask the brain, and put its first actions through the gate."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from django.db import InterfaceError, OperationalError, connection
+from django.dispatch import Signal
+from django.utils import timezone
+from pydantic import BaseModel
+
+from journal import record as journal
+from journal.models import Event
+from missions import errands
+from missions.brain.messages import BrainFailure, Unavailable, Unparsed
+from missions.config import Level
+from missions.loop.foreground import pin
+from missions.loop.lease import LeaseLost, keeper
+from missions.models import Action
+from nightshift.actions import ActionOut, carry_out
+from nightshift.ticks import proposals, state
+from nightshift.ticks.claim import ClaimMission
+from nightshift.ticks.lease import TickLease
+from nightshift.ticks.models import Autopilot
+from nightshift.ticks.proposals import Proposal, Suggestion
+from nightshift.ticks.situation import Situation, has_news
+from tenants import ledger
+from tenants.access import Actor
+from tenants.db import return_connection
+from tenants.errors import Conflict, Refused
+from tenants.models import Role, Tenant
+from tenants.scoping import across_tenants, current_tenant, in_tenant
+
+log = logging.getLogger(__name__)
+
+# Sent after every tick, idle and failed ones too, with its tenant in scope and no transaction open.
+ticked = Signal()
+
+MOST_AT_ONCE = 32
+WAIT_FOR_TURN_SEC = 30
+_BRAIN_TROUBLE = (BrainFailure, Unparsed, Refused, ledger.OverBudget)
+_under_way: dict[int, threading.Thread] = {}
+
+
+class NoAnswer(Refused):
+    status = 503
+
+
+class Preview(BaseModel):
+    proposals: list[Proposal]
+
+
+class TickResult(Preview):
+    executed_actions: list[ActionOut]
+
+
+def start_due_ticks() -> list[threading.Thread]:
+    """The sweep's chore. Each tick gets a thread, so that no sweep waits for a model."""
+    for tenant_id in [key for key, thread in _under_way.items() if not thread.is_alive()]:
+        del _under_way[tenant_id]
+    with across_tenants():
+        soon = Autopilot.objects.filter(enabled=True, due_at__lte=timezone.now(), tenant__deleted_at=None)
+        soon = soon.exclude(tenant__in=list(_under_way))
+        pilots = list(soon.select_related("tenant").defer("instructions").order_by("due_at"))
+    due = [pilot.tenant for pilot in pilots if state.is_due(pilot, pilot.tenant.timezone) and not keeper.draining]
+    started = []
+    for tenant in due[: MOST_AT_ONCE - len(_under_way)]:
+        _under_way[tenant.pk] = threading.Thread(target=_on_thread, args=[tenant], name="tick", daemon=True)
+        _under_way[tenant.pk].start()
+        started.append(_under_way[tenant.pk])
+    return started
+
+
+def _on_thread(tenant: Tenant) -> None:
+    try:
+        with in_tenant(tenant), suppress(Refused):  # the pause says why
+            tick_if_due()
+    except Exception:
+        log.exception("A tick of %s broke", tenant.slug)
+    finally:
+        connection.close()
+
+
+def tick_if_due() -> None:
+    """Safe to call at any time, from any process."""
+    with state.locked() as pilot:
+        if not state.is_due(pilot, current_tenant().timezone):
+            return
+        # A pause ends only when the brain answers, and a dead tick's reservation has to be settled.
+        lease = TickLease(pilot) if pilot.paused_since or pilot.leased_until or has_news(pilot) else None
+        if lease is None:
+            state.end(pilot, "Nothing was new, so the model was not asked.")
+    if lease is None:
+        _tell_listeners()
+    else:
+        _tick(pilot, lease)
+
+
+def tick_now(actor: Actor) -> TickResult:
+    """Even with autonomy off, outside the working hours, or with nothing new."""
+    actor.require(Role.OPERATOR)
+    return _tick(*_wait_for_turn())
+
+
+def preview(actor: Actor) -> Preview:
+    """What a tick would do now. Nothing runs, and whatever is new stays so."""
+    actor.require(Role.OPERATOR)
+    pilot, lease = _wait_for_turn()
+    with lease.held(), _refusing():
+        situation, suggestions = proposals.ask(pilot, lease)
+    judged = proposals.judge(suggestions, Level(pilot.level), situation.tainted_by)
+    return Preview(proposals=[proposal for proposal, _ in judged])
+
+
+def _wait_for_turn() -> tuple[Autopilot, TickLease]:
+    until = time.monotonic() + WAIT_FOR_TURN_SEC
+    while time.monotonic() < until:
+        with state.locked() as pilot:
+            if not state.is_running(pilot):
+                return pilot, TickLease(pilot)
+        return_connection()
+        time.sleep(0.2)
+    raise Conflict("A tick is still running. Try again when it has ended.")
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    """Says why there was no answer, in the way that a page, the API and a command all show."""
+    try:
+        yield
+    except LeaseLost:
+        raise Conflict("This tick was called off, and ran nothing.") from None
+    except ledger.Crowded:
+        raise Conflict("Other model calls hold the budget or the model just now. Try again in a moment.") from None
+    except ledger.OverBudget as error:
+        raise Conflict(str(error)) from None
+    except (BrainFailure, Unparsed) as error:
+        raise NoAnswer(_why(error)) from None
+
+
+def _why(error: Exception) -> str:
+    if isinstance(error, Unparsed):
+        return f"The model's reply was not a list of actions. {error}"
+    return str(error) if isinstance(error, _BRAIN_TROUBLE) else f"The tick broke ({type(error).__name__})."
+
+
+def _tick(pilot: Autopilot, lease: TickLease) -> TickResult:
+    try:
+        with lease.held(), _refusing():
+            try:
+                proposed, actions = _start(lease, *proposals.ask(pilot, lease))
+            except (OperationalError, InterfaceError):
+                raise
+            except Exception as error:
+                _after_failure(lease, error)
+                raise
+            executed = [carry_out(action, lease.cancelled) for action in actions]
+            with suppress(LeaseLost), lease.commit() as pilot:
+                state.end(pilot, _summary(proposed, actions))
+                journal.record("tick.ended", pilot.last_summary)
+        return TickResult(proposals=proposed, executed_actions=executed)
+    finally:
+        _tell_listeners()
+
+
+def _start(lease: TickLease, situation: Situation, answer: list[Suggestion]) -> tuple[list[Proposal], list[Action]]:
+    """One commit makes the errands and marks what was seen. So after a crash all of the tick is done again, or none."""
+    with lease.commit() as pilot:
+        if pilot.called_off:
+            raise LeaseLost
+        judged = proposals.judge(answer, Level(pilot.level), situation.tainted_by)
+        proposed = [proposal for proposal, _ in judged]
+        if pilot.paused_since:
+            state.clear_pause(pilot)
+            journal.record("tick.resumed", "The model answers again, so ticks go on")
+        data = {"proposals": [each.model_dump(exclude={"arguments"}) for each in proposed]}
+        text = "; ".join(each.title for each in proposed) or "Nothing to do"
+        journal.append([Event(kind="tick.proposed", text=text, data=data, tainted=bool(situation.tainted_by))])
+        actions = [errands.start(draft, proposal.rationale, pin()) for proposal, draft in judged if draft]
+        claims = {action.target: action for action in actions if action.tool == ClaimMission.name}
+        situation.mark_seen(pilot, claims, had_room=len(actions) < proposals.MOST_RUN)
+        state.end(pilot, _summary(proposed, actions))
+    return proposed, actions
+
+
+def _summary(proposed: list[Proposal], actions: list[Action]) -> str:
+    if not proposed:
+        return "The brain found nothing to do."
+    return (
+        f"The brain proposed {len(proposed)} action{'s' * (len(proposed) != 1)}, and {len(actions)} went to the gate."
+    )
+
+
+def _after_failure(lease: TickLease, error: Exception) -> None:
+    with lease.commit() as pilot:
+        cut_off = pilot.called_off or lease.cancelled()
+        if cut_off:
+            state.end(pilot, "It was called off, and ran nothing.")
+        elif isinstance(error, ledger.Crowded):
+            state.end(pilot, "It made way for other model calls.")
+        elif isinstance(error, Unavailable):
+            state.pause(pilot, _why(error), costly=error.billed, at_least_sec=error.retry_after or 0)
+        elif isinstance(error, BrainFailure):  # such as a refused key. A new one ends the wait.
+            state.pause(pilot, _why(error), costly=True, at_least_sec=state.LONGEST_BACK_OFF_SEC)
+        else:
+            state.pause(pilot, _why(error), costly=not isinstance(error, Refused | ledger.OverBudget))
+    if cut_off:
+        raise LeaseLost
+
+
+def _tell_listeners() -> None:
+    ticked.send_robust(Autopilot)  # which logs a listener's error
