@@ -3,6 +3,8 @@
 Each one means "take whichever is next", so a tenant's place never depends on the order of the queue.
 """
 
+from typing import Any
+
 from celery import Celery, signals
 from django.conf import settings
 
@@ -46,6 +48,11 @@ def sweep_and_hint() -> None:
         return_connection()
     for _ in due:
         advance_next.apply_async()
+
+
+@signals.worker_init.connect
+def _count_threads(sender: Any, **_: object) -> None:
+    keeper.threads = sender.concurrency
 
 
 @signals.worker_shutting_down.connect

@@ -4,13 +4,16 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 
 from django.db import connection, transaction
 
 # SQLite has one writer. Threads that queue here are woken in turn; threads left to its busy timeout can starve.
 _sqlite_writer = threading.Lock()
+# Missions queue here first, so that a person's Stop or a lease's renewal waits for one of them and not for hundreds.
+_background_writer = threading.Lock()
+_in_background = ContextVar("in_background", default=False)
 _after_commit: ContextVar[list[Callable[[], object]]] = ContextVar("after_commit")
 
 
@@ -24,7 +27,7 @@ def write() -> Iterator[None]:
     token = _after_commit.set(callbacks)
     try:
         if connection.vendor == "sqlite":
-            with _sqlite_writer, transaction.atomic():
+            with _background_writer if _in_background.get() else nullcontext(), _sqlite_writer, transaction.atomic():
                 yield
         else:
             with transaction.atomic():
@@ -33,6 +36,16 @@ def write() -> Iterator[None]:
         _after_commit.reset(token)
     for callback in callbacks:
         callback()
+
+
+@contextmanager
+def giving_way() -> Iterator[None]:
+    """The block's writes let others go first."""
+    token = _in_background.set(True)
+    try:
+        yield
+    finally:
+        _in_background.reset(token)
 
 
 def after_commit(callback: Callable[[], object]) -> None:

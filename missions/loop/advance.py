@@ -19,7 +19,7 @@ from missions.loop.spans import span
 from missions.loop.sweep import note_served, others_are_due
 from missions.models import Goal, Mission
 from tenants import vault
-from tenants.db import return_connection, storable, write
+from tenants.db import giving_way, return_connection, storable, write
 from tenants.guardrails import mask
 from tenants.models import Tenant
 from tenants.scoping import across_tenants, current_tenant, in_tenant
@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 Status, Reason = Mission.Status, Mission.Reason
 SLICE_SEC = 5
+SLICE_WITHIN_TENANT_SEC = 60
 SUSPECT_AFTER_CRASHES = 2
 PAUSE_AFTER_CRASHES = 5
 
@@ -42,7 +43,7 @@ def advance(mission_id: str) -> bool:
             tenant = Tenant.objects.filter(pk__in=Mission.objects.filter(pk=mission_id).values("tenant")).first()
         if tenant is None or keeper.draining:
             return False
-        with in_tenant(tenant), ExitStack() as held:
+        with in_tenant(tenant), giving_way(), ExitStack() as held:
             run = _claim(mission_id, held)
             if run:
                 note_served(tenant.pk)
@@ -76,13 +77,16 @@ def _step(run: Run) -> None:
 
 
 def _take_steps(run: Run, *, only_until_cleared: bool) -> None:
-    slice_ends = time.monotonic() + SLICE_SEC
+    started = time.monotonic()
+    slice_ends = started + SLICE_SEC
     while True:
         run.catch_up()
         if not run.mission.is_active or keeper.draining or (only_until_cleared and not run.mission.crashes):
             return
         if time.monotonic() > slice_ends:
-            if others_are_due():
+            # Making way costs two commits, and one that does is itself due: without need, all would keep swapping.
+            long_enough = time.monotonic() > started + SLICE_WITHIN_TENANT_SEC
+            if keeper.is_full and others_are_due(None if long_enough else run.mission.tenant_id):
                 return
             slice_ends = time.monotonic() + SLICE_SEC
         with suppress(Outdated):

@@ -51,6 +51,7 @@ class Lease:
 class Keeper:
     def __init__(self) -> None:
         self.cut_off_at = math.inf
+        self.threads = math.inf  # how many missions this process can run at once
         self._leases: set[Lease] = set()
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
@@ -58,6 +59,10 @@ class Keeper:
     @property
     def draining(self) -> bool:
         return self.cut_off_at != math.inf
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._leases) >= self.threads
 
     def drain(self, grace_sec: float = DRAIN_GRACE_SEC) -> None:
         """Start nothing new, and cut off whatever has not ended in a few seconds."""

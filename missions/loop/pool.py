@@ -29,6 +29,7 @@ class Pool:
         self._scheduler = threading.Thread(target=self._schedule, name="scheduler", daemon=True)
 
     def start(self) -> None:
+        keeper.threads = self._threads
         dispatch.on_hint(self._wake.set)
         self._scheduler.start()
 

@@ -81,9 +81,9 @@ def note_served(tenant_id: int) -> None:
     _last_served[tenant_id] = time.monotonic()
 
 
-def others_are_due() -> bool:
+def others_are_due(except_tenant: int | None = None) -> bool:
     with across_tenants():
-        return _due().exists()
+        return (_due().exclude(tenant=except_tenant) if except_tenant else _due()).exists()
 
 
 def next_due_at() -> datetime | None:

@@ -9,6 +9,7 @@ from django.db import connection
 
 from missions.loop import sweep
 from missions.loop.advance import advance
+from missions.loop.lease import keeper
 from missions.tools import registry
 from missions.tools.commands import RunCommand
 from missions.tools.files import ListFiles, WriteFile
@@ -186,3 +187,13 @@ def test_one_tenants_crowd_does_not_keep_anothers_mission_waiting(api, model):
     for _ in range(2):
         advance(sweep.due_missions(4)[0])
     assert other.mission(lone)["status"] == "finished"
+
+
+@pytest.mark.parametrize(("threads", "makes_way"), [(1, True), (2, False)])
+def test_a_long_mission_makes_way_for_another_tenant_if_no_thread_is_free(api, model, monkeypatch, threads, makes_way):
+    monkeypatch.setattr("missions.loop.advance.SLICE_SEC", 0)
+    monkeypatch.setattr(keeper, "threads", threads)
+    long = api.launch(enabled=False)
+    LocalApi.of_new_tenant("other").launch(enabled=False)
+    advance(long)
+    assert api.mission(long)["status"] == ("queued" if makes_way else "finished")

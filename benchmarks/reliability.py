@@ -1,0 +1,132 @@
+"""Times Stop, the drain, a crowd and fairness: `python -m benchmarks.reliability embedded|cluster`."""
+
+import itertools
+import statistics
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from tests.support.loopback import eventually
+from tests.support.model import ScriptedModel, call, finish, write
+from tests.support.services import Postgres, Redis
+from tests.support.site import Site
+
+TRIES = 8
+NEVER = threading.Event()
+
+
+def show(name, seconds):
+    print(f"{name}: median {statistics.median(seconds):.2f} s, worst {max(seconds):.2f} s, of {len(seconds)}")
+
+
+def five_turns(request, launched):
+    return (write(f"{request.turn}.txt") if request.turn < 4 else finish()).but(delay=1, until=launched)
+
+
+def time_stop(api, model):
+    """From sending Stop until the worker has ended the call or the command, and has committed that."""
+    cases = {
+        "Stop in a model call": (finish().but(until=NEVER), "goal.started"),
+        "Stop in a command": (call("run_command", command="sleep 600"), "action.started"),
+    }
+    for name, (answer, under_way) in cases.items():
+        model.on["work"], delays = answer, []
+        for attempt in range(TRIES):
+            calls, mission = len(model.requests), api.launch(enabled=False, level="full_auto")
+            eventually(lambda m=mission, n=calls, kind=under_way: len(model.requests) > n and api.events(m, kind))
+            time.sleep(0.5 + attempt * 0.03)
+            started = time.monotonic()
+            api.post(f"/missions/{mission}/stop")
+            eventually(lambda m=mission: api.events(m, "goal.failed"))
+            delays.append(time.monotonic() - started)
+        show(name, delays)
+
+
+def time_crowd(site, api, model):
+    """200 missions of five turns, while four clients browse and `autonomy auto` runs beside."""
+    launched = threading.Event()
+    model.on["work"], calls = lambda request: five_turns(request, launched), len(model.requests)
+    missions = [api.launch(enabled=False) for _ in range(200)]
+    eventually(lambda: len(model.requests) >= calls + (128 if "REDIS_URL" in site.environment else 200))
+    over, statuses, waits = threading.Event(), Counter(), []
+
+    def browse():
+        for mission in itertools.takewhile(lambda _: not over.wait(1), itertools.cycle(missions)):
+            for path in ("/missions?limit=20", f"/missions/{mission}/events", "/approvals"):
+                asked = time.monotonic()
+                statuses[api.request("GET", path).status_code] += 1
+                waits.append(time.monotonic() - asked)
+
+    with ThreadPoolExecutor() as threads:
+        browsers = [threads.submit(browse) for _ in range(4)]
+        beside = threads.submit(site.run, "auto", "Beside the server")
+        started = time.monotonic()
+        launched.set()
+        endings = Counter(eventually(lambda m=m: api.mission(m)["reason"], 600, 0.2) for m in missions)
+        print(f"200 missions: {dict(endings)} in {time.monotonic() - started:.0f} s")
+        over.set()
+        for browser in browsers:
+            browser.result()
+    show(f"Requests meanwhile, by status {dict(statuses)}", waits)
+    print(f"`autonomy auto` exited with {beside.result().returncode}")
+    print(f"'database is locked': {(site.log + beside.result().stderr).count('database is locked')} times")
+
+
+def time_fairness(site, api, model):
+    other = site.tenant("other")
+    other.use(model)
+    launched = threading.Event()
+    model.on["work"] = lambda request: finish() if request.mission == "Lone" else five_turns(request, launched)
+    crowd = [api.launch(enabled=False) for _ in range(500)]
+    started, lone = time.monotonic(), other.launch("Lone", enabled=False)
+    launched.set()
+    eventually(lambda: other.mission(lone)["reason"], 600, 0.1)
+    took = time.monotonic() - started
+    ahead = len({mission["id"] for mission in api.all("/missions?status=finished")}.intersection(crowd))
+    eventually(
+        lambda: not any(api.get(f"/missions?status={s}&limit=1")["items"] for s in ("queued", "running")), 900, 1
+    )
+    print(f"One mission behind 500: {took:.1f} s, after at most {ahead} of them")
+    print(f"The 500: {time.monotonic() - started:.0f} s")
+
+
+def time_drain(api, model, workers):
+    model.on["work"], calls = finish().but(until=NEVER), len(model.requests)
+    for _ in range(20):
+        api.launch(enabled=False)
+    eventually(lambda: len(model.requests) >= calls + 20)
+    started = time.monotonic()
+    for worker in workers:
+        worker.terminate()
+    codes = [worker.wait() for worker in workers]
+    print(f"SIGTERM with 20 calls under way: {time.monotonic() - started:.1f} s, exit codes {codes}")
+
+
+def main(set_up):
+    with ExitStack() as stack:
+        model, folder = stack.enter_context(ScriptedModel()), Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        environment = {"AUTONOMY_PRIVATE_HOSTS": model.host, "AUTONOMY_LEASE_SEC": "30", "TENANT_BUDGET_USD": "1000"}
+        if set_up == "cluster":
+            postgres, broker = stack.enter_context(closing(Postgres())), stack.enter_context(closing(Redis()))
+            environment |= {"DATABASE_URL": postgres.new_database(), "REDIS_URL": broker.url}
+        site = stack.enter_context(closing(Site(folder, **environment)))
+        workers = [site.up()]
+        if set_up == "cluster":
+            workers = [site.start("worker") for _ in range(2)]
+            site.start("scheduler")
+        api = site.tenant()
+        api.use(model)
+        time_stop(api, model)
+        time_crowd(site, api, model)
+        time_fairness(site, api, model)
+        time_drain(api, model, workers)
+        print(f"The processes logged:\n{site.log[-3000:]}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
