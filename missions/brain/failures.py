@@ -8,9 +8,10 @@ from typing import Any
 
 from django.utils import timezone
 
+from missions.brain.loose import mapping
 from missions.brain.messages import BrainFailure, ContextFull, Unavailable
 from missions.brain.provider import Brain
-from missions.brain.replies import first_choice, mapping
+from missions.brain.replies import first_choice
 from missions.brain.traits import Traits
 from tenants.db import storable
 
@@ -119,14 +120,15 @@ def _blamed(brain: Brain, body: bytes, status: int, answer: str) -> list[str]:
     def names(pattern: str) -> bool:
         return bool(re.search(rf"(?i)\b(?:{pattern})\b", answer))
 
+    echoed = invalid and any(message.get("tool_calls") or "extra_content" in message for message in sent["messages"])
     keyword = may_lack_feature and bool(_KEYWORD.search(answer))
     blamed = {
         "max_tokens": invalid and names("max_tokens") and not names("too large|exceeds?|range"),
         "stream_options": invalid and "stream" in sent and names("stream_options|stream"),
         "tools": may_lack_feature and "tools" in sent and brain.chooses_calls and _NO_TOOLS.search(answer),
         "unsigned_calls": invalid and names("missing a .?thought_signature"),
-        "signatures": invalid and names("(thought_)?signature"),
-        "provider_fields": invalid and _PROVIDER_FIELD.search(answer),
+        "signatures": echoed and names("(thought_)?signature"),
+        "provider_fields": echoed and _PROVIDER_FIELD.search(answer),
         "schema_keywords": keyword and ("tools" in sent or reply_format == "json_schema"),
         reply_format: may_lack_feature and (keyword or names("response_format|json_schema|json_object|json mode")),
         "unversioned_path": status == 404 and not re.search(r"/v\d", brain.api_url),

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from missions.brain import prompts
+from missions.brain.loose import listed, mapping
 from missions.brain.messages import ChatMessage, Prompt, json_part
 from missions.brain.schemas import object_of, without_references
 
@@ -38,10 +39,10 @@ def translate(prompt: Prompt) -> Prompt:
 
 
 def _signature(parameters: dict[str, Any]) -> str:
-    required = parameters.get("required", ())
+    required = listed(parameters.get("required"))
     return ", ".join(
         f"{name}{'' if name in required else '?'}{_kind(schema)}"
-        for name, schema in parameters.get("properties", {}).items()
+        for name, schema in mapping(parameters.get("properties")).items()
     )
 
 
@@ -50,7 +51,7 @@ def _kind(schema: Any) -> str:
     if not isinstance(schema, dict):
         return ""
     if "enum" in schema:
-        return f": {'|'.join(map(str, schema['enum']))}"
+        return f": {'|'.join(map(str, listed(schema['enum'])))}"
     if "properties" in schema:
         return f": {{{_signature(schema)}}}"
     if schema.get("type") == "array":
@@ -78,15 +79,18 @@ def _as_text(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
     return shown
 
 
-def native_message(text: str) -> dict[str, Any]:
-    """The message that a model with native calls would have sent in place of this text."""
-    if not (text.startswith("{") or '"call"' in text):
-        return {"content": text}
+def native_message(text: str) -> dict[str, Any] | None:
+    """The message that a model with native calls would have sent in place of this text, if it holds a call."""
     try:
         call = json.loads(json_part(text), strict=False)["call"]
         name, arguments = call["tool"], call.get("arguments")
     except (ValueError, RecursionError, KeyError, TypeError):
-        return {"tool_calls": [{"error": _UNREADABLE}]}
+        return None
     if name == PLAIN_REPLY:
         return {"content": arguments.get("text") if isinstance(arguments, dict) else arguments}
     return {"tool_calls": [{"function": {"name": name, "arguments": arguments}}]}
+
+
+def unreadable(text: str) -> dict[str, Any]:
+    """A broken call gets an error, so that it is never taken for an answer. Prose stays a plain reply."""
+    return {"tool_calls": [{"error": _UNREADABLE}]} if text.startswith("{") or '"call"' in text else {"content": text}

@@ -4,9 +4,9 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from missions.brain.loose import mapping
 from missions.brain.messages import Prompt, Reply, Unavailable, prints_a_call
 from missions.brain.provider import Brain
-from missions.brain.replies import mapping
 
 MISSES_BEFORE_JSON = 3
 # No tokenizer packs prose, or tool definitions, into more bytes a token than these.
@@ -31,7 +31,7 @@ def note_reply(brain: Brain, prompt: Prompt, reply: Reply) -> None:
             brain.learn(calls="trial")
     elif brain.calls_as_json:
         if traits.calls == "trial":
-            brain.learn(calls="json" if any(not call.error for call in reply.calls) else "native")
+            brain.learn(calls="json" if reply.is_json_call else "native")
     elif reply.calls:
         brain.learn(missed_calls=0)
     elif tools_were_dropped(brain, prompt, reply):

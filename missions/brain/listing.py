@@ -8,10 +8,10 @@ from typing import Any
 
 from django.utils import timezone
 
+from missions.brain.loose import count, items, mapping, text_of
 from missions.brain.messages import BrainFailure
 from missions.brain.prices import MTOK
 from missions.brain.provider import Brain
-from missions.brain.replies import count, items, mapping, text_of
 from tenants.db import storable
 from tenants.errors import Invalid
 from tenants.money import MAX_USD

@@ -59,6 +59,7 @@ class Reply:
     refused: bool = False
     usage: Usage | None = None
     prefix: Prefix | None = None
+    is_json_call: bool = False  # it came as JSON, in the form that stands in for native tool calls
 
 
 @dataclass

@@ -9,35 +9,17 @@ from decimal import Decimal
 from typing import Any, cast
 
 from missions.brain import json_calls
+from missions.brain.loose import count, items, mapping, text_of
 from missions.brain.messages import ChatMessage, Reply, ToolCall, Unavailable, Usage, without_thinking
 from tenants.money import MAX_USD
 from tenants.values import storable_json
 
 MAX_TOOL_CALLS = 128
 REASONING_TEXTS = ("reasoning_content", "reasoning")
-_MAX_TOKENS = 10**9
 _CUT_OFF = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
 _REFUSED = ("content_filter", "refusal", "safety")
 
 Cleaner = Callable[[Any], Any]
-
-
-def mapping(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def items(value: Any) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def text_of(value: Any) -> str:
-    if isinstance(value, list):
-        return "".join(text_of(part.get("text")) for part in items(value))
-    return value if isinstance(value, str) else ""
-
-
-def count(value: Any) -> int:
-    return int(min(value, _MAX_TOKENS)) if type(value) in (int, float) and value > 0 else 0
 
 
 def first_choice(completion: Any) -> dict[str, Any]:
@@ -81,10 +63,12 @@ def read_reply(completion: Any, clean: Cleaner, *, calls_as_json: bool = False) 
         raise Unavailable("The server's answer holds no reply.", billed=True)
     written = without_thinking(text_of(raw.get("content"))) or refusal
     said = {"content": written, "tool_calls": raw.get("tool_calls")}
+    translated = None
     if cut_off or refused:  # half a reply runs nothing
         del said["tool_calls"]
     elif calls_as_json and not said["tool_calls"]:
-        said = json_calls.native_message(written)
+        translated = json_calls.native_message(written)
+        said = translated or json_calls.unreadable(written)
     text = clean(storable_json(text_of(said.get("content"))))
     # Providers refuse a history that holds an empty message.
     message: dict[str, Any] = {"role": "assistant", "content": text if text.strip() else "(no reply)"}
@@ -101,7 +85,8 @@ def read_reply(completion: Any, clean: Cleaner, *, calls_as_json: bool = False) 
         message |= {"content": text or None} | _reasoning(raw, clean)
     if signature := mapping(raw.get("extra_content")):
         message["extra_content"] = storable_json(signature)
-    return Reply(text, calls, cast(ChatMessage, message), cut_off, refused, read_usage(completion))
+    usage = read_usage(completion)
+    return Reply(text, calls, cast(ChatMessage, message), cut_off, refused, usage, is_json_call=bool(translated))
 
 
 def _reasoning(raw: dict[str, Any], clean: Cleaner) -> dict[str, Any]:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from missions.brain.loose import listed, mapping
+
 _PLAIN_KEYWORDS = ("type", "description", "properties", "required", "items", "anyOf", "enum")
 _MOST_REFERENCES = 200
 
@@ -13,7 +15,7 @@ def object_of(**properties: Any) -> dict[str, Any]:
 def without_references(schema: dict[str, Any]) -> dict[str, Any]:
     """A schema that can stand inside another. Where it refers to itself, anything is allowed."""
     definitions = {
-        f"#/{key}/{name}": found for key in ("$defs", "definitions") for name, found in schema.get(key, {}).items()
+        f"#/{key}/{name}": found for key in ("$defs", "definitions") for name, found in mapping(schema.get(key)).items()
     }
     references_left = _MOST_REFERENCES
 
@@ -44,7 +46,7 @@ def _plain(node: Any) -> dict[str, Any]:
     kept = {key: node[key] for key in _PLAIN_KEYWORDS if key in node}
     if "const" in node:
         kept["enum"] = [node["const"]]
-    if not all(isinstance(value, str) for value in kept.get("enum", ())):
+    if not all(isinstance(value, str) for value in listed(kept.get("enum"))):
         del kept["enum"]
     if isinstance(kept.get("type"), list):
         kept["type"] = next((name for name in kept["type"] if name != "null"), "string")
@@ -52,7 +54,7 @@ def _plain(node: Any) -> dict[str, Any]:
         kept["properties"] = {name: _plain(each) for name, each in kept["properties"].items()}
     if "items" in kept:
         kept["items"] = _plain(kept["items"])
-    choices = [each for each in map(_plain, kept.pop("anyOf", node.get("oneOf", ()))) if each.get("type") != "null"]
+    choices = [each for each in map(_plain, listed(kept.pop("anyOf", node.get("oneOf")))) if each.get("type") != "null"]
     if len(choices) == 1:
         return choices[0] | kept
     return kept | {"anyOf": choices} if choices else kept

@@ -4,8 +4,9 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from missions.brain.loose import items, mapping, text_of
 from missions.brain.messages import Unavailable, is_json
-from missions.brain.replies import REASONING_TEXTS, first_choice, items, mapping, text_of
+from missions.brain.replies import REASONING_TEXTS, first_choice
 
 _BLOCK_TEXTS = ("text", "summary")
 

@@ -90,7 +90,7 @@ def narrate(narration: Narration, brain: Brain, facts: Sequence[Fact]) -> None:
 
 
 def _ask(brain: Brain, facts: Sequence[Fact]) -> Reply:
-    context = brain.provider.context_tokens
+    context = brain.context_tokens
     room = min(context * 3 // 2, MOST_ROOM) if context else USUAL_ROOM
     while True:
         try:

@@ -173,3 +173,11 @@ def test_prompts_fit_the_context_that_ollama_has_loaded(api, model):
     model.lists["/api/ps"]["models"][0]["context_length"] = 32768
     with time_machine.travel(timezone.now() + timedelta(minutes=6)):
         assert 8192 < longest_request() <= 32768
+
+
+def test_an_answer_given_as_json_shows_that_json_works(api, model):
+    model.work(PRINTED)
+    model.on["tool_call"] = say(as_json("just_reply", text="Paris."))
+    for _ in range(2):
+        assert statuses(api.run(doom_loop_threshold=5)) == ["answered"]
+    assert len(model.asked("work")) == 3

@@ -8,7 +8,8 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from missions.brain.messages import BrainFailure
+from missions.brain.json_calls import translate
+from missions.brain.messages import BrainFailure, Prompt
 from missions.brain.replies import read_reply
 from missions.brain.schemas import plain, without_references
 from missions.brain.streams import join_stream
@@ -117,3 +118,19 @@ def test_a_schema_that_refers_to_itself_is_made_plain():
     assert plain(schema) == {
         "properties": {"a": {"type": "object", "properties": {"pattern": {"enum": ["x"]}, "next": {}}}}
     }
+
+
+def test_a_remote_tools_mangled_schema_breaks_no_request(offline_api):
+    choice = {"anyOf": [{"enum": ["a"]}, {"type": "array", "items": {"$ref": "#/$defs/Row"}}]}
+    schema = {
+        "$defs": {"Row": {"properties": {"n": {"type": "integer"}}}},
+        "properties": {"a": choice},
+        "required": ["a"],
+    }
+    dice = random.Random(7)
+    with offline_api.scope():
+        for _ in range(200):
+            parameters = mangled(schema, dice)
+            tool = {"function": {"name": "remote", "description": "Does it.", "parameters": parameters}}
+            assert "- remote(" in translate(Prompt("work", [], tools=[tool])).messages[0]["content"]
+            assert "$defs" not in plain(parameters)
