@@ -1,4 +1,4 @@
-"""Times Stop, the drain, a crowd and fairness: `python -m benchmarks.reliability embedded|cluster`."""
+"""Times Stop, the drain, a crowd and fairness: `python -m benchmarks.reliability embedded|cluster [STAGE ...]`."""
 
 import itertools
 import statistics
@@ -28,7 +28,7 @@ def five_turns(request, launched):
     return (write(f"{request.turn}.txt") if request.turn < 4 else finish()).but(delay=1, until=launched)
 
 
-def time_stop(api, model):
+def time_stop(site, api, model):
     """From sending Stop until the worker has ended the call or the command, and has committed that."""
     cases = {
         "Stop in a model call": (finish().but(until=NEVER), "goal.started"),
@@ -88,18 +88,15 @@ def time_fairness(site, api, model):
     eventually(lambda: other.mission(lone)["reason"], 600, 0.1)
     took = time.monotonic() - started
     ahead = len({mission["id"] for mission in api.all("/missions?status=finished")}.intersection(crowd))
-    eventually(
-        lambda: not any(api.get(f"/missions?status={s}&limit=1")["items"] for s in ("queued", "running")), 900, 1
-    )
     print(f"One mission behind 500: {took:.1f} s, after at most {ahead} of them")
-    print(f"The 500: {time.monotonic() - started:.0f} s")
 
 
-def time_drain(api, model, workers):
-    model.on["work"], calls = finish().but(until=NEVER), len(model.requests)
+def time_drain(site, api, model):
+    workers = [each for each in site.processes if "worker" in each.args] or [site.server]
+    model.on["work"] = finish().but(until=NEVER)
     for _ in range(20):
         api.launch(enabled=False)
-    eventually(lambda: len(model.requests) >= calls + 20)
+    eventually(lambda: len(model.requests) == 20)
     started = time.monotonic()
     for worker in workers:
         worker.terminate()
@@ -107,7 +104,10 @@ def time_drain(api, model, workers):
     print(f"SIGTERM with 20 calls under way: {time.monotonic() - started:.1f} s, exit codes {codes}")
 
 
-def main(set_up):
+STAGES = {"stop": time_stop, "drain": time_drain, "crowd": time_crowd, "fairness": time_fairness}
+
+
+def measure(set_up, stage):
     with ExitStack() as stack:
         model, folder = stack.enter_context(ScriptedModel()), Path(stack.enter_context(tempfile.TemporaryDirectory()))
         environment = {"AUTONOMY_PRIVATE_HOSTS": model.host, "AUTONOMY_LEASE_SEC": "30", "TENANT_BUDGET_USD": "1000"}
@@ -115,18 +115,15 @@ def main(set_up):
             postgres, broker = stack.enter_context(closing(Postgres())), stack.enter_context(closing(Redis()))
             environment |= {"DATABASE_URL": postgres.new_database(), "REDIS_URL": broker.url}
         site = stack.enter_context(closing(Site(folder, **environment)))
-        workers = [site.up()]
+        site.up()
         if set_up == "cluster":
-            workers = [site.start("worker") for _ in range(2)]
-            site.start("scheduler")
+            for command in ("worker", "worker", "scheduler"):
+                site.start(command)
         api = site.tenant()
         api.use(model)
-        time_stop(api, model)
-        time_crowd(site, api, model)
-        time_fairness(site, api, model)
-        time_drain(api, model, workers)
-        print(f"The processes logged:\n{site.log[-3000:]}")
+        stage(site, api, model)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    for name in sys.argv[2:] or STAGES:
+        measure(sys.argv[1], STAGES[name])
