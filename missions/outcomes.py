@@ -16,7 +16,7 @@ def close_action(change: Change, action: Action, status: Action.Status, result: 
     change.mission.has_read = True
     change.stage(action)
     change.record(
-        f"action.{status}",
+        "action.shared" if action.same_as else f"action.{status}",  # it ran once, so it counts once
         action.title,
         action.goal_id,
         action_id=action.id,
@@ -28,7 +28,6 @@ def close_action(change: Change, action: Action, status: Action.Status, result: 
         changed_paths=action.changed_paths[:50],
         result=result[:EXCERPT],
         result_cut=len(result) > EXCERPT,
-        **({"same_as": action.same_as} if action.same_as else {}),
     )
     if action.awaited:
         for equal in Action.objects.filter(mission=change.mission, same_as=action.id, status=Action.Status.WAITING):

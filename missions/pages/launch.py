@@ -63,6 +63,7 @@ LABELS = {
     "sandbox.memory_mb": "Memory for each command, in MB",
     "workspace": "Lasting workspace",
     "approval_hours": "Hours until an approval expires",
+    "deliver_to": "Send the result to the channel",
     "rules": "Standing rules, one on each line",
     "offline": "Offline brain",
 }

@@ -63,6 +63,7 @@ EVENTS = {
     "action.done": Look("", "good", "check"),
     "action.failed": Look("Failed", "bad", "x"),
     "action.rejected": Look("Not run", "neutral", "skipped"),
+    "action.shared": Look("Same as an earlier call", "neutral", "redo"),
     "action.skipped": STATUSES["skipped"],
     "action.unknown": CARDS["outcome_unknown"],
     "card.opened": Look("Asked", "waiting", "inbox"),
@@ -113,6 +114,13 @@ def status(look: Look) -> SafeString:
 @register.simple_tag
 def status_icon(look: Look) -> SafeString:
     return format_html('<span class="status-icon toned tone-{}">{}</span>', look.tone, icon(look.symbol))
+
+
+@register.filter
+def detail(mission: Mission) -> str:
+    """Its reason in plain words, without what its badge has just said."""
+    rest = mission.detail.removeprefix(f"{look(mission).words},")
+    return "" if rest == look(mission).words else rest
 
 
 @register.filter

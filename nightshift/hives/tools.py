@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from missions.brain import prompts
 from missions.models import Action
@@ -16,8 +16,19 @@ from tenants.values import Slug, Storable
 POSTS_READ = 20
 
 
+class HiveTool(Tool):
+    target_field = "hive"
+
+    @classmethod
+    def rule_target(cls, typed: str, context: Context) -> str:
+        try:
+            return TypeAdapter(Slug).validate_python(typed)
+        except ValidationError:
+            raise ToolError("Give a hive's name: letters, digits and dashes.") from None
+
+
 @register
-class PostToHive(Tool):
+class PostToHive(HiveTool):
     """Post to a hive, a named message thread that people and other missions read."""
 
     name = "post_to_hive"
@@ -56,7 +67,7 @@ class PostToHive(Tool):
 
 
 @register
-class ReadHive(Tool):
+class ReadHive(HiveTool):
     """Read the newest posts of a hive, or of all hives. `before` takes a post's id, to read older ones."""
 
     name = "read_hive"

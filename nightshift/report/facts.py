@@ -32,7 +32,7 @@ def _waiting(window: Window) -> QuerySet[Approval]:
 
 
 def _active(window: Window) -> QuerySet[Mission]:
-    active = Mission.objects.filter(status__in=(Mission.Status.QUEUED, Mission.Status.RUNNING))
+    active = Mission.objects.filter(status__in=(Mission.Status.QUEUED, Mission.Status.RUNNING), errand=False)
     return active if window.live else active.none()
 
 
@@ -65,7 +65,7 @@ def gather(window: Window, counts: Counter[str]) -> list[Fact]:
     events, waiting = _latest_events(window, shares), _oldest_cards(window, shares)
     active = list(_active(window).only("text", "offline").order_by("pk")[: shares.get(ACTIVE, 0)])
     ids = {event.mission_id for _, event in events} | {card.mission_id for card in waiting}
-    missions = Mission.objects.only("text", "offline", "tainted_by").in_bulk(ids)
+    missions = Mission.objects.only("text", "offline", "tainted_by", "errand", "errand_for").in_bulk(ids)
     work = _work_of([event.goal_id for _, event in events if event.kind in SUCCEEDED])
 
     listed: defaultdict[str, list[Fact]] = defaultdict(list)
@@ -112,7 +112,7 @@ def _oldest_cards(window: Window, shares: dict[str, int]) -> list[Approval]:
 
 def _work_of(goal_ids: list[str]) -> dict[str, list[Action]]:
     """What each goal really changed or sent, whatever its summary says."""
-    lasting = ~Q(changed_paths=[]) | Q(effect=Effect.EXTERNAL, status=Action.Status.DONE)
+    lasting = ~Q(changed_paths=[]) | Q(effect=Effect.EXTERNAL, status=Action.Status.DONE, same_as="")
     actions = Action.objects.filter(lasting, goal__in=goal_ids).only("goal", "tool", "title", "effect", "changed_paths")
     by_goal: defaultdict[str, list[Action]] = defaultdict(list)
     for action in actions.order_by("number"):
@@ -134,8 +134,10 @@ def _fact(key: str, what: str, mission: Mission | None, url: str, detail: str = 
     text = f"{meaning.status}: {what}"
     if mission:
         title = brief(mission.title, 60)
-        where = f"{'offline ' * mission.offline}mission “{title}”"
-        text = f"{meaning.status}: {where}" if what in ("", mission.title) else f"{text.rstrip('.')} ({where})"
+        if what in ("", mission.title):
+            text = f"{meaning.status}: “{title}”{' (offline)' * mission.offline}"
+        else:
+            text = f"{text.rstrip('.')} ({'offline ' * mission.offline}mission “{title}”)"
     return Fact(
         kind=key,
         outcome=meaning.outcome,
@@ -151,7 +153,8 @@ def _fact(key: str, what: str, mission: Mission | None, url: str, detail: str = 
 
 def _of_card(card: Approval, mission: Mission) -> Fact:
     why = card.why_it_asks if card.action_id is None else ""
-    fact = _fact(f"card:{card.kind}", card.title, mission, f"/inbox/{card.id}/", why)
+    fact = _fact(f"card:{card.kind}", card.title, None if mission.errand else mission, f"/inbox/{card.id}/", why)
+    fact.mission_id = mission.shown_id
     fact.tainted = bool(mission.tainted_by)
     return fact
 
@@ -175,6 +178,14 @@ def _add_evidence(fact: Fact, event: Event, actions: list[Action]) -> None:
     kept = [path for path, exists in paths.items() if exists]
     folder = f"/missions/{event.mission_id}/files/"
     fact.files = [Link(label=brief(path, 100), url=folder + quote(path)) for path in kept[:MAX_FILES]]
+    goal = f"“{brief(event.text, 200)}”"
+    if event.kind == "goal.answered":
+        fact.prose = f"The agent replied to {goal}, but nothing shows that it is done."
+    elif event.data.get("offline"):
+        fact.prose = f"With no model, the offline brain filled in a template for {goal}."
+    else:
+        fact.prose = f"The agent finished {goal}."
+    before = len(fact.text)
     if event.data.get("verified"):
         fact.status += ", verified"
         fact.text += " Verified: its checks passed."
@@ -183,6 +194,7 @@ def _add_evidence(fact: Fact, event: Event, actions: list[Action]) -> None:
         fact.text += f" Files: {', '.join(file.label for file in fact.files)}{more}."
     if sent := [action.title for action in actions if action.effect == Effect.EXTERNAL]:
         fact.text += f" Sent: {_stop(brief('; '.join(sent), 120))}"
+    fact.prose += fact.text[before:]
 
 
 def _remainder(key: str, rest: int, total: int, window: Window) -> Fact:

@@ -59,6 +59,8 @@ MEANINGS: dict[str, Meaning] = {
     "model.failed": _alarm("Model unavailable", "model calls failed", most_listed=1),
     "guardrail.blocked": _alarm("Blocked", "texts were blocked by a guardrail"),
     "charge.overrun": _alarm("Overbilled", "model calls were overbilled", most_listed=3),
+    "notification.failed": _alarm("Not sent", "messages could not be sent", most_listed=3),
+    "delivery.failed": _alarm("Not delivered", "results were not delivered"),
     "card.expired": _alarm("Expired", "cards expired unanswered"),
     "schedule.missed": _alarm("Run missed", "scheduled runs were missed"),
     "schedule.no_budget": _alarm("No budget", "scheduled runs had no budget"),

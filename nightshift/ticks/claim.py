@@ -38,6 +38,10 @@ class ClaimMission(Tool):
     def offered(cls, context: Context) -> bool:
         return context.mission.errand
 
+    @classmethod
+    def rule_target(cls, typed: str, context: Context) -> str:
+        return get_mission(typed).id
+
     def _found(self) -> Mission | None:
         return Mission.objects.filter(pk=self.mission_id, errand=False).first()
 
