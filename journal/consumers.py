@@ -15,6 +15,7 @@ from django.http.request import split_domain_port, validate_host
 from journal import live
 from journal.tail import Tail
 from tenants.access import SESSION_TENANT, Actor, actor_for_user
+from tenants.switching import FORM_FIELD
 
 RECONNECT = 1012
 EVERY_PAGE_FOLLOWS = "card."
@@ -94,9 +95,12 @@ async def refuse(scope: Any, receive: Any, send: Any) -> None:
 
 
 async def _actor(scope: Any) -> Actor | None:
-    find = database_sync_to_async(lambda: actor_for_user(scope["user"], scope["session"].get(SESSION_TENANT)))
+    """In the tenant that the page names, which need not be the one that its user has switched to since."""
+    named = parse_qs(scope["query_string"].decode(errors="replace")).get(FORM_FIELD, [""])[0]
+    wanted = int(named) if re.fullmatch(r"[0-9]{1,18}", named) else None
+    find = database_sync_to_async(lambda: actor_for_user(scope["user"], wanted or scope["session"].get(SESSION_TENANT)))
     actor: Actor | None = await find()
-    return actor
+    return actor if actor and wanted in (None, actor.tenant.pk) else None
 
 
 def _from_own_page(scope: Any) -> bool:

@@ -66,7 +66,7 @@ def write_due_mornings() -> list[threading.Thread]:
     with across_tenants():
         latest = Morning.objects.filter(tenant=OuterRef("pk")).order_by("-day")[:1]
         tenants = list(
-            Tenant.objects.annotate(
+            Tenant.objects.filter(deleted_at=None).annotate(
                 hour=Subquery(ReportHour.objects.filter(tenant=OuterRef("pk")).values("hour")),
                 last_day=Subquery(latest.values("day")),
                 claimed_until=Subquery(latest.values("claimed_until")),

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
@@ -17,6 +16,7 @@ from tenants.accounts import NewUser
 from tenants.errors import NotFound
 from tenants.members import RoleChange, change_role, remove_member
 from tenants.models import Member, Role
+from tenants.notifications import links
 from tenants.pages.forms import Form
 from tenants.passwords import PasswordChange, change_password, start_session
 from tenants.tokens import NewToken, create_token, revoke_token, tokens_of
@@ -25,7 +25,9 @@ TOKEN_LIVES = [(7, "7 days"), (30, "30 days"), (90, "90 days"), (365, "A year"),
 
 
 def full_link(request: HttpRequest, to: str) -> str:
-    return f"{settings.PUBLIC_URL}{to}" if settings.PUBLIC_URL else request.build_absolute_uri(to)
+    """With no public address set, the one in the owner's browser is likelier to reach another person."""
+    base = links.base_url()
+    return request.build_absolute_uri(to) if links.is_loopback(base) else f"{base}{to}"
 
 
 def _back(form: Form, to: str, done: str) -> HttpResponse:
@@ -66,7 +68,8 @@ def member(request: Request, member_id: int) -> HttpResponse:
 @require_POST
 def leave(request: Request) -> HttpResponse:
     form, actor = Form(request), request.actor
-    form.attempt(lambda: actor.member and remove_member(actor, actor.member.pk))
+    if actor.member:
+        form.attempt(partial(remove_member, actor, actor.member.pk))
     return _back(form, "/account/", f"You have left {actor.tenant.slug}.")
 
 

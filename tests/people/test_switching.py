@@ -3,6 +3,7 @@ import pytest
 from tenants.models import Invitation
 from tests.people.helpers import add_to, hidden_fields, member_url, only
 from tests.support.missions import LocalApi
+from tests.support.model import write
 
 
 @pytest.fixture
@@ -21,9 +22,17 @@ def test_a_link_leads_into_whichever_of_my_tenants_it_belongs_to(of_both, other)
     strangers = LocalApi.of_new_tenant("strangers")
     for query in (f"mission={strangers.launch()}", "tenant=strangers"):
         assert "Owner of acme" in of_both.get(f"/journal/?{query}").text
-    assert "Owner of other" in of_both.get(f"/journal/?mission={other.launch()}").text
+    assert "Owner of other" in of_both.get(f"/missions/{other.launch()}/").text
     assert "Owner of other" in of_both.get("/account/").text
     assert "Owner of acme" in of_both.get("/account/?tenant=acme").text
+
+
+def test_a_link_to_a_card_of_my_other_tenant_opens_it(of_both, other, model):
+    other.use(model)
+    model.work(write("agenda.md"))
+    other.run(level="suggest")
+    page = of_both.get(f"/inbox/{other.card()['id']}/").text
+    assert "agenda.md" in page and "Owner of other" in page
 
 
 def test_a_form_left_open_acts_in_the_tenant_that_showed_it(of_both, offline_api):

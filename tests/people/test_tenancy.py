@@ -198,7 +198,7 @@ def test_deleting_hands_out_no_fresh_allowance_and_the_administrator_keeps_the_b
     assert [(row["state"], row["on_instance_key_usd"]) for row in sheet(admin)[1:]] == [("active", "4.00")]
 
 
-def test_old_output_goes_only_when_the_administrator_says_so(api, model, settings):
+def test_old_output_goes_only_when_the_administrator_says_so(api, model, settings, signed_in):
     old, waiting = worked(api, model)["id"], worked(api, model, level="suggest")["id"]
     before, events = counts(api.tenant), api.events(old)
     with time_machine.travel(timezone.now() + timedelta(days=31)), api.scope():
@@ -212,6 +212,7 @@ def test_old_output_goes_only_when_the_administrator_says_so(api, model, setting
         assert set(Action.objects.filter(mission=old).values_list("result", flat=True)) == {REMOVED}
     assert api.events(old) == events and counts(api.tenant)["Charge"] == before["Charge"]
     assert journal(api.tenant, "output.") == ["Removed output older than 30 days"]
+    assert ["were removed" in signed_in().get(f"/missions/{each}/").text for each in (old, waiting)] == [True, False]
     assert api.post(f"/missions/{old}/undo")["changed"] == ["notes.md"]
 
 
