@@ -13,7 +13,7 @@ SHOWN = 6
 
 
 def today(request: Request) -> HttpResponse:
-    context = _now() | launch.quick_form(request) | {"has_missions": Mission.objects.exists()}
+    context = _now() | launch.quick_form(request)
     return render(request, "today/today.html", context)
 
 
@@ -24,6 +24,7 @@ def now(request: Request) -> HttpResponse:
 def _now() -> dict[str, object]:
     under_way = Mission.objects.filter(UNDER_WAY, errand=False)
     return {
+        "has_missions": Mission.objects.filter(errand=False).exists(),
         "cards": inbox.waiting_cards()[:SHOWN],
         "under_way": under_way.order_by("-pk")[:SHOWN],
         "under_way_count": under_way.count(),

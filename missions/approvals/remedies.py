@@ -29,7 +29,7 @@ class Cap:
 
     @property
     def suggested_usd(self) -> str:
-        return usd_text(min(max(self.limit * 2, self.limit + PER_USD), from_usd(MAX_USD)))
+        return usd_text(min(max(self.limit * 2, (self.limit // PER_USD + 1) * PER_USD), from_usd(MAX_USD)))
 
 
 def holding_cap(actor: Actor, mission: Mission) -> Cap:

@@ -35,7 +35,9 @@ def steps_of(goal_id: str, events: Sequence[Event]) -> list[Event]:
     return [
         event
         for event in own
-        if event.text and not (event.kind == "action.started" and event.data.get("action_id") in ended)
+        if event.text
+        and not (event.kind == "action.done" and event.data.get("tool") == "finish_goal")
+        and not (event.kind == "action.started" and event.data.get("action_id") in ended)
     ]
 
 

@@ -45,7 +45,7 @@ def every_card(api, model, webhook):
     api.run("Tidy the archive", auto_escalate=False)
     api.run("Summarise the support tickets", budget_usd="0.01")
     model.work(call("call_webhook", connector="hook", payload={"text": "Shipped", "count": 2}), finish())
-    webhook.handle = lambda handler, body: handler.hang_up()
+    webhook.hangs_up = True
     sender = api.run("Announce the release")
     api.decide(next(card for card in api.cards() if card["mission_id"] == sender["id"]), "approve")
     api.go_on(sender)
