@@ -14,7 +14,8 @@ DAYS: tuple[Day, ...] = get_args(Day)
 def _typed_time(value: Any) -> Any:
     if isinstance(value, time):
         return value
-    text = "".join(str(value).split()).upper().replace(".", ":").replace("24:00", "0:00", str(value).startswith("24"))
+    text = "".join(str(value).split()).upper().replace(".", ":")
+    text = "0:00" if text in ("24", "24:00") else text
     for form in ("%H:%M", "%H:%M:%S", "%H", "%I:%M%p", "%I%p"):
         try:
             return datetime.strptime(text, form).replace(tzinfo=UTC).time()
@@ -27,7 +28,7 @@ TimeOfDay = Annotated[
     time,
     BeforeValidator(_typed_time),
     AfterValidator(lambda at: at.replace(second=0)),
-    PlainSerializer(lambda at: f"{at:%H:%M}", return_type=str, when_used="json"),
+    PlainSerializer(lambda at: f"{at:%H:%M}", return_type=str),
 ]
 
 

@@ -88,14 +88,17 @@ def tick_if_due() -> None:
     with state.locked() as pilot:
         if not state.is_due(pilot, current_tenant().timezone):
             return
-        # A pause ends only when the brain answers, and a dead tick's reservation has to be settled.
-        lease = TickLease(pilot) if pilot.paused_since or pilot.leased_until or has_news(pilot) else None
-        if lease is None:
+        idle = not (pilot.paused_since or has_news(pilot))  # a pause ends only when the brain answers
+        lease = TickLease(pilot) if pilot.leased_until or not idle else None
+        if idle:
             state.end(pilot, "Nothing was new, so the model was not asked.")
-    if lease is None:
-        _tell_listeners()
-    else:
+    if lease and not idle:
         _tick(pilot, lease)
+        return
+    if lease:
+        with lease.held():  # which clears up after the tick that died
+            pass
+    _tell_listeners()
 
 
 def tick_now(actor: Actor) -> TickResult:
