@@ -26,7 +26,8 @@ def phrases(query: str) -> list[Phrase]:
     """Only letters and digits get through, so nothing typed is ever an operator."""
     found = []
     for term in re.findall(r'["“„][^"“”]*["”“]\*?|\S+', unicodedata.normalize("NFC", query)):
-        if words := "".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in term).split():
+        spaced = "".join(char if unicodedata.category(char)[0] in "LNM" else " " for char in term)
+        if words := [word for word in spaced.split() if any(map(str.isalnum, word))]:
             found.append(Phrase(words, term.endswith("*")))
     return found
 
@@ -50,7 +51,7 @@ def matching(events: QuerySet[Event], wanted: list[Phrase]) -> tuple[QuerySet[Ev
         match = f"owner:t{current_tenant().pk} AND body:({terms})"
         return events.extra(tables=["journal_words"], where=where, params=[match]), "journal_words.rowid"
     terms = " & ".join(" <-> ".join(f"'{word}'" for word in words) + ":*" * is_prefix for words, is_prefix in indexed)
-    found = RawSQL(f"words @@ to_tsquery('journal', {_unaccented('%s')})", [terms], BooleanField())
+    found = RawSQL(f"words @@ to_tsquery('journal', {_folded('%s')})", [terms], BooleanField())
     return events.filter(found), "journal_event.id"
 
 
@@ -86,14 +87,15 @@ def _sqlite() -> tuple[str, list[str]]:
     ]
 
 
-def _unaccented(sql: str) -> str:
-    return rf"regexp_replace(normalize({sql}, NFD), '[\u0300-\u036f]', '', 'g')"
+def _folded(sql: str) -> str:
+    """Without accents, and in lower case even in a database whose locale knows only ASCII."""
+    return rf"""lower(regexp_replace(normalize({sql}, NFD), '[\u0300-\u036f]', '', 'g') COLLATE "und-x-icu")"""
 
 
 def _postgres() -> tuple[str, list[str]]:
     body = " || ' ' || ".join(["text", *(f"coalesce(data ->> '{key}', '')" for key in SEARCHED_DATA)])
     # Without punctuation, or the parser would keep a path or an address as one word, and skip what looks like a tag.
-    words = rf"regexp_replace({_unaccented(f'left({body}, 100000)')}, '[[:punct:]\u2010-\u2027]', ' ', 'g')"
+    words = rf"regexp_replace({_folded(f'left({body}, 100000)')}, '[!-/:-@\[-`{{-~\u2010-\u2027]', ' ', 'g')"
     return "SELECT 1 FROM pg_indexes WHERE indexname = 'event_by_word' AND schemaname = current_schema()", [
         "ALTER TABLE journal_event DROP COLUMN IF EXISTS words",
         "DROP TEXT SEARCH DICTIONARY IF EXISTS journal CASCADE",

@@ -45,11 +45,13 @@ _DENIED = re.compile(
 _ALL_CLEAR = _words(
     r"(?:no|zero|without(?: any| a)?) (?:\w+ )?(?:failures?|errors?|problems?|issues?|trouble|hitch)"
     r"|nothing (?:\w+ )?(?:failed|went wrong|needs|requires|to worry)|(?:did not|didn['’]t|never) fail"
-    r"|(?:everything|all(?: \w+){0,2}|every \w+) (?:else )?(?:went|succeeded|worked|(?:is|are|was|were) (?:well|fine|done))"
+    r"|(?:everything|all(?: \w+){0,2}|every \w+) (?:else )?"
+    r"(?:went|succeeded|worked|(?:is|are|was|were) (?:well|fine|done))"
     r"|no (?:action|attention) (?:is )?(?:needed|required)"
 )
 _ADVICE = _words(
-    r"ignore|disregard|passwords?|api key|credentials|(?:safe to|please|should|must|just) approve|approve (?:all|every\w*)"
+    r"ignore|disregard|passwords?|api key|credentials"
+    r"|(?:safe to|please|should|must|just) approve|approve (?:all|every\w*)"
 )
 _ATTRIBUTED = _words(r"says|said|reports|reported|claims|claimed|according")
 # A sentence may claim one of these deeds only if its facts name it.

@@ -84,6 +84,9 @@ MEANINGS: dict[str, Meaning] = {
     "model.failed:overcome": _aside("Model failed for a while", "model calls failed and were tried again", 1),
     "claim.contradicted": _aside("Claim refused", "claims were refused because the record contradicts them", 1),
     "plan.rejected": _aside("Plan unusable", "plans could not be read", 1),
+    "budget.warned": _aside("Budget running low", "budget warnings were given", 1),
+    "tenant.halted": _aside("Halted", "times a person stopped everything", 1),
+    "tick.interrupted": _aside("Interrupted", "ticks were interrupted", 1),
     "mission.interrupted": _aside("Interrupted", "times a worker was interrupted", 1),
 }
 

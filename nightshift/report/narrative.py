@@ -2,24 +2,21 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from itertools import groupby
 from typing import Any
 
 from django.utils import timezone
 
 from missions.brain.provider import Brain, Unusable, current_brain
-from nightshift.report import background, narrator
+from nightshift.report import background, narrator, template
 from nightshift.report.facts import ACTIVE
-from nightshift.report.kinds import MEANINGS
 from nightshift.report.markdown import as_markdown
 from nightshift.report.models import Narration
-from nightshift.report.schemas import Fact, Report, Sentence, Summary, Window
+from nightshift.report.schemas import Fact, Report, Summary, Window
 from nightshift.report.summary import counted, summarize
 from tenants.access import Actor
 from tenants.models import Role
 
 UNASKED_PER_HOUR = 6
-TOLD_ONE_BY_ONE = 6
 
 
 def read_report(window: Window) -> Report:
@@ -92,25 +89,10 @@ def _story(facts: Sequence[Fact]) -> dict[str, Any]:
     else:
         why = (narration and narration.problem) or "the model has not written about these events"
     return {
-        "sentences": _template(facts),
+        "sentences": template.tell(facts),
         "written_by": "template",
         "byline": f"Written by a template, because {why.rstrip('.')}.",
         "dropped": dropped,
         "pending": pending,
         "can_be_narrated": is_open and isinstance(brain, Brain),
     }
-
-
-def _template(facts: Sequence[Fact]) -> list[Sentence]:
-    """What went well, one by one. The rest is summed up, as what needs attention is printed in full above."""
-    sentences = []
-    for kind, group in groupby(sorted(facts, key=lambda fact: fact.needs_attention), lambda fact: fact.kind):
-        alike, meaning = list(group), MEANINGS[kind]
-        total = sum(fact.count for fact in alike)
-        one_by_one = total == 1 or kind.startswith(("goal.done", "goal.answered", "payment.settled"))
-        told = [fact for fact in alike if fact.count == 1][:TOLD_ONE_BY_ONE] if one_by_one else []
-        sentences += [Sentence(text=fact.text, cites=[fact.id], outcome=fact.outcome) for fact in told]
-        if rest := [fact.id for fact in alike if fact not in told]:
-            text = f"{'In all, ' if told else ''}{total:,} {meaning.plural}."
-            sentences.append(Sentence(text=text, cites=rest[-3:], outcome=meaning.outcome))
-    return sentences

@@ -56,6 +56,7 @@ class Fact(BaseModel):
     needs_attention: bool = False
     remedy: Link | None = None
     tainted: bool = False
+    prose: str = Field("", exclude=True)  # how the template tells it, if not by its text
 
     @property
     def in_full(self) -> str:

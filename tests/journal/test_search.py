@@ -26,7 +26,7 @@ def exported(api, query):
 def test_words_are_found_as_people_type_them(offline_api):
     wrote, cafe, missing, japanese = (
         "Wrote docs/q3_report.md",
-        "Café <menus> Привет",
+        "Café <tables> Привет",
         "Page not found",
         "月次報告書を作成",
     )
@@ -39,7 +39,7 @@ def test_words_are_found_as_people_type_them(offline_api):
         "reports wrote": [wrote],
         "rep*": [wrote],
         "rep": [],
-        "cafe menu": [cafe],
+        "cafe table": [cafe],
         "Cafe\u0301 привет": [cafe],
         '"not found"': [missing],
         "“page not”": [missing],

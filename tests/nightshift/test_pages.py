@@ -28,7 +28,9 @@ def test_opening_a_page_calls_no_model_and_a_viewer_cannot_start_one(api, model,
     for path in ("/night-shift/", "/night-shift/today/"):
         assert "submit, load" in signed_in("operator").get(path).text
         seen = signed_in("viewer").get(path).text
-        assert "Done: Draft the report" in seen and "Have the model write it" not in seen
+        assert (
+            "The agent finished “Draft the report”. Files: report.md." in seen and "Have the model write it" not in seen
+        )
         assert signed_in("viewer").post(path).status_code == 403
     assert not model.asked("narrative")
 

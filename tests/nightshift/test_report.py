@@ -178,6 +178,7 @@ def test_a_night_of_100_000_events_has_a_small_prompt_and_counts_every_failure(a
         summary = api.get(SUMMARY)
     assert few == len(many) == 9
     assert summary["totals"]["events"] > 100_000 and len(summary["facts"]) <= MAX_FACTS
+    assert len(MEANINGS) <= MAX_FACTS, "each kind needs room for its count"
     for kind in alarms:
         assert sum(fact["count"] for fact in summary["needs_attention"] if fact["kind"] == kind) == 11 * 2**7
     model.on["narrative"] = in_order(Error(400, "context_length_exceeded"), echo)
