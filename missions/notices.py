@@ -9,7 +9,7 @@ from django.utils import timezone
 from missions.change import Change
 from missions.models import Approval, Goal, Mission
 from tenants.money import dollars
-from tenants.notifications import outbox
+from tenants.notifications import outbox, sending
 from tenants.notifications.models import Channel, Notice
 from tenants.notifications.outbox import Message, cut
 
@@ -81,6 +81,13 @@ def deliver(change: Change) -> None:
         change.record("delivery.queued", f"Queued the result for {name}", channel=name)
     else:
         change.record("delivery.failed", f"The result was not sent: the channel {name} was removed", channel=name)
+
+
+def send_result_now(mission: Mission) -> None:
+    """For a terminal or a script, where no sweep may be running."""
+    if mission.finished_at and (name := mission.config.deliver_to):
+        for channel in Channel.objects.filter(name=name):
+            sending.send_all(channel)
 
 
 def _result(mission: Mission) -> Message:

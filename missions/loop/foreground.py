@@ -9,6 +9,7 @@ from django.db import connection
 from django.utils import timezone
 
 from journal.models import Event
+from missions import notices
 from missions.loop.advance import advance
 from missions.loop.lease import lease_end
 from missions.models import Mission
@@ -39,6 +40,7 @@ class Follower:
                 self._on_event(event)
             if not (mission.is_active or mission.leased) or give_up():
                 self._set_pin(None)
+                notices.send_result_now(mission)
                 return mission
             if mission.pinned_until is None or mission.pinned_until - now < (pin() - now) / 2:
                 self.pin()

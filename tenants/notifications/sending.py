@@ -54,12 +54,16 @@ def _unclaimed(now: datetime) -> Q:
 def _serve(channel: Channel) -> None:
     try:
         with in_tenant(channel.tenant):
-            while send_next(channel):
-                pass
+            send_all(channel)
     except Exception:
         log.exception("A notification could not be sent")
     finally:
         connection.close()
+
+
+def send_all(channel: Channel) -> None:
+    while send_next(channel):
+        pass
 
 
 def send_next(channel: Channel) -> bool:

@@ -5,6 +5,7 @@ import pytest
 from django.db import connection
 
 from journal.models import Event
+from missions.loop.foreground import Follower
 from nightshift.report.archive import write_morning
 from tenants import ledger
 from tenants.db import write as transaction
@@ -186,6 +187,19 @@ def test_deliver_to_sends_the_result_or_the_failure_once_as_masked_plain_text(ap
     mission_id = api.launch(deliver_to="phone")
     api.delete(f"/channels/{phone.channel.id}")
     assert (api.go_on(mission_id)["status"], len(api.events(mission_id, "delivery.failed"))) == ("finished", 1)
+
+
+def test_a_terminal_sends_its_missions_result_without_any_sweep(offline_api, phone):
+    mission_id = offline_api.launch(deliver_to="phone", enabled=False)
+    with offline_api.scope():
+        Follower(mission_id).run()
+    assert titles(phone) == ["Completed: Write the report"]
+
+
+def test_the_sweep_empties_the_outbox(offline_api, phone, pool):
+    say_something(offline_api)
+    eventually(lambda: offline_api.all("/notifications")[0]["status"] == "sent")
+    assert titles(phone) == ["Hello"]
 
 
 def test_the_morning_report_goes_out_once_with_its_bad_news(api, model, phone, flush):
