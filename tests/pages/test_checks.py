@@ -185,6 +185,7 @@ def test_every_page_fits_a_phone_and_a_finger(api, model, visit):
     model.work(call("write_file", path="y" * 150, content="z" * 300))
     waiting = api.run("w" * 300, level="suggest")["id"]
     page = visit("/", viewport=PHONE, administrator=True)
+    faults = []
     tabs = [home + tab for tab in ("", "timeline/", "files/", "files/brief.md", "changes/")]
     settings = [f"/settings/{name}/" for name in ("budget", "guardrails", "workspaces")]
     for path in [
@@ -199,8 +200,10 @@ def test_every_page_fits_a_phone_and_a_finger(api, model, visit):
     ]:
         page.goto(path)
         page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
-        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], path
-        assert page.evaluate(TOO_SMALL) == [], path
+        faults += [f"{path}: {small}" for small in page.evaluate(TOO_SMALL)]
+        if page.evaluate("document.documentElement.scrollWidth") > PHONE["width"]:
+            faults.append(f"{path} scrolls sideways")
+    assert not faults, "\n".join(faults)
 
 
 def test_the_api_docs_work_under_the_policy_and_load_nothing_from_elsewhere(served, page):
