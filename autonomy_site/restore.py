@@ -156,14 +156,18 @@ def _pause(change: Change) -> bool:
     if mission.status == Mission.Status.FINISHED:
         return False
     cards.withdraw(change, cards.PAUSE_KINDS)
-    state.pause(change, Mission.Reason.PERSON, _WHY_PAUSED)
+    about_to_run = Q(status=Action.Status.PROPOSED) | Q(status=Action.Status.APPROVED) & ~Q(effect__in=_OUTWARD)
+    if not mission.errand:
+        state.pause(change, Mission.Reason.PERSON, _WHY_PAUSED)
+    elif Action.objects.filter(about_to_run, mission=mission).exists():  # nobody can resume an errand
+        state.finish(change, Mission.Reason.STOPPED, _WHY_PAUSED)
     for card in cards.pending().filter(mission=mission, action__effect__in=_OUTWARD):
         if card.kind in (Approval.Kind.ACTION, Approval.Kind.OUTCOME_UNKNOWN):
             card.why_it_asks, card.version = f"{_MAY_BE_SENT} {card.why_it_asks}", card.version + 1
             change.stage(card)
     for action in Action.objects.filter(mission=mission, status=Action.Status.APPROVED, effect__in=_OUTWARD):
         ask_what_happened(change, action.goal, action, _MAY_BE_SENT)
-    return True
+    return not mission.errand
 
 
 def _swap_in(staged: Path) -> Path | None:

@@ -86,16 +86,17 @@ def check(draft: Draft) -> None:
         raise cause if isinstance(cause, Refused) else Invalid(str(error), field="arguments") from None
 
 
-def give_workspace(errand: Mission) -> None:
+def _give_workspace(errand: Mission) -> None:
     if errand.workspace._state.adding:
         with write():
             errand.workspace = Workspace.objects.get_or_create(name=SHARED_WORKSPACE)[0]
+    if errand.errand_for_id is None:
         errand.workspace.root.mkdir(parents=True, exist_ok=True)
 
 
 def start(draft: Draft, rationale: str = "", pinned_until: datetime | None = None) -> Action:
     errand, tool = draft.errand, draft.tool
-    give_workspace(errand)
+    _give_workspace(errand)
     errand.pinned_until = pinned_until
     goal = Goal(mission=errand, number=1, title=tool.title()[:300], status=Goal.Status.RUNNING, last_message=1)
     action = Action(

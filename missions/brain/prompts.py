@@ -21,6 +21,11 @@ def render(name: str, **values: Any) -> str:
     return mask(text.strip(), vault.policy())[0]
 
 
+def outside(text: str, source: str) -> str:
+    """The text, marked as outside content if it has a source."""
+    return render("outside", source=source, text=text.replace("</outside", "<\\/outside")) if source else text
+
+
 def system(text: str) -> ChatMessage:
     return {"role": "system", "content": text}
 

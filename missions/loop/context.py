@@ -33,8 +33,7 @@ class Turn:
 
 def _result(action: Action, limit: int) -> ChatMessage:
     text = prompts.shorten(action.result, limit, f" Use recall with action={action.number} to read them.")
-    if action.outside:
-        text = prompts.render("outside", source=action.outside, text=text.replace("</outside", "<\\/outside"))
+    text = prompts.outside(text, action.outside)
     if action.edited:
         edited = prompts.shorten(json.dumps(action.arguments, ensure_ascii=False), limit)
         text = f"The owner edited this call before approving it. Its arguments were: {edited}\n{text}"

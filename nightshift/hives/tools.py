@@ -61,8 +61,8 @@ class PostToHive(HiveTool):
             seen_by_tick=from_tick,
             wakes_tick=not (from_tick or claimed),
         )
+        context.tools_changed |= not Hive.objects.exists()  # the first hive brings read_hive
         publish(self.hive, post)
-        context.tools_changed |= Hive.objects.count() == 1  # the first hive brings read_hive
         return f"Posted to {self.hive}."
 
 

@@ -96,6 +96,7 @@ def note_doubt(draft: Payment, why: str) -> None:
     """Its action's outcome is unknown. If the payee's answer was noted before the worker died, that stands."""
     payment = Payment.objects.select_for_update().filter(pk=draft.pk).first() or draft
     if payment.status == Status.PENDING and not payment.accepted:
+        payment.attempts = max(payment.attempts, 1)  # after a restore, one may have been made that no row tells of
         _move(payment, Status.UNKNOWN, why)
 
 

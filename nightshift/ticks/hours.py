@@ -1,35 +1,16 @@
 """The hours in which a tenant's ticks may come, on its own clock."""
 
 from datetime import UTC, datetime, time, timedelta, tzinfo
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
+from tenants.notifications.quiet import read_time
 from tenants.values import Input
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 DAYS: tuple[Day, ...] = get_args(Day)
-
-
-def _typed_time(value: Any) -> Any:
-    if isinstance(value, time):
-        return value
-    text = "".join(str(value).split()).upper().replace(".", ":")
-    text = "0:00" if text in ("24", "24:00") else text
-    for form in ("%H:%M", "%H:%M:%S", "%H", "%I:%M%p", "%I%p"):
-        try:
-            return datetime.strptime(text, form).replace(tzinfo=UTC).time()
-        except ValueError:
-            continue
-    raise ValueError("Give a time of day, such as 22:00.")
-
-
-TimeOfDay = Annotated[
-    time,
-    BeforeValidator(_typed_time),
-    AfterValidator(lambda at: at.replace(second=0)),
-    PlainSerializer(lambda at: f"{at:%H:%M}", return_type=str),
-]
+TimeOfDay = Annotated[time, BeforeValidator(read_time), PlainSerializer(lambda at: f"{at:%H:%M}", return_type=str)]
 
 
 class WorkingHours(Input):

@@ -96,7 +96,7 @@ class Situation:
             "tick_request",
             instructions=prompts.shorten(self.pilot.instructions, max(1000, self.room // 4)),
             backlog=[(mission, self._brief(mission.text), claim_of.get(mission.id)) for mission in missions],
-            posts=[_marked(as_line(post, self._each), post.tainted_by) for post in self.posts],
+            posts=[prompts.outside(as_line(post, self._each), post.tainted_by) for post in self.posts],
             payments=self._payments(),
             recent=[self._outcome(action) for action in self.recent],
         )
@@ -118,7 +118,11 @@ class Situation:
             # A connector's name is an owner's word, once the action has passed its check.
             names_connector = action.effect in (Effect.EXTERNAL, Effect.PAYMENT) and action.basis
             line = f"{action.tool}{f' on {action.target}' if names_connector else ''}: {action.status}."
-            return f"{line}\n{_marked(self._brief(action.result), action.outside)}" if action in self._answers else line
+            return (
+                f"{line}\n{prompts.outside(self._brief(action.result), action.outside)}"
+                if action in self._answers
+                else line
+            )
         arguments = self._brief(json.dumps(action.arguments, ensure_ascii=False))
         return f"{action.tool} {arguments}: {action.status}. {self._brief(action.result)}".strip()
 
@@ -131,7 +135,3 @@ class Situation:
         for mission_id in claimed | (new if had_room or new.isdisjoint(claims) else set()):
             claim = {"claim": claims[mission_id]} if mission_id in claimed else {}
             Considered.objects.update_or_create(mission_id=mission_id, defaults={"settings": self.digest, **claim})
-
-
-def _marked(text: str, source: str) -> str:
-    return prompts.render("outside", source=source, text=text.replace("</outside", "<\\/outside")) if source else text

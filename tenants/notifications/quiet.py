@@ -18,7 +18,7 @@ from tenants.signals import announce
 from tenants.values import Input
 
 
-def _time_of_day(value: object) -> object:
+def read_time(value: object) -> object:
     if value is None or isinstance(value, time):
         return value
     match = re.fullmatch(r"(\d\d?)(?:[:.](\d\d)(?::00)?)? ?(?:([ap])\.?m\.?)?", str(value).strip().lower())
@@ -28,7 +28,7 @@ def _time_of_day(value: object) -> object:
     return time(hour, int(match[2] or 0))
 
 
-TimeOfDay = Annotated[time | None, BeforeValidator(_time_of_day)]
+TimeOfDay = Annotated[time | None, BeforeValidator(read_time)]
 
 
 class Quiet(Input):

@@ -2,6 +2,7 @@ from functools import partial
 
 import pytest
 
+from autonomy_site.restore import pause_everything
 from missions.models import Mission
 from tenants.models import Role
 from tests.support.missions import LocalApi, run_due
@@ -120,6 +121,19 @@ def test_an_errand_that_lost_its_worker_goes_on_from_its_rows(api, model, decisi
     run_due()
     assert api.get(f"/actions/{action['id']}")["status"] == {"approve": "done", "reject": "rejected"}[decision]
     assert (api.cards(), model.requests) == ([], [])
+
+
+def test_after_a_restore_no_errand_acts_unasked_and_its_card_still_works(api, webhook):
+    approved_post = act(api, "post_to_hive", hive="log", text="Hi")[1]
+    act(api, "call_webhook", connector="hook", payload={})
+    for card in api.cards():
+        api.decide(card, "approve")
+    assert pause_everything() == 0
+    run_due()
+    assert (api.get(f"/actions/{approved_post['id']}")["status"], webhook.received) == ("skipped", [])
+    api.decide(api.card(), "retry")
+    run_due()
+    assert len(webhook.received) == 1
 
 
 def test_a_mission_cannot_claim_another(api, model):

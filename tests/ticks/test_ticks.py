@@ -185,6 +185,20 @@ def test_there_are_never_two_at_once(api, model):
     assert model.most_at_once == 1 and len(model.requests) in (3, 4)
 
 
+def test_a_tick_that_outlived_its_lease_starts_nothing(api, model, clock):
+    configure(api, level="auto_edit")
+
+    def overtaken(request):
+        clock.shift(3600)
+        model.on["actions"] = proposes(post("From the new tick"))
+        at_once(partial(api.post, "/autonomy/tick"))
+        return proposes(post("From the old tick"))
+
+    model.on["actions"] = overtaken
+    assert api.refusal("POST", "/autonomy/tick")[0] == 409
+    assert (posts(api), api.get("/tenant")["reserved_usd"]) == (["From the new tick"], "0.00")
+
+
 def test_the_sweep_does_not_wait_for_the_model_and_a_halt_calls_the_tick_off(api, model):
     answer = threading.Event()
     model.on["actions"] = proposes(post("Too late")).but(until=answer)
