@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Case, CharField, Exists, Expression, OuterRef, Q, Value, When
 from django.db.models.fields.json import KT
 
-from missions.approvals import cards
-from missions.models import Goal, Mission
+from missions.models import Approval, Goal, Mission
 from missions.tools.registry import Effect
 from nightshift.report.schemas import Outcome
 
@@ -99,7 +98,9 @@ def variants() -> dict[str, Case]:
     completed = Exists(mission.filter(reason=Mission.Reason.COMPLETED))
     capped = Q(data__reason__in=["max_steps", "deadline"])
     went_on = ~Exists(mission.filter(reason=OuterRef("reason")))
-    has_card = Exists(cards.pending().filter(mission=OuterRef("mission_id"), kind=OuterRef("reason")))
+    # Unscoped, or for each pause SQLite would walk all the tenant's waiting cards. The event is scoped.
+    its_cards = Approval._base_manager.filter(mission=OuterRef("mission_id"), kind=OuterRef("reason"))
+    has_card = Exists(its_cards.filter(status=Approval.Status.PENDING))
 
     def case(condition: Q | Exists, variant: str, otherwise: Expression | None = None) -> Case:
         return Case(When(condition, Value(variant)), default=otherwise or Value(""), output_field=CharField())
