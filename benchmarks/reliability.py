@@ -25,7 +25,8 @@ def show(name, seconds):
 
 
 def five_turns(request, launched):
-    return (write(f"{request.turn}.txt") if request.turn < 4 else finish()).but(delay=1, until=launched)
+    launched.wait()
+    return (write(f"{request.turn}.txt") if request.turn < 4 else finish()).but(delay=1)
 
 
 def time_stop(site, api, model):

@@ -4,9 +4,12 @@ from typing import Any
 
 import psycopg
 from django.db.backends.postgresql import base
+from psycopg_pool import ConnectionPool
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    pool: ConnectionPool | None
+
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         """The pool's own check sleeps after each dead connection, twice as long each time: ten outlast any lease."""
         connection = super().get_new_connection(conn_params)
