@@ -217,6 +217,7 @@ class Migration(migrations.Migration):
                 ("failures", models.PositiveIntegerField(default=0)),
                 ("paused_since", models.DateTimeField(null=True)),
                 ("paused_because", models.TextField(default="")),
+                ("halted_at", models.DateTimeField(null=True)),
                 ("leased_until", models.DateTimeField(null=True)),
                 ("fence", models.PositiveIntegerField(default=0)),
                 ("called_off", models.BooleanField(default=False)),

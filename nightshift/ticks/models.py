@@ -25,6 +25,7 @@ class Autopilot(TenantRow):
     failures = models.PositiveIntegerField(default=0)
     paused_since = models.DateTimeField(null=True)
     paused_because = models.TextField(default="")
+    halted_at = models.DateTimeField(null=True)
 
     leased_until = models.DateTimeField(null=True)
     fence = models.PositiveIntegerField(default=0)

@@ -124,6 +124,7 @@ def follow_settings(kind: str, **_: object) -> None:
     if kind == "tenant.halted":
         with locked() as pilot:
             switch_off(pilot)
+            pilot.halted_at = timezone.now()
     elif kind in ("brain.changed", "budget.changed") and read().paused_since:
         with locked() as pilot:  # it may be what they were waiting for
             pilot.failures = 0

@@ -4,7 +4,9 @@ import pytest
 
 from autonomy_site.restore import pause_everything
 from missions.models import Mission
+from tenants.db import write
 from tenants.models import Role
+from tenants.signals import announce
 from tests.support.missions import LocalApi, run_due
 from tests.ticks.support import act, at_once, configure, kinds, posts
 
@@ -134,6 +136,15 @@ def test_after_a_restore_no_errand_acts_unasked_and_its_card_still_works(api, we
     api.decide(api.card(), "retry")
     run_due()
     assert len(webhook.received) == 1
+
+
+def test_a_claim_that_meets_a_halt_half_way_starts_nothing(api):
+    mission = api.launch(start=False)
+    act(api, "claim_mission", mission_id=mission)
+    api.decide(api.card(), "approve")
+    with api.scope(), write():
+        announce("tenant.halted", "Stopped everything", "the test")
+    assert api.go_on(mission)["status"] == "backlog"
 
 
 def test_a_mission_cannot_claim_another(api, model):
