@@ -85,11 +85,11 @@ def test_a_model_with_no_known_price_is_refused_with_a_link(api, model):
 
 @pytest.mark.parametrize("usage", [False, None, {"prompt_tokens": 0, "completion_tokens": 0}])
 def test_a_reply_with_no_usage_is_charged_as_an_estimate_and_the_ceiling_holds(api, model, usage):
-    api.patch("/tenant", budget_usd="0.30")
+    api.patch("/tenant", budget_usd="0.35")
     model.on["work"] = lambda request: write(f"{request.turn}.md").but(usage=usage)
     mission = api.run(enabled=False)
     assert outcome(mission) == ("paused", "budget")
-    assert model.bill < spent(api) <= Decimal("0.30")
+    assert model.bill < spent(api) <= Decimal("0.35")
     assert len(api.events(mission["id"], "charge.estimated")) == len(model.requests) == 4
 
 
