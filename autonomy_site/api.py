@@ -18,6 +18,8 @@ ROUTERS = [
     "tenants.notifications.api.router",
     "missions.api.connectors.router",
     "nightshift.api.router",
+    "nightshift.health.api.router",
+    "nightshift.schedules.api.router",
     "nightshift.hives.api.router",
     "nightshift.payments.api.router",
     "nightshift.report.api.router",

@@ -46,6 +46,7 @@ PRIVATE_HOSTS: list[str] = env.list("AUTONOMY_PRIVATE_HOSTS", default=[])
 LEASE_SEC: float = text("AUTONOMY_LEASE_SEC", float) or 30
 THREADS: int = text("AUTONOMY_THREADS", int) or 256
 KEEP_OUTPUT_DAYS: int | None = text("AUTONOMY_KEEP_OUTPUT_DAYS", Annotated[int, Field(ge=1, le=36_500)])
+KEEP_AWAKE: bool = text("AUTONOMY_KEEP_AWAKE", bool) is not False
 REDIS_URL: str = text("REDIS_URL") or ""
 
 SMTP_URL: str = text("AUTONOMY_SMTP_URL", SmtpUrl) or ""

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -17,7 +17,7 @@ from missions.approvals import rules
 from missions.brain.provider import current_brain
 from missions.change import Change
 from missions.config import AutonomyConfig, CommandHook, FileHook, RubricHook, Text
-from missions.models import Mission, Workspace
+from missions.models import Mission, Rule, Workspace
 from missions.workspace import service as workspaces
 from missions.workspace.files import WorkspaceError
 from tenants import vault
@@ -56,7 +56,10 @@ def launch(
     schedule_id: str = "",
     scripted: bool = False,
     needs_brain: bool = True,
+    try_hooks: bool = True,
+    admit: Callable[[Mission], None] = lambda mission: None,
 ) -> Mission:
+    """`admit` runs first in the launch's transaction. What it writes commits with the mission, and it may refuse."""
     actor.require(Role.OPERATOR)
     digest = hashlib.sha256(new.model_dump_json().encode()).hexdigest()
     if earlier := _launched_before(idempotency_key, digest):
@@ -74,17 +77,8 @@ def launch(
         scripted=scripted,
         schedule_id=schedule_id,
     )
-    granted = rules.check_grants(actor, new)
-    if new.deliver_to:
-        channels.named(new.deliver_to, field="deliver_to")
-    if new.start and needs_brain:
-        check_brain(mission)
-    try:
-        workspace = (
-            workspaces.in_host_folder(actor, host_folder) if host_folder else workspaces.for_mission(new.workspace)
-        )
-    except WorkspaceError as error:
-        raise Invalid(str(error), field="workspace") from None
+    granted = _check_settings(actor, mission, new, needs_brain)
+    workspace = _workspace_for(actor, new, host_folder)
     is_new = workspace._state.adding
     try:
         change = Change(mission)
@@ -92,8 +86,10 @@ def launch(
         note_hits(change, hits, "the mission's text")
         _check_hooks(new, workspace)
         _attach(change, workspace, attachments)
-        _try_command_hooks(change, workspace)
+        if try_hooks:
+            _try_command_hooks(change, workspace)
         with write():
+            admit(mission)
             if is_new:
                 workspace.save(force_insert=True)
             mission.workspace = workspace
@@ -110,6 +106,40 @@ def launch(
             return earlier
         raise
     return mission
+
+
+def rehearse(actor: Actor, new: NewMission, attachments: Sequence[Attachment] = ()) -> None:
+    """For a mission that starts later: refuse now what its launch would, and put its files in its lasting workspace."""
+    mission = Mission(settings=new.model_dump(mode="json", include=set(AutonomyConfig.model_fields)))
+    mission.offline = new.offline
+    _check_settings(actor, mission, new, needs_brain=True)
+    workspace = _workspace_for(actor, new)
+    is_clone = workspace._state.adding
+    try:
+        if attachments and is_clone:
+            raise Invalid("Each run gets a new clone of this repository, so commit the files there.", field="files")
+        _check_hooks(new, workspace)
+        _attach(Change(mission), workspace, attachments)
+        _try_command_hooks(Change(mission), workspace)
+    finally:
+        if is_clone:
+            shutil.rmtree(workspace.root, ignore_errors=True)
+
+
+def _check_settings(actor: Actor, mission: Mission, new: NewMission, needs_brain: bool) -> list[Rule]:
+    granted = rules.check_grants(actor, new)
+    if new.deliver_to:
+        channels.named(new.deliver_to, field="deliver_to")
+    if new.start and needs_brain:
+        check_brain(mission)
+    return granted
+
+
+def _workspace_for(actor: Actor, new: NewMission, host_folder: Path | None = None) -> Workspace:
+    try:
+        return workspaces.in_host_folder(actor, host_folder) if host_folder else workspaces.for_mission(new.workspace)
+    except WorkspaceError as error:
+        raise Invalid(str(error), field="workspace") from None
 
 
 def begin(change: Change) -> None:

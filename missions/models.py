@@ -42,6 +42,7 @@ class Mission(TrackedRow):
     scripted = models.BooleanField(default=False)  # it holds Python callables, which only its own process has
     launched_by = models.CharField(max_length=200)
     schedule_id = models.CharField(max_length=23, default="")  # the schedule that launched it, whose rules apply
+    last_run = models.TextField(default="")  # what that schedule's run before this one came to
     idempotency_key = models.CharField(max_length=200, null=True)
     request_digest = models.CharField(max_length=64, default="")
     errand = models.BooleanField(default=False)  # it only carries one action of a tick or the API, and is never listed

@@ -8,16 +8,27 @@ class NightshiftConfig(AppConfig):
 
     def ready(self) -> None:
         from journal.record import appended
+        from missions.approvals.rules import schedule_sources
         from missions.loop.sweep import every
+        from nightshift.health import probes, status
+        from nightshift.health.heartbeat import heart
         from nightshift.payments.tool import follow_actions
         from nightshift.report import archive
+        from nightshift.schedules import service as schedules
+        from nightshift.schedules.slots import start_due_runs
         from nightshift.ticks.state import follow_settings
-        from nightshift.ticks.tick import start_due_ticks
+        from nightshift.ticks.tick import start_due_ticks, ticked
         from tenants.signals import changed
 
+        every(1, heart.beat_if_due)  # first, so that downtime is on record before a report is written
+        every(1, start_due_runs)
         every(archive.LOOK_EVERY_SEC, archive.write_due_mornings)
         every(1, start_due_ticks)
         changed.connect(follow_settings)
+        changed.connect(schedules.follow_settings)
+        changed.connect(probes.follow_settings)
+        ticked.connect(status.write_after_tick)
+        schedule_sources.append(schedules.names)
         appended.connect(follow_actions)
         for tools in ("hives.tools", "ticks.claim"):
             import_module(f"nightshift.{tools}")

@@ -1,9 +1,11 @@
 from django.urls import path
 
 from nightshift import today
+from nightshift.health.pages import health
 from nightshift.hives import pages as hives
 from nightshift.payments.pages import payments
 from nightshift.report import pages as report
+from nightshift.schedules import pages as schedules
 from nightshift.ticks import pages as ticks
 
 urlpatterns = [
@@ -13,6 +15,11 @@ urlpatterns = [
     path("night-shift/today/", report.today),
     path("night-shift/hour/", report.report_hour),
     path("night-shift/mornings/<day>/", report.morning),
+    path("schedules/", schedules.index),
+    path("schedules/new/", schedules.new),
+    path("schedules/<schedule_id>/", schedules.detail),
+    path("schedules/<schedule_id>/edit/", schedules.edit),
+    path("settings/health/", health),
     path("hives/", hives.hives),
     path("hives/<hive_id>/", hives.hive),
     path("hives/<hive_id>/delete/", hives.delete),

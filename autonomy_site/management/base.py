@@ -6,9 +6,10 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from autonomy_site.database import migrate
+from nightshift.health.heartbeat import Job
+from nightshift.health.process import running
 from tenants.access import Actor
 from tenants.accounts import DEFAULT_TENANT, find_tenant, local_actor
-from tenants.db import return_connection
 from tenants.errors import Refused
 from tenants.scoping import in_tenant
 
@@ -65,6 +66,8 @@ class TenantCommand(AutonomyCommand):
 
 
 class CeleryCommand(AutonomyCommand):
+    job: Job
+
     def celery_arguments(self, options: dict[str, Any]) -> list[str]:
         return []
 
@@ -73,5 +76,5 @@ class CeleryCommand(AutonomyCommand):
             raise CommandError("Set REDIS_URL. Without it, `autonomy up` runs missions itself.", returncode=BAD_USAGE)
         from autonomy_site.celery import app
 
-        return_connection()
-        app.start(["--quiet", *self.celery_arguments(options)])
+        with running(self.job):
+            app.start(["--quiet", *self.celery_arguments(options)])

@@ -49,6 +49,7 @@ def briefing(run: Run, room: int) -> str:
     return prompts.render(
         "briefing",
         mission=mission,
+        last_run=prompts.shorten(mission.last_run, room // 5),
         notes=prompts.shorten("\n".join(f"- {note}" for note in mission.notes), room // 6),
         answers=[prompts.shorten(f"{a.arguments.get('question')} {a.result}", each) for a in answered[:10]][::-1],
         left_out=len(ended) - len(shown),

@@ -142,6 +142,7 @@ class Migration(migrations.Migration):
                 ("scripted", models.BooleanField(default=False)),
                 ("launched_by", models.CharField(max_length=200)),
                 ("schedule_id", models.CharField(default="", max_length=23)),
+                ("last_run", models.TextField(default="")),
                 ("idempotency_key", models.CharField(max_length=200, null=True)),
                 ("request_digest", models.CharField(default="", max_length=64)),
                 ("errand", models.BooleanField(default=False)),

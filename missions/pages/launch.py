@@ -3,6 +3,7 @@
 import hashlib
 import json
 import secrets
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cache, partial
 from typing import Any
@@ -28,7 +29,7 @@ from tenants.errors import Invalid, NotFound
 from tenants.models import Connector, Role
 from tenants.money import from_usd
 from tenants.pages.forms import Form
-from tenants.values import parse
+from tenants.values import SchemaT, parse
 
 PRESETS = {
     "overnight": ("Overnight", {"level": "full_auto", "max_steps": 12, checks.UNTIL: ""}),
@@ -72,25 +73,37 @@ LABELS = {
 @needs(Role.OPERATOR)
 def launch_page(request: Request) -> HttpResponse:
     earlier = get_mission(again) if (again := request.GET.get("again")) else None
-    form = Form(request, _initial(request, earlier))
+    form = Form(request, initial(request, earlier))
     carried = _attached_to(earlier) if earlier else []
-    if form.posted and "more" not in form.typed:
-        given = schema_fields.switched_off(form.typed) | {"verification_hooks": [*checks.typed_hooks(form).values()]}
-        if form.submit(NewMission, partial(_launch, request, form, earlier, carried), **given):
-            url = f"/missions/{form.result.id}/"
-            return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
-        checks.point_at_rows(form)
+    if submit(form, NewMission, partial(_launch, request, form, earlier, carried)):
+        url = f"/missions/{form.result.id}/"
+        return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
+    context = form_context(form) | {"carried": carried, "examples": examples}
+    return form.render("launch/form.html" if request.htmx else "launch/launch.html", context)
+
+
+def submit(form: Form, schema: type[SchemaT], service: Callable[[SchemaT], object], **given: Any) -> bool:
+    """`Form.submit`, for a form that holds a mission's settings."""
+    if not form.posted or "more" in form.typed:
+        return False
+    given |= schema_fields.switched_off(form.typed) | {"verification_hooks": [*checks.typed_hooks(form).values()]}
+    taken = form.submit(schema, service, **given)
+    checks.point_at_rows(form)
+    return taken
+
+
+def form_context(form: Form, placed: tuple[str, ...] = ()) -> dict[str, Any]:
+    """What launch/form.html needs. `placed` names the settings that the page shows somewhere else."""
+    folded = [field for field in _settings() if field.name not in placed]
     context = {
         "presets": [(key, name, json.dumps(values), _is_on(form, values)) for key, (name, values) in PRESETS.items()],
         "levels": [(level, LEVEL_NAMES[level], about) for level, about in LEVELS.items()],
-        "settings": _settings(),
-        "settings_in_error": any(form.error_at(field.name) for field in _settings()),
+        "settings": folded,
+        "settings_in_error": any(form.error_at(field.name) for field in folded),
         "checks": checks.rows_of(form),
-        "carried": carried,
-        "examples": examples,
         "workspaces": Workspace.objects.exclude(name="").order_by("name").values_list("name", flat=True)[:200],
     }
-    return form.render("launch/form.html" if request.htmx else "launch/launch.html", context | _outlook(form.values))
+    return context | _outlook(form.values)
 
 
 @needs(Role.OPERATOR)
@@ -121,7 +134,7 @@ def _is_on(form: Form, preset: dict[str, object]) -> bool:
     return all(str(form.values.get(name, "")) == str(value) for name, value in preset.items())
 
 
-def _initial(request: Request, earlier: Mission | None) -> dict[str, Any]:
+def initial(request: Request, earlier: Mission | None) -> dict[str, Any]:
     values = schema_fields.flattened(AutonomyConfig().model_dump(mode="json")) | {"key": secrets.token_hex(16)}
     if request.method == "GET" and (wanted := request.GET.get("example")):
         for example in (each for each in examples() if each.key == wanted):
@@ -131,11 +144,16 @@ def _initial(request: Request, earlier: Mission | None) -> dict[str, Any]:
     if earlier is None:
         values |= PRESETS.get(request.GET.get("preset", ""), PRESETS["overnight"])[1]
         return values | {name: request.GET[name] for name in ("text", "workspace") if name in request.GET}
-    settings = earlier.config.model_dump(mode="json")
+    return values | values_of(request, earlier.config) | {"text": earlier.text, "carry": True}
+
+
+def values_of(request: Request, config: AutonomyConfig) -> dict[str, Any]:
+    """Saved settings, as the form's fields."""
+    settings = config.model_dump(mode="json")
     hooks = checks.as_values(settings["verification_hooks"]) if request.method != "POST" else {}
     # A line can't hold an expiry, and a permission must not come back without its end.
-    rules = [_rule_line(rule) for rule in earlier.config.rules if rule.kind == "deny" or not rule.expires_in_hours]
-    return values | schema_fields.flattened(settings) | hooks | {"text": earlier.text, "rules": rules, "carry": True}
+    rules = [_rule_line(rule) for rule in config.rules if rule.kind == "deny" or not rule.expires_in_hours]
+    return schema_fields.flattened(settings) | hooks | {"rules": rules}
 
 
 def _rule_line(rule: Grant) -> str:
@@ -151,18 +169,27 @@ def _attached_to(mission: Mission) -> list[str]:
     return timeline.still_there(mission, (event.data["path"] for event in events))
 
 
-def _launch(request: Request, form: Form, earlier: Mission | None, carried: list[str], new: NewMission) -> Mission:
+def uploaded(request: Request) -> list[Attachment]:
     uploads = request.FILES.getlist("files")
-    attachments = [Attachment(each.name or "", files.whole(each.chunks(), each.size or 0)) for each in uploads]
-    # The same form sent twice launches once. Sent again with other content, it is another mission.
+    return [Attachment(each.name or "", files.whole(each.chunks(), each.size or 0)) for each in uploads]
+
+
+def request_key(form: Form, new: AutonomyConfig) -> str:
+    """The same form sent twice launches once. Sent again with other content, it is another mission."""
+    uploads = form.request.FILES.getlist("files")
     sent = (form.values["key"], new.model_dump_json(), [(each.name, each.size) for each in uploads])
+    return hashlib.sha256(repr(sent).encode()).hexdigest()
+
+
+def _launch(request: Request, form: Form, earlier: Mission | None, carried: list[str], new: NewMission) -> Mission:
+    attachments = uploaded(request)
     with ExitStack() as opened:
         if earlier and form.typed.get("carry") == "true":
-            for path in (path for path in carried if path not in {each.name for each in uploads}):
+            for path in (path for path in carried if path not in {each.path for each in attachments}):
                 with files.refusing():
                     file = opened.enter_context(earlier.workspace.folder.open(path))
                 attachments.append(Attachment(path, iter(partial(file.read, 2**20), b"")))
-        return launch(request.actor, new, attachments, idempotency_key=hashlib.sha256(repr(sent).encode()).hexdigest())
+        return launch(request.actor, new, attachments, idempotency_key=request_key(form, new))
 
 
 def _outlook(values: dict[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,13 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Uptime",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("seen_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Considered",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -43,6 +50,24 @@ class Migration(migrations.Migration):
             ],
             options={
                 "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Heartbeat",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("process", models.CharField(max_length=23)),
+                (
+                    "job",
+                    models.CharField(
+                        choices=[("web", "Web"), ("worker", "Worker"), ("scheduler", "Scheduler")], max_length=10
+                    ),
+                ),
+                ("at", models.DateTimeField()),
+                ("awake", models.CharField(default="", max_length=10)),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("process", "job"), name="one_heartbeat_per_job")],
             },
         ),
         migrations.CreateModel(
@@ -185,10 +210,101 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Probe",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("subject", models.CharField(max_length=23)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("reachable", models.BooleanField()),
+                ("found", models.JSONField()),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tenants.tenant",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="ReportHour",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("hour", models.PositiveSmallIntegerField(default=7)),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tenants.tenant",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Schedule",
+            fields=[
+                ("id", models.CharField(default=tenants.db.new_id, max_length=23, primary_key=True, serialize=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("name", models.CharField(max_length=100)),
+                ("mission", models.JSONField()),
+                ("timing", models.JSONField()),
+                ("own_workspace", models.CharField(max_length=50)),
+                ("if_waiting", models.CharField(default="replace", max_length=10)),
+                ("enabled", models.BooleanField(default=True)),
+                ("next_at", models.DateTimeField(null=True)),
+                ("zone", models.CharField(max_length=64)),
+                ("last_mission_id", models.CharField(default="", max_length=23)),
+                ("version", models.PositiveIntegerField(default=0)),
+                ("saved_by", models.CharField(max_length=200)),
+                ("request_key", models.CharField(max_length=200, null=True)),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tenants.tenant",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Slot",
+            fields=[
+                ("id", models.CharField(default=tenants.db.new_id, max_length=23, primary_key=True, serialize=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("number", models.PositiveIntegerField()),
+                ("due_at", models.DateTimeField()),
+                (
+                    "fate",
+                    models.CharField(
+                        choices=[
+                            ("ran", "Ran"),
+                            ("replaced", "Replaced"),
+                            ("skipped", "Skipped"),
+                            ("missed", "Missed"),
+                            ("no_budget", "No Budget"),
+                            ("failed", "Failed"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("detail", models.TextField(default="")),
+                ("count", models.PositiveIntegerField(default=1)),
+                ("mission_id", models.CharField(default="", max_length=23)),
+                (
+                    "schedule",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="nightshift.schedule",
+                    ),
+                ),
                 (
                     "tenant",
                     models.ForeignKey(
@@ -277,7 +393,27 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddConstraint(
+            model_name="probe",
+            constraint=models.UniqueConstraint(fields=("tenant", "subject"), name="one_probe_per_subject"),
+        ),
+        migrations.AddConstraint(
             model_name="reporthour",
             constraint=models.UniqueConstraint(fields=("tenant",), name="one_report_hour"),
+        ),
+        migrations.AddIndex(
+            model_name="schedule",
+            index=models.Index(fields=["next_at"], name="schedule_due"),
+        ),
+        migrations.AddIndex(
+            model_name="schedule",
+            index=models.Index(fields=["tenant", "id"], name="schedule_by_time"),
+        ),
+        migrations.AddConstraint(
+            model_name="schedule",
+            constraint=models.UniqueConstraint(fields=("tenant", "request_key"), name="one_schedule_per_key"),
+        ),
+        migrations.AddConstraint(
+            model_name="slot",
+            constraint=models.UniqueConstraint(fields=("schedule", "number"), name="one_slot_per_number"),
         ),
     ]

@@ -11,6 +11,7 @@ from django.utils import timezone
 from pydantic import Field
 
 from journal.record import record
+from journal.models import Event
 from nightshift.report import background
 from nightshift.report.models import DEFAULT_HOUR, Morning, Narration, ReportHour
 from nightshift.report.narrative import write_report
@@ -79,10 +80,16 @@ def write_due_mornings() -> list[threading.Thread]:
             day = tenant.last_day if tenant.claimed_until <= now else None
         else:
             day = slot.date() if slot > tenant.created_at and slot.date() > (tenant.last_day or date.min) else None
-        if day and tenant.pk not in _writers and len(_writers) < AT_ONCE:
+        if day and tenant.pk not in _writers and len(_writers) < AT_ONCE and not _has_just_woken(tenant, now):
             _writers[tenant.pk] = background.start(tenant, partial(write_morning, day))
             started.append(_writers[tenant.pk])
     return started
+
+
+def _has_just_woken(tenant: Tenant, now: datetime) -> bool:
+    """The downtime, and the runs that it cost, are recorded on waking. The report waits until it can include them."""
+    with across_tenants():
+        return Event.objects.filter(tenant=tenant, kind="machine.down", at__gt=now - SETTLING * 3).exists()
 
 
 def _last_slot(tenant: Tenant, hour: int, now: datetime) -> datetime:

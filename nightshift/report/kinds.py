@@ -62,6 +62,7 @@ MEANINGS: dict[str, Meaning] = {
     "delivery.failed": _alarm("Not delivered", "results were not delivered"),
     "card.expired": _alarm("Expired", "cards expired unanswered"),
     "schedule.missed": _alarm("Run missed", "scheduled runs were missed"),
+    "schedule.failed": _alarm("Run not started", "scheduled runs could not start"),
     "schedule.no_budget": _alarm("No budget", "scheduled runs had no budget"),
     "schedule.replaced": _alarm("Run replaced", "waiting runs were replaced"),
     "schedule.skipped": _alarm("Run skipped", "scheduled runs were skipped"),

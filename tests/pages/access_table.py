@@ -7,8 +7,11 @@ from missions.models import Action, Approval, Goal, Mission, Rule
 from nightshift.hives.models import Hive
 from nightshift.payments.models import Payment
 from nightshift.report.archive import write_morning
+from nightshift.schedules.service import NewSchedule, create
+from tenants.accounts import local_actor
 from tenants.models import Connector, Invitation, Member, Token
 from tenants.notifications.models import Channel
+from tenants.scoping import current_tenant
 
 ANYONE, VIEWER, OPERATOR, OWNER, ADMINISTRATOR = "anyone", "viewer", "operator", "owner", "administrator"
 USUAL = (VIEWER, OPERATOR)
@@ -57,6 +60,10 @@ ROUTES = {
     "/night-shift/mornings/{day}/": USUAL,
     "/night-shift/today/": USUAL,
     "/pulse/": USUAL,
+    "/schedules/": USUAL,
+    "/schedules/new/": OPERATOR,
+    "/schedules/{schedule_id}/": USUAL,
+    "/schedules/{schedule_id}/edit/": OPERATOR,
     "/settings/": USUAL,
     "/settings/autonomy/": OWNER_WRITES,
     "/settings/autonomy/preview/": OPERATOR,
@@ -69,6 +76,7 @@ ROUTES = {
     "/settings/data/": OWNER,
     "/settings/data/export/": OWNER,
     "/settings/guardrails/": OWNER,
+    "/settings/health/": OWNER_WRITES,
     "/settings/invitations/{invitation_id}/revoke/": OWNER,
     "/settings/members/": OWNER_WRITES,
     "/settings/members/{member_id}/": OWNER,
@@ -93,6 +101,7 @@ ROUTES = {
     "/v1/approvals": VIEWER,
     "/v1/approvals/{approval_id}/decision": OPERATOR,
     "/v1/autonomy/config": OWNER_WRITES,
+    "/v1/autonomy/status": VIEWER,
     "/v1/autonomy/tick": USUAL,
     "/v1/brain/propose-actions": OPERATOR,
     "/v1/channels": (OPERATOR, OWNER),
@@ -140,6 +149,10 @@ ROUTES = {
     "/v1/payments/{payment_id}": OWNER,
     "/v1/rules": USUAL,
     "/v1/rules/{rule_id}": USUAL,
+    "/v1/schedules": USUAL,
+    "/v1/schedules/{schedule_id}": USUAL,
+    "/v1/schedules/{schedule_id}/run": OPERATOR,
+    "/v1/schedules/{schedule_id}/slots": VIEWER,
     "/v1/tenant": OWNER_WRITES,
     "/v1/tenant/halt": OPERATOR,
 }
@@ -163,6 +176,7 @@ PARAMETERS = {
     "invitation_id": lambda: Invitation.objects.create(role=VIEWER, note=PRIVATE, expires_at=timezone.now()).pk,
     "day": lambda: write_morning(today := timezone.localdate()) or today,
     "channel_id": lambda: Channel.objects.create(name="pager", kind="slack").pk,
+    "schedule_id": lambda: create(local_actor(current_tenant()), NewSchedule(text=PRIVATE, repeat="hourly")).pk,
     "hive_id": lambda: Hive.objects.create(name="private-hive").pk,
     "payment_id": lambda: Payment.objects.create(amount=1, memo=PRIVATE, sent_at=timezone.now()).pk,
 }

@@ -13,6 +13,7 @@ from autonomy_site.management.base import BAD_USAGE, AutonomyCommand
 from missions.loop.lease import keeper
 from missions.loop.pool import Pool
 from nightshift.config import TenantConfig, apply_config, keeping_what_was_written
+from nightshift.health.process import serving
 from tenants.accounts import find_tenant, local_actor, setup_code
 from tenants.db import return_connection
 from tenants.notifications import links
@@ -59,12 +60,14 @@ class Command(AutonomyCommand):
         if pool:
             # SQLite's one writer waits this long for busy threads after each of its statements. The default is 5 ms.
             sys.setswitchinterval(0.0005)
-            pool.start()
-        try:
-            server.run([listener])
-        finally:
+        with serving():
             if pool:
-                pool.stop()
+                pool.start()
+            try:
+                server.run([listener])
+            finally:
+                if pool:
+                    pool.stop()
 
 
 def _draining_server(config: "uvicorn.Config") -> "uvicorn.Server":

@@ -3,9 +3,11 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from autonomy_site.management.base import CeleryCommand
+from nightshift.health.heartbeat import Job
 
 
 class Command(CeleryCommand):
+    job = Job.WORKER
     help = "Run missions as a Celery worker."
 
     def add_arguments(self, parser: CommandParser) -> None:
