@@ -30,6 +30,7 @@ from tenants.scoping import current_tenant
 from tenants.values import JsonObject, Storable
 
 MOST_RUN = 3
+MOST_ASKED_FOR = 5  # a weak model fills whatever the schema allows, until its reply is cut off
 MOST_PROPOSED = 20
 # Tools that need a mission's workspace, or a next turn to use their result, are of no use to a tick.
 FOR_TICKS = ("claim_mission", "post_to_hive", "invoke_agent", "initiate_payment", "call_webhook")
@@ -85,11 +86,12 @@ def _schema(tools: dict[str, type[Tool]]) -> dict[str, Any]:
     def shape(**properties: Any) -> dict[str, Any]:
         return {"type": "object", "properties": properties, "required": list(properties)}
 
+    rationale = {"type": "string", "maxLength": 200}
     choices = [
-        shape(action={"type": "string", "enum": [name]}, arguments=tool.parameters(), rationale={"type": "string"})
+        shape(action={"type": "string", "enum": [name]}, arguments=tool.parameters(), rationale=rationale)
         for name, tool in tools.items()
     ]
-    return shape(actions={"type": "array", "items": {"anyOf": choices}, "maxItems": MOST_PROPOSED})
+    return shape(actions={"type": "array", "items": {"anyOf": choices}, "maxItems": MOST_ASKED_FOR})
 
 
 def _claim_in_order(situation: Situation) -> Reply:

@@ -8,26 +8,28 @@ from tests.ticks.support import post, posts, proposes
 
 
 def test_a_kill_during_a_tick_and_during_its_payment_loses_nothing_and_repeats_nothing(site, model, sink):  # noqa: F811
-    config = site.folder / "config.json"
-    brain = model.provider()
-    config.write_text(json.dumps({"autonomy_enabled": True, "autonomy_interval_sec": 5, "brain_provider": brain}))
+    answer = proposes(post("Paying"), ("initiate_payment", {"connector": "shop", "amount_usd": "10"}))
+    model.on["actions"] = answer.but(until=threading.Event())
+    config = {
+        "autonomy_enabled": True,
+        "autonomy_interval_sec": 5,
+        "level": "auto_edit",
+        "instructions": "Pay.",
+        "brain_provider": model.provider(),
+    }
+    (site.folder / "config.json").write_text(json.dumps(config))
     site.environment["AUTONOMY_LEASE_SEC"] = "2"
-    site.up("--config", config)
+    site.up("--config", site.folder / "config.json")
     api = site.tenant()
     api.post("/connectors", name="shop", kind="payee", url=sink.url)
     api.patch("/tenant", payments_budget_usd="10")
-    api.put("/autonomy/config", **api.get("/autonomy/config") | {"level": "auto_edit"})
-    answer = proposes(post("Paying"), ("initiate_payment", {"connector": "shop", "amount_usd": "10"}))
-    model.on["actions"] = answer.but(until=threading.Event())
-    api.post("/hives", name="log")
-    api.post("/hives/log/posts", text="Pay the shop")
     eventually(lambda: model.usages)
 
     site.server.kill()
     model.on["actions"] = answer
     site.kill_and_restart()
     (card,) = eventually(api.cards)
-    assert posts(api) == ["Pay the shop", "Paying"]
+    assert posts(api) == ["Paying"]
     tenant = api.get("/tenant")
     assert tenant["reserved_usd"] == "0.00" and Decimal(tenant["spent_usd"]) >= model.bill
 

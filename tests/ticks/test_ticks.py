@@ -20,6 +20,7 @@ from tenants.notifications.models import Channel, Notice
 from tests.support.loopback import eventually
 from tests.support.missions import LocalApi, run_due
 from tests.support.model import Error, call, finish, say
+from tests.support.remotes import Agent
 from tests.ticks.support import at_once, claim, configure, kinds, post, posts, proposes, sweep_ticks, write_to
 
 SEND = "call_webhook", {"connector": "hook", "payload": {"a": 1, "b": 2}}
@@ -115,6 +116,18 @@ def test_ticks_that_propose_the_same_gated_action_make_one_card_even_after_an_un
     run_due()
     api.post("/autonomy/tick")
     assert (api.card()["kind"], len(webhook.received)) == ("outcome_unknown", 1)
+
+
+def test_a_tick_invokes_a_remote_agent_once_approved_and_the_next_sees_its_answer(api, model, allowed):
+    agent = allowed(Agent())
+    api.post("/connectors", name="tr", kind="agent", url=agent.url, secret="agent-secret-1234")
+    model.on["actions"] = proposes(("invoke_agent", {"connector": "tr", "message": "Hello"}))
+    (action,) = api.post("/autonomy/tick")["executed_actions"]
+    assert (action["status"], agent.calls) == ("waiting", [])
+    api.decide(api.card(), "approve")
+    run_due()
+    api.post("/autonomy/tick")
+    assert "invoke_agent on tr: done.\n<outside_content" in model.requests[-1].last and len(agent.calls) == 1
 
 
 def test_a_preview_runs_nothing_and_code_judges_the_risk(api, model, payee):
