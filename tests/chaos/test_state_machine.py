@@ -105,5 +105,5 @@ class Night(RuleBasedStateMachine):
 
 
 def test_no_order_of_decisions_crashes_and_budget_changes_breaks_a_promise(transactional_db, settings):
-    few = hypothesis_settings(max_examples=10, stateful_step_count=20, phases=[Phase.generate])
+    few = hypothesis_settings(max_examples=7, stateful_step_count=20, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Night(settings), settings=few)

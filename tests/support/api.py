@@ -11,6 +11,7 @@ from tests.support.loopback import eventually
 class Api:
     def __init__(self, token, url=None):
         self.token, self.url = token, url
+        self._handler = None if url else Client().handler
         self._headers = {"Authorization": f"Bearer {token}"}
         self._http = httpx2.Client(base_url=url, timeout=60, trust_env=False, verify=False) if url else None
 
@@ -20,7 +21,9 @@ class Api:
         if self._http:
             headers["Content-Type"] = "application/json"
             return self._http.request(method, f"/v1{path}", content=content, headers=headers)
-        return Client().generic(method, f"/v1{path}", content, "application/json", headers=headers)
+        client = Client()
+        client.handler = self._handler  # a new one would list all static files again
+        return client.generic(method, f"/v1{path}", content, "application/json", headers=headers)
 
     def _json(self, method, path, body=None):
         response = self.request(method, path, body)
