@@ -5,12 +5,12 @@ It runs as a process of its own. GET /tally answers what was sent to it since th
 
 import asyncio
 import json
-import os
 import re
 import subprocess
 import sys
 import time
 import urllib.request
+from bisect import bisect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -56,7 +56,7 @@ def _tally(requests: list[tuple[float, bytes]]) -> dict[str, Any]:
     prompts = (json.dumps([(parsed := json.loads(body)).get("tools"), parsed["messages"]]) for _, body in requests)
     shared = total = 0
     for before, prompt in pairwise(prompts):
-        shared += len(before) - 2 if prompt.startswith(before[:-2]) else len(os.path.commonprefix([before, prompt]))
+        shared += bisect(range(len(before)), False, key=lambda size: not prompt.startswith(before[: size + 1]))
         total += len(prompt)
     return {
         "requests": len(requests),

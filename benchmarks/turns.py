@@ -39,9 +39,7 @@ def main() -> None:
     def figure(runtime: str, shape: tuple[int, int], name: str) -> float:
         return float(median(run[name] for run in runs[runtime, shape]))
 
-    print(
-        "| | ms a turn, 20 missions of 10 | ms a turn, 1 of 200 | MB on disk | MB sent | A prefix of the request before |"
-    )
+    print("| | ms a turn, 20 missions of 10 | ms a turn, 1 of 200 | MB on disk | MB sent | Prefix of the last |")
     print("|---|---|---|---|---|---|")
     for runtime in pythons:
         short, long = (figure(runtime, shape, "ms_a_turn") for shape in (SHORT, LONG))

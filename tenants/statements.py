@@ -16,6 +16,7 @@ from tenants.models import TenantRow
 from tenants.scoping import current_tenant
 
 RowT = TypeVar("RowT", bound=TenantRow)
+Names = tuple[str, ...]
 
 
 def insert(row: TenantRow) -> None:
@@ -45,11 +46,13 @@ def select(model: type[RowT], *, lock: bool = False, **where: Any) -> list[RowT]
     return [model.from_db(DEFAULT_DB_ALIAS, names, found) for found in values(model, names, lock=lock, **where)]
 
 
-def values(model: type[TenantRow], names: tuple[str, ...], *, lock: bool = False, **where: Any) -> list[list[Any]]:
+def values(model: type[TenantRow], names: Names, *, lock: bool = False, **where: Any) -> list[list[Any]]:
     database = connections[DEFAULT_DB_ALIAS]
     where["tenant_id"] = current_tenant().pk
+    nulls = tuple(name for name, value in where.items() if value is None)
+    where = {name: value for name, value in where.items() if value is not None}
     with database.cursor() as cursor:
-        cursor.execute(_select_sql(model, names, tuple(where), lock), _prepared(model, where, database))
+        cursor.execute(_select_sql(model, names, tuple(where), nulls, lock), _prepared(model, where, database))
         rows = [list(row) for row in cursor.fetchall()]
     for place, convert, column in _converters(model, names):
         for row in rows:
@@ -68,7 +71,7 @@ def _fields(model: type[TenantRow]) -> "dict[str, Field[Any, Any]]":
 
 
 @cache
-def _converters(model: type[TenantRow], names: tuple[str, ...]) -> list[tuple[int, Callable[..., Any], Any]]:
+def _converters(model: type[TenantRow], names: Names) -> list[tuple[int, Callable[..., Any], Any]]:
     database = connections[DEFAULT_DB_ALIAS]
     columns = [_fields(model)[name].get_col(model._meta.db_table) for name in names]
     return [
@@ -90,14 +93,16 @@ def _insert_sql(model: type[TenantRow]) -> "tuple[str, list[Field[Any, Any]]]":
 
 
 @cache
-def _update_sql(model: type[TenantRow], names: tuple[str, ...], where: tuple[str, ...]) -> str:
+def _update_sql(model: type[TenantRow], names: Names, where: Names) -> str:
     assignments, conditions = _each(model, names, " = %s"), _each(model, where, " = %s", " AND ")
     return f'UPDATE "{model._meta.db_table}" SET {assignments} WHERE {conditions}'
 
 
 @cache
-def _select_sql(model: type[TenantRow], names: tuple[str, ...], where: tuple[str, ...], lock: bool) -> str:
+def _select_sql(model: type[TenantRow], names: Names, where: Names, nulls: Names, lock: bool) -> str:
     # On SQLite the transaction itself holds the one write lock.
     locking = " FOR NO KEY UPDATE" if lock and connections[DEFAULT_DB_ALIAS].features.has_select_for_update else ""
-    conditions = _each(model, where, " = %s", " AND ")
+    conditions = " AND ".join(
+        filter(None, [_each(model, where, " = %s", " AND "), _each(model, nulls, " IS NULL", " AND ")])
+    )
     return f'SELECT {_each(model, names)} FROM "{model._meta.db_table}" WHERE {conditions} ORDER BY "id"{locking}'

@@ -40,7 +40,7 @@ class Report:
     def __init__(self, actor: Actor, mission: Mission, script: scripts.Script, journal: Journal | None) -> None:
         self.id, self.workspace = mission.id, mission.workspace.root
         self._actor, self._script, self._journal = actor, script, journal
-        self._follower = Follower(mission.id, self._keep_entry)
+        self._follower = Follower(mission.id, self._keep_entry if journal else None)
 
     def __repr__(self) -> str:
         return f"<Report {self.id}: {self.status}, {self.reason}, {len(self.entries)} entries>"

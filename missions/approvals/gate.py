@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from django.db.models import Q
 from django.utils import timezone
 
 from missions.approvals import url_rule
 from missions.config import Level
 from missions.models import Mission, Rule
 from missions.tools.registry import Effect, Tool
+from tenants import statements
 
 UNASKED = {
     Level.SUGGEST: {Effect.READ},
@@ -36,10 +36,9 @@ class Verdict:
 
 
 def rules_for(mission: Mission) -> list[Rule]:
-    in_scope = Q(mission=None, schedule_id__in=("", mission.schedule_id))
-    if mission.shown_id:
-        in_scope |= Q(mission=mission.shown_id)
-    return list(Rule.objects.filter(in_scope, revoked_at=None).order_by("pk"))
+    shared = statements.select(Rule, mission_id=None, revoked_at=None)
+    own = statements.select(Rule, mission_id=mission.shown_id, revoked_at=None) if mission.shown_id else []
+    return [rule for rule in shared if rule.schedule_id in ("", mission.schedule_id)] + own
 
 
 def judge(tool: Tool, mission: Mission, rules: Sequence[Rule]) -> Verdict:

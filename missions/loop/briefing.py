@@ -20,12 +20,6 @@ _STATES = {
 }
 
 
-def all_goals(run: Run) -> list[Goal]:
-    """Every goal of the mission, with the changes that are only staged so far."""
-    stored = {goal.id: goal for goal in Goal.objects.filter(mission=run.mission).defer("brief")}
-    return sorted((stored | {goal.id: goal for goal in run.goals}).values(), key=lambda goal: goal.number)
-
-
 def catch_taint(run: Run) -> None:
     """Reading a workspace that outside content has reached flags the reader."""
     mission = run.mission
@@ -36,7 +30,7 @@ def catch_taint(run: Run) -> None:
 
 def briefing(run: Run, room: int) -> str:
     mission = run.mission
-    ended = [goal for goal in all_goals(run) if goal.status in _STATES]
+    ended = [goal for goal in run.goals if goal.status in _STATES]
     shown = ended[-GOALS_SHOWN:]
     each = max(200, min(4000, room // 4 // max(len(shown), 1)))
     files = ""

@@ -5,7 +5,6 @@ from dataclasses import asdict, replace
 
 from missions.brain import prompts
 from missions.loop import checks, escalation, planning, scripts
-from missions.loop.briefing import all_goals
 from missions.loop.claims import contradiction
 from missions.loop.context import Conversation
 from missions.loop.escalation import Rung
@@ -99,7 +98,7 @@ def _ask_for_advice(run: Run, failure: checks.Failure) -> None:
 
 def conclude(run: Run) -> None:
     """The planner calls the mission complete. One step towards seeing whether it is."""
-    mission, goals = run.mission, all_goals(run)
+    mission, goals = run.mission, list(run.goals)
     hooks: list[checks.AnyHook] = [*mission.config.hooks("mission"), *scripts.script_of(run).hooks]
     passed = mission.checks_passed or 0
     succeeded = [goal for goal in goals if goal.status in Goal.SUCCEEDED]

@@ -11,7 +11,7 @@ from missions.brain.messages import Prompt, Unparsed, structured
 from missions.brain.schemas import object_of
 from missions.loop import doom, escalation, scripts
 from missions.loop.asking import ask, prompt_room
-from missions.loop.briefing import all_goals, briefing
+from missions.loop.briefing import briefing
 from missions.loop.context import Conversation
 from missions.loop.escalation import Rung
 from missions.loop.run import Run
@@ -55,7 +55,7 @@ def _schema(may_be_complete: bool, most_goals: int) -> dict[str, Any]:
 
 def refill(run: Run) -> None:
     """No goal can run, so ask what comes next. After the last step this is asked once more, and nothing more runs."""
-    mission, known = run.mission, all_goals(run)
+    mission, known = run.mission, list(run.goals)
     notes = len(mission.notes)
     plan = _next_plan(run, known)
     if plan is None:
@@ -110,7 +110,7 @@ def _next_plan(run: Run, known: Sequence[Goal]) -> Plan | None:
 
 def titles_from_model(run: Run) -> list[str]:
     """For a script's proposer that builds on the model's."""
-    while (plan := _propose(run, all_goals(run))) is None:
+    while (plan := _propose(run, run.goals)) is None:
         pass  # `_propose` pauses the mission after a few tries
     return [goal.title for goal in plan.goals]
 

@@ -46,8 +46,8 @@ class Run(Change):
 
     @cached_property
     def goals(self) -> list[Goal]:
-        """The goals that were open when last read, and those added since."""
-        return state.open_goals(self.mission)
+        """Every goal of the mission, with the changes that are only staged so far."""
+        return sorted(statements.select(Goal, mission_id=self.mission.id), key=lambda goal: goal.number)
 
     @property
     def open_goals(self) -> list[Goal]:

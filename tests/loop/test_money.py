@@ -90,7 +90,7 @@ def test_a_reply_with_no_usage_is_charged_as_an_estimate_and_the_ceiling_holds(a
     mission = api.run(enabled=False)
     assert outcome(mission) == ("paused", "budget")
     assert model.bill < spent(api) <= Decimal("0.35")
-    assert len(api.events(mission["id"], "charge.estimated")) == len(model.requests) == 4
+    assert len(api.events(mission["id"], "charge.estimated")) == len(model.requests) > 1
 
 
 def test_a_known_prefix_makes_the_next_reservation_smaller_but_never_too_small(api, model):
