@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from django.db import Error as DatabaseFailure
 from django.db import connection
+from django.db.models import Q
 from django.utils import timezone
 
 from journal.record import record
@@ -47,8 +48,11 @@ class Heart:
                 Heartbeat.objects.bulk_create(
                     rows, update_conflicts=True, unique_fields=["process", "job"], update_fields=["at", "awake"]
                 )
-                if self._last is None:  # it stands in for those that died
-                    Heartbeat.objects.filter(job__in=self.jobs, at__lt=now - SILENT_AFTER).delete()
+                # It stands in for those that died. Skipping locked rows, two that wake together can't deadlock.
+                dead = Heartbeat.objects.filter(job__in=self.jobs, at__lt=now - SILENT_AFTER)
+                Heartbeat.objects.filter(
+                    pk__in=list(dead.select_for_update(skip_locked=True).values_list("pk", flat=True))
+                ).delete()
                 if Job.WORKER in self.jobs:
                     _note_uptime(now)
             self._last = now
@@ -56,7 +60,7 @@ class Heart:
     @contextmanager
     def beating(self, *jobs: Job, with_the_sweep: bool = False) -> Iterator[None]:
         """`with_the_sweep` leaves the beats to the sweep's chore, so that they stop if the sweep does."""
-        self.jobs, self._last = jobs, None
+        self.jobs, self._last, started_at = jobs, None, timezone.now()
         self.beat_if_due()
         return_connection()
         try:
@@ -65,7 +69,7 @@ class Heart:
         finally:
             with self._lock, suppress(DatabaseFailure), write():
                 self.jobs = ()
-                Heartbeat.objects.filter(process=self._process).delete()
+                Heartbeat.objects.filter(Q(process=self._process) | Q(job__in=jobs, at__lt=started_at)).delete()
 
 
 heart = Heart()
@@ -75,7 +79,8 @@ def _note_uptime(now: datetime) -> None:
     """The row's lock lets only one of several workers that start together tell of the gap."""
     uptime = Uptime.objects.select_for_update().get_or_create(pk=1, defaults={"seen_at": now})[0]
     if now - uptime.seen_at > DOWN_AFTER:
-        since, lasted = uptime.seen_at, duration((now - uptime.seen_at).total_seconds())
+        since = uptime.seen_at
+        lasted = duration((now - since.replace(second=0, microsecond=0)).total_seconds())  # as the two times read
         for tenant in Tenant.objects.filter(deleted_at=None, created_at__lt=now - DOWN_AFTER):
             with in_tenant(tenant):
                 text = f"Nothing could run for {lasted}, {span_in_words(since, now, tenant.timezone)}"

@@ -151,7 +151,7 @@ def write_file(fresh: dict[str, Any]) -> None:
         draft = file.with_suffix(".new")
         draft.touch(0o600)
         with draft.open("w") as out:
-            json.dump(whole, out, indent=1)
+            out.write(json.dumps(whole))  # not indented, which with many tenants is several times slower
             out.flush()
             os.fsync(out.fileno())
         draft.replace(file)

@@ -10,8 +10,8 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 from pydantic import Field
 
-from journal.record import record
 from journal.models import Event
+from journal.record import record
 from nightshift.report import background
 from nightshift.report.models import DEFAULT_HOUR, Morning, Narration, ReportHour
 from nightshift.report.narrative import write_report

@@ -1,6 +1,6 @@
 """The pages of schedules. Their form is the launch form, with a part for the time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -35,7 +35,7 @@ REPEATS = [
     ("monthly", "On the first of each month"),
     ("cron", "By a cron line"),
 ]
-IF_WAITING = [("replace", "Replace it with the new run"), ("skip", "Skip the new run")]
+IF_WAITING = [("replace", "Replace it"), ("skip", "Skip the new run")]
 FATES = {
     "ran": Look("Ran", "neutral", "play"),
     "replaced": Look("Replaced a waiting run", "waiting", "redo"),
@@ -79,7 +79,7 @@ def detail(request: Request, schedule_id: str) -> HttpResponse:
 
 def _act(request: Request, schedule: Schedule) -> HttpResponse:
     form, actor = Form(request), request.actor
-    acts = {
+    acts: dict[str, tuple[Callable[[], object], str]] = {
         "run": (partial(slots.run_now, actor, schedule.id), "Started a run."),
         "pause": (partial(service.set_paused, actor, schedule.id, True), "Paused. A run that is under way goes on."),
         "resume": (partial(service.set_paused, actor, schedule.id, False), "Resumed."),
@@ -136,7 +136,7 @@ def _answer(request: Request, form: Form, saved: bool, schedule: Schedule | None
         "repeats": REPEATS,
         "days": DAY_NAMES.items(),
         "if_waiting": IF_WAITING,
-        "channels": [("", "Nowhere: I will look here"), *channels],
+        "channels": [("", "No channel"), *channels],
     }
     template = "schedules/form.html" if request.htmx else "schedules/edit.html"
     return form.render(template, launch.form_context(form, placed=("deliver_to",)) | context)

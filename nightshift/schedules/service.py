@@ -5,6 +5,7 @@ from datetime import datetime
 from itertools import islice
 from typing import Annotated, Any, Literal
 
+from django.db import IntegrityError
 from django.db.models import F
 from django.utils import timezone
 from django.utils.text import slugify
@@ -87,13 +88,17 @@ def create(actor: Actor, new: NewSchedule, attachments: Sequence[Attachment] = (
         raise Conflict(f"There are {MAX_SCHEDULES} schedules already. Delete some first.")
     schedule = Schedule(request_key=key)
     _fill(schedule, actor, new)
-    schedule.own_workspace = f"{slugify(schedule.name)[:30].strip('-_') or 'schedule'}-{schedule.id[-6:]}"
+    words = slugify(" ".join(word for word in schedule.name.split()[:4] if "/" not in word))
+    schedule.own_workspace = f"{words[:30].strip('-_') or 'schedule'}-{schedule.id[-6:]}"
     rehearse(actor, mission_of(schedule), attachments)
-    with write():
-        if key and (earlier := Schedule.objects.filter(request_key=key).first()):
-            return earlier
-        schedule.save(force_insert=True)
-        _announce(actor, schedule, "created", f"Scheduled “{schedule.name}”: {timing_of(schedule).in_words()}")
+    try:
+        with write():
+            schedule.save(force_insert=True)
+            _announce(actor, schedule, "created", f"Scheduled “{schedule.name}”: {timing_of(schedule).in_words()}")
+    except IntegrityError:
+        if not key:
+            raise
+        return Schedule.objects.get(request_key=key)
     return schedule
 
 

@@ -1,6 +1,7 @@
 """Quiet hours: while they last, the outbox holds its messages."""
 
 import re
+import unicodedata
 from datetime import UTC, datetime, time, timedelta
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -21,7 +22,9 @@ from tenants.values import Input
 def read_time(value: object) -> object:
     if value is None or isinstance(value, time):
         return value
-    match = re.fullmatch(r"(\d\d?)(?:[:.](\d\d)(?::00)?)? ?(?:([ap])\.?m\.?)?", str(value).strip().lower())
+    text = unicodedata.normalize("NFKC", str(value)).strip().lower()
+    text = {"noon": "12", "midnight": "0"}.get(text, text)
+    match = re.fullmatch(r"(\d\d?)(?:[:.h]?(\d\d)(?::00)?)? ?(?:([ap])\.?m\.?|h)?", text)
     if not match or int(match[1]) > (12 if match[3] else 24) or int(match[2] or 0) > 59:
         raise ValueError("Give a time of day, such as 22:00.")
     hour = int(match[1]) % 12 + 12 * (match[3] == "p") if match[3] else int(match[1]) % 24

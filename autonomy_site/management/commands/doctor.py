@@ -38,9 +38,9 @@ class Command(AutonomyCommand):
 
     def _print(self, heading: str, components: dict[str, dict[str, str]]) -> None:
         self.stdout.write(heading)
-        styles = {"ok": self.style.SUCCESS, "warning": self.style.WARNING, "failed": self.style.ERROR, "idle": str}
+        styles = {"ok": self.style.SUCCESS, "warning": self.style.WARNING, "failed": self.style.ERROR}
         for name, found in components.items():
-            state = styles[found["state"]](f"{found['state']:<8}")
+            state = styles.get(found["state"], self.style.HTTP_SUCCESS)(f"{found['state']:<8}")
             self.stdout.write(f"  {state} {name}: {_printable(found['detail'])}")
             if found["fix"]:
                 self.stdout.write(f"{'':<11}Fix: {found['fix']}")
