@@ -38,7 +38,7 @@ def test_a_backup_of_running_missions_restores_whole_and_sends_nothing_again(ins
     def work(request):
         if request.mission == "Send":
             return finish() if request.turn else SEND
-        return write(f"{request.turn}.txt").but(delay=0.03) if busy else finish()
+        return write(f"{request.turn}.txt").but(delay=0.03 * request.turn) if busy else finish()
 
     model.on["work"] = work
     sender = api.launch("Send", enabled=False)
