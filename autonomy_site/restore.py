@@ -145,7 +145,7 @@ def pause_everything() -> int:
                 with state.changing(mission_id) as change:
                     paused += _pause(change)
             Autopilot.objects.update(enabled=False)
-            announce("backup.restored", "Restored a backup, paused its missions and switched autonomy off", "restore")
+            announce("backup.restored", "Restored a backup, and paused its missions, schedules and autonomy", "restore")
     return paused
 
 

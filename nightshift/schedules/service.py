@@ -158,7 +158,7 @@ def delete(actor: Actor, schedule_id: str) -> None:
 
 
 def follow_settings(kind: str, **_: object) -> None:
-    if kind == "tenant.halted":
+    if kind in ("tenant.halted", "backup.restored"):
         # The version of each is raised, so that a Run now that is under way starts nothing either.
         Schedule.objects.update(version=F("version") + 1)
         Schedule.objects.exclude(next_at=None).update(enabled=False, next_at=None)

@@ -6,9 +6,11 @@ import tarfile
 from contextlib import closing
 
 import pytest
+from django.utils import timezone
 
 from autonomy_site.backup import MANIFEST
-from autonomy_site.restore import _unpack
+from autonomy_site.restore import _unpack, pause_everything
+from nightshift.models import Schedule
 from tenants.errors import Invalid
 from tests.support.loopback import eventually
 from tests.support.missions import outcome
@@ -110,6 +112,14 @@ def test_a_restore_loses_nothing_that_the_folder_held(install, tmp_path):
     (aside,) = site.data_dir.glob("before-restore-*")
     assert (tenants(site.data_dir), tenants(aside)) == (["default"], ["default", "later"])
     assert "Put your saved key in" in succeeds(install().run("restore", file))
+
+
+def test_a_restored_schedule_does_not_catch_up_on_a_slot_that_may_have_run(offline_api):
+    with offline_api.scope():
+        schedule = Schedule.objects.create(mission={}, timing={}, next_at=timezone.now())
+        pause_everything()
+        schedule.refresh_from_db()
+    assert (schedule.enabled, schedule.next_at) == (False, None)
 
 
 def test_with_postgresql_both_commands_say_what_to_do(install, postgres, tmp_path):
