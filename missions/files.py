@@ -11,7 +11,7 @@ from missions import state
 from missions.models import Mission
 from missions.workspace import service as workspaces
 from missions.workspace.archive import zip_stream
-from missions.workspace.files import MAX_FILE_BYTES, Entry, MissingFile, WorkspaceError, printable
+from missions.workspace.files import MAX_FILE_BYTES, DiskFull, Entry, MissingFile, WorkspaceError, printable
 from tenants.access import Actor
 from tenants.errors import Invalid, NotFound, TooLarge
 from tenants.models import Role
@@ -23,6 +23,8 @@ def refusing() -> Iterator[None]:
         yield
     except MissingFile as error:
         raise NotFound(str(error)) from None
+    except DiskFull as error:
+        raise TooLarge(str(error)) from None
     except WorkspaceError as error:
         raise Invalid(str(error), field="path") from None
 

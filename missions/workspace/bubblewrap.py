@@ -174,9 +174,10 @@ def _limited_shell(command: Command) -> list[str]:
     """Memory has no limit here: Node, Go and the JVM reserve far more than they use. The supervisor measures it."""
     prlimit = shutil.which("prlimit", path=_SYSTEM_PATH) or "/usr/bin/prlimit"
     shell = shutil.which("bash", path=_SYSTEM_PATH) or "/bin/sh"
+    file_bytes = limits.MAX_FILE_BYTES_WHEN_FULL if command.is_full else limits.MAX_WRITTEN_FILE_BYTES
     ceilings = [
         "--core=0",
-        f"--fsize={_within_own_limit(resource.RLIMIT_FSIZE, limits.MAX_WRITTEN_FILE_BYTES)}",
+        f"--fsize={_within_own_limit(resource.RLIMIT_FSIZE, file_bytes)}",
         f"--nproc={_within_own_limit(resource.RLIMIT_NPROC, limits.MAX_PROCESSES)}",
     ]
     # If the machine runs out of memory between two measurements, the kernel is to end the command, not the server.

@@ -8,8 +8,9 @@ from typing import Literal
 MAX_OUTPUT_BYTES = 64 * 1024
 MAX_PROCESSES = 1024
 MAX_WRITTEN_FILE_BYTES = 2 * 1024**3
+MAX_FILE_BYTES_WHEN_FULL = 2**20  # the shell's own scratch files, so that a command can still delete
 
-Ending = Literal["exit", "timeout", "stopped", "memory"]
+Ending = Literal["exit", "timeout", "stopped", "memory", "disk"]
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Command:
     hidden: Sequence[Path] = ()
     network: bool = False
     cancelled: Callable[[], bool] = lambda: False
+    is_full: bool = False
+    disk_excess: Callable[[], str | None] = lambda: None
 
 
 @dataclass(frozen=True)

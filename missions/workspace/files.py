@@ -68,8 +68,9 @@ def is_bare_repository(has: Callable[[str], bool]) -> bool:
 
 
 class Folder:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, take_room: Callable[[int], None] = lambda size: None) -> None:
+        """`take_room` is told of bytes before they are written, and may raise DiskFull."""
+        self.root, self._take_room = root, take_room
 
     def clean(self, path: str) -> str:
         """The canonical relative form of a path."""
@@ -123,6 +124,8 @@ class Folder:
         """
         if mode is None:
             self._refuse_new_repository(self.clean(path))
+        with _explained(path):
+            self._take_room(0)  # before any folder is made
         with self.parent(self.changeable(path), create=True) as (folder, name):
             with suppress(FileNotFoundError):
                 status = os.lstat(name, dir_fd=folder)
@@ -137,6 +140,7 @@ class Folder:
                     for chunk in [content] if isinstance(content, bytes) else content:
                         if file.tell() + len(chunk) > MAX_FILE_BYTES:
                             raise _too_large(path)
+                        self._take_room(len(chunk))
                         file.write(chunk)
                     file.flush()
                     os.fsync(descriptor)

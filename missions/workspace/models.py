@@ -4,6 +4,7 @@ from django.conf import settings
 from django.db import models
 
 from missions.workspace.files import Folder
+from missions.workspace.room import Room, room_of
 from tenants.models import PublicRow
 
 
@@ -41,4 +42,8 @@ class Workspace(PublicRow):
 
     @property
     def folder(self) -> Folder:
-        return Folder(self.root)
+        return Folder(self.root, lambda size: self.room.take(size))
+
+    @property
+    def room(self) -> Room:
+        return room_of(self.root, self.history_folder, bool(self.host_folder))

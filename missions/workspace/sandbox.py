@@ -1,12 +1,14 @@
 """Runs a command in a sandbox, or not at all."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
 from missions.workspace.bubblewrap import Bubblewrap
 from missions.workspace.command import Command, CommandResult
 from missions.workspace.files import WorkspaceError
+from missions.workspace.room import Room
 
 __all__ = ["Backend", "Command", "CommandResult", "run", "unavailable_reason"]
 
@@ -38,6 +40,7 @@ def run(
     hidden: Sequence[Path] = (),
     network: bool = False,
     cancelled: Callable[[], bool] = lambda: False,
+    room: Room | None = None,
 ) -> CommandResult:
     """Run a shell command in a workspace. Raises WorkspaceError if it can't be started."""
     if reason := unavailable_reason():
@@ -48,4 +51,5 @@ def run(
         raise WorkspaceError(f"The command is longer than {MAX_COMMAND_BYTES:,} bytes. Put it in a file and run that.")
     if not root.is_dir():
         raise WorkspaceError("The workspace's folder does not exist.")
-    return backend.run(Command(command, root.resolve(), timeout_sec, memory_mb, toolchains, hidden, network, cancelled))
+    wanted = Command(command, root.resolve(), timeout_sec, memory_mb, toolchains, hidden, network, cancelled)
+    return backend.run(replace(wanted, is_full=room.is_full(), disk_excess=room.watch()) if room else wanted)

@@ -136,6 +136,7 @@ def run_command(
         hidden=_own_folders(),
         network=network,
         cancelled=cancelled,
+        room=workspace.room,
     )
 
 
@@ -144,6 +145,7 @@ def describe(ran: sandbox.CommandResult) -> str:
         "exit": f"Exit code {ran.exit_code}",
         "timeout": "Killed at the time limit",
         "memory": "Killed at the memory limit",
+        "disk": "Killed for lack of room",
         "stopped": "Interrupted before it ended",
     }[ran.ended_by]
     return f"{ending}\n{ran.output}".strip()

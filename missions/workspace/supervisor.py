@@ -85,6 +85,9 @@ def _watch(pipe: int, process: subprocess.Popen[bytes], first: int | None, comma
                     return "stopped"
             if first and now - measured >= _MEASURE_EVERY_SEC:
                 measured = now
+                if reason := command.disk_excess():
+                    output.note(reason)
+                    return "disk"
                 if processes := _processes(first):
                     seen = now
                     if excess := _excess(processes, command.memory_mb):
@@ -92,6 +95,8 @@ def _watch(pipe: int, process: subprocess.Popen[bytes], first: int | None, comma
                         return "memory"
                 elif now - seen > _PATIENCE_SEC and process.poll() is None:
                     raise WorkspaceError("The command was ended, because its use of memory can't be measured here.")
+    if reason := command.disk_excess():  # it was quicker than a measurement
+        output.note(reason)
     return "exit"
 
 
