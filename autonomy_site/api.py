@@ -1,13 +1,16 @@
 """The /v1 API, assembled from each app's routers."""
 
-from django.http import HttpRequest, HttpResponse
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from tenants.access import OWNER
 from tenants.errors import Refused
-from tenants.values import explain, problems
+from tenants.values import MAX_NESTING, explain, problems
 
+MOST_PROBLEMS = 20
 ROUTERS = [
     "tenants.api.router",
     "missions.api.missions.router",
@@ -38,13 +41,18 @@ def _error(request: HttpRequest, detail: str, status: int) -> HttpResponse:
 
 @api.exception_handler(Refused)
 def _refused(request: HttpRequest, error: Refused) -> HttpResponse:
-    return _error(request, str(error), error.status)
+    return JsonResponse({"detail": str(error)}, status=error.status, headers=error.headers)
+
+
+@api.exception_handler(RequestDataTooBig)
+def _too_large(request: HttpRequest, error: Exception) -> HttpResponse:
+    return _error(request, f"A JSON body can be at most {settings.DATA_UPLOAD_MAX_MEMORY_SIZE >> 20} MB.", 413)
 
 
 @api.exception_handler(ValidationError)
 def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
     # Each location starts with where the value came from and the view's name for it.
-    trimmed = [each | {"loc": each["loc"][2:] or each["loc"][-1:]} for each in error.errors]
+    trimmed = [each | {"loc": each["loc"][2:] or each["loc"][-1:]} for each in error.errors[:MOST_PROBLEMS]]
     return _error(request, explain(problems(trimmed)), 422)
 
 
@@ -55,6 +63,10 @@ def _unauthenticated(request: HttpRequest, error: AuthenticationError) -> HttpRe
 
 @api.exception_handler(HttpError)
 def _unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
+    if isinstance(error.__cause__, RequestDataTooBig):
+        return _too_large(request, error)
+    if isinstance(error.__cause__, RecursionError):
+        return _error(request, f"The body is nested more than {MAX_NESTING} levels deep.", 422)
     if error.status_code == 400:
-        return _error(request, "The body is not valid JSON, or is over 5 MB.", 422)
+        return _error(request, f"The body is not valid JSON: {error.__cause__}", 422)
     return _error(request, str(error), error.status_code)

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from a2wsgi import WSGIMiddleware
 from channels.routing import ProtocolTypeRouter
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.utils.module_loading import import_string
 
@@ -21,6 +22,10 @@ async def _http(scope: Any, receive: Any, send: Any) -> None:
     elif int(headers.get(b"content-length", 0)) > MAX_REQUEST_BYTES:
         await _refuse(send, 413, f"A request can be at most {MAX_REQUEST_BYTES >> 20} MB.")
     else:
+        if settings.SECURE_SSL_REDIRECT:
+            # Only a proxy's word that the client used HTTP leads to a redirect. If silence did too, a proxy that
+            # sends no such header would loop, and scripts on this machine could not use the bound address.
+            scope["scheme"] = "http" if headers.get(b"x-forwarded-proto") == b"http" else "https"
         await _django(scope, receive, send)
 
 

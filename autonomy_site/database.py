@@ -15,6 +15,11 @@ from filelock import FileLock
 
 from tenants.errors import Conflict
 
+_OWN_ENTRIES = (
+    *("workspaces", "snapshots", "locks", "autonomy.sqlite3*"),
+    *("secret_key", "encryption_key", "status.json", "address"),
+)
+
 
 def migrate() -> None:
     """Bring the database up to date. Processes that start together take turns, by a lock in the data folder."""
@@ -31,12 +36,20 @@ def apply_migrations() -> None:
 
 
 def keep_private() -> None:
-    """A data folder that was there before, such as a container's volume, may be open to everyone."""
+    """A data folder that was there before, such as a container's volume, may be open to everyone.
+
+    It may also hold other things, so it keeps its mode, and Autonomy's own entries in it are closed instead.
+    """
     for folder in (settings.DATA_DIR / "workspaces", settings.SNAPSHOT_DIR):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if connection.vendor == "sqlite":
         with suppress(FileExistsError):  # SQLite gives its other files the mode of this one
             Path(connection.settings_dict["NAME"]).touch(0o600, exist_ok=False)
+    for path in (path for pattern in _OWN_ENTRIES for path in settings.DATA_DIR.glob(pattern)):
+        # SQLite's files come and go. A key that is mounted read-only keeps its mode.
+        with suppress(OSError):
+            if (mode := path.stat().st_mode) & 0o077:
+                path.chmod(mode & 0o700)
 
 
 @cache

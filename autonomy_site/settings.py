@@ -9,13 +9,15 @@ from urllib.parse import unquote, urlsplit
 import environ
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
+from django.http.request import split_domain_port
 from pydantic import Field, TypeAdapter, ValidationError
 
 from autonomy_site.keys import stored_key
 from tenants.money import from_usd
-from tenants.values import Key, SmtpUrl, Url, Usd
+from tenants.values import Key, Origin, SmtpUrl, Typed, Url, Usd
 
 env = environ.Env()
+Count = Annotated[int, Field(ge=1), Typed]
 
 
 def text(name: str, kind: Any = str) -> Any:
@@ -43,8 +45,9 @@ OUTPUT_USD_PER_MTOK: Decimal | None = text("AUTONOMY_OUTPUT_USD_PER_MTOK", Usd)
 _budget = text("TENANT_BUDGET_USD", Usd)
 TENANT_BUDGET = from_usd(20 if _budget is None else _budget)
 PRIVATE_HOSTS: list[str] = env.list("AUTONOMY_PRIVATE_HOSTS", default=[])
-LEASE_SEC: float = text("AUTONOMY_LEASE_SEC", float) or 30
-THREADS: int = text("AUTONOMY_THREADS", int) or 256
+LEASE_SEC: float = text("AUTONOMY_LEASE_SEC", Annotated[float, Field(gt=0, le=86_400), Typed]) or 30
+THREADS: int = text("AUTONOMY_THREADS", Count) or 256
+WORKSPACE_MB: int = text("AUTONOMY_WORKSPACE_MB", Count) or 10_240
 KEEP_OUTPUT_DAYS: int | None = text("AUTONOMY_KEEP_OUTPUT_DAYS", Annotated[int, Field(ge=1, le=36_500)])
 KEEP_AWAKE: bool = text("AUTONOMY_KEEP_AWAKE", bool) is not False
 REDIS_URL: str = text("REDIS_URL") or ""
@@ -52,14 +55,17 @@ REDIS_URL: str = text("REDIS_URL") or ""
 SMTP_URL: str = text("AUTONOMY_SMTP_URL", SmtpUrl) or ""
 MAIL_FROM: str = text("AUTONOMY_MAIL_FROM") or ""
 
-PUBLIC_URL: str = (text("AUTONOMY_PUBLIC_URL", Url) or "").rstrip("/")
+PUBLIC_URL: str = text("AUTONOMY_PUBLIC_URL", Origin) or ""
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if PUBLIC_URL:
-    _public = urlsplit(PUBLIC_URL)
-    ALLOWED_HOSTS.append(_public.hostname or "")
-    CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
-    if _public.scheme == "https":
-        SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    ALLOWED_HOSTS.append(split_domain_port(urlsplit(PUBLIC_URL).netloc)[0])
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+if PUBLIC_URL.startswith("https:"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+    SECURE_HSTS_SECONDS = 7 * 86_400
+    # The browsers' preload list binds a whole domain for years. Only its owner can ask for that.
+    SILENCED_SYSTEM_CHECKS = ["security.W021"]
 
 DATABASES: dict[str, dict[str, Any]]
 if text("DATABASE_URL"):
@@ -68,7 +74,7 @@ if text("DATABASE_URL"):
         raise ImproperlyConfigured("DATABASE_URL must be a postgres:// address. Leave it unset for SQLite.")
     DATABASES["default"]["ENGINE"] = "autonomy_site.postgresql"
     DATABASES["default"]["OPTIONS"] = {
-        "pool": {"min_size": 1, "max_size": text("AUTONOMY_DATABASE_POOL", int) or 10, "reconnect_timeout": 15},
+        "pool": {"min_size": 1, "max_size": text("AUTONOMY_DATABASE_POOL", Count) or 10, "reconnect_timeout": 15},
         "connect_timeout": 10,
         # A frozen worker must not keep its row locks for longer than its lease.
         "options": f"-c idle_in_transaction_session_timeout={int(max(LEASE_SEC, 5) * 1000)}",
@@ -129,6 +135,9 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "tenants.access.AccessMiddleware",
+    "autonomy_site.rates.RateMiddleware",
+    "axes.middleware.AxesMiddleware",
+    "nightshift.sample.pages.fence",
 ]
 ROOT_URLCONF = "autonomy_site.urls"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -173,7 +182,8 @@ AXES_CLIENT_IP_CALLABLE = "tenants.passwords.counted_address"
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
 AXES_SENSITIVE_PARAMETERS = ["username", "ip_address", "current_password", "next"]
-SILENCED_SYSTEM_CHECKS = ["axes.W002"]  # the form itself shows a lock-out, so axes needs no middleware
+AXES_LOCKOUT_CALLABLE = "tenants.passwords.as_the_form_said"
+CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 10_000}}}
 MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 5 * 2**20
 

@@ -4,6 +4,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
 from tenants.access import API_PREFIX, needs
+from tenants.errors import Throttled
 from tenants.models import Tenant
 
 
@@ -34,6 +35,12 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     said = exception.args[0] if exception.args else None
     advice = said if isinstance(said, str) else "Nothing is at this address. Check it for a typing error."
     return _error(request, 404, "Not found", advice)
+
+
+def too_many(request: HttpRequest, error: Throttled) -> HttpResponse:
+    response = _error(request, error.status, "Too much at once", str(error))
+    response["Retry-After"] = error.headers["Retry-After"]
+    return response
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

@@ -3,6 +3,7 @@
 
 class Refused(Exception):
     status = 400
+    headers: dict[str, str] = {}
 
 
 class Invalid(Refused):
@@ -27,3 +28,11 @@ class Conflict(Refused):
 
 class TooLarge(Refused):
     status = 413
+
+
+class Throttled(Refused):
+    status = 429
+
+    def __init__(self, message: str, wait_sec: int) -> None:
+        super().__init__(message)
+        self.headers = {"Retry-After": str(wait_sec)}

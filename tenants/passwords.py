@@ -15,17 +15,16 @@ from django.http import HttpRequest, HttpResponse
 from tenants.access import memberships
 from tenants.accounts import Password, plain_username, set_password
 from tenants.db import write
-from tenants.errors import Invalid, NotFound, Refused
+from tenants.errors import Invalid, NotFound, Throttled
+from tenants.rates import Rate
 from tenants.scoping import in_tenant
 from tenants.signals import announce
 from tenants.values import Input
 
 BROWSER_COOKIE = "known_browser"
 BROWSER_KNOWN_SEC = 365 * 86_400
-
-
-class Throttled(Refused):
-    status = 429
+# Each guess costs a slow hash, whatever name it is for.
+GUESSES = Rate("wrong passwords from one address", a_minute=60)
 
 
 class PasswordChange(Input):
@@ -52,11 +51,21 @@ def counted_address(request: HttpRequest) -> str:
 
 
 def checked_user(request: HttpRequest, username: str, password: str) -> User | None:
-    user = authenticate(request, username=plain_username(username), password=password)
+    name, address = plain_username(username), counted_address(request)
+    if counted_name(request, {"username": name}) == name[:150]:  # a browser that is not known for this name
+        GUESSES.check(address)
+    user = authenticate(request, username=name, password=password)
     if getattr(request, "axes_locked_out", False):
         minutes = settings.AXES_COOLOFF_TIME.seconds // 60
-        raise Throttled(f"Too many wrong passwords. Try again in {minutes} minutes.")
+        raise Throttled(f"Too many wrong passwords. Try again in {minutes} minutes.", minutes * 60)
+    if user is None:
+        GUESSES.count(address)
     return user
+
+
+def as_the_form_said(request: HttpRequest, response: HttpResponse, credentials: object) -> HttpResponse:
+    """django-axes would replace the page, which already tells of the lock-out."""
+    return response
 
 
 def start_session(request: HttpRequest, response: HttpResponse, user: User) -> HttpResponse:

@@ -9,7 +9,16 @@ from functools import cache
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    PlainSerializer,
+    ValidationError,
+)
 
 from tenants.db import storable
 from tenants.errors import Invalid
@@ -108,6 +117,14 @@ def _url(value: str) -> str:
     return value
 
 
+def _origin(value: str) -> str:
+    """As a browser would send it: in lower case, in punycode, and without the default port."""
+    url = HttpUrl(value)
+    if url.path != "/" or url.query or url.fragment:
+        raise ValueError("Give an address with no path, such as https://autonomy.example.com.")
+    return str(url).rstrip("/")
+
+
 def _smtp_url(value: str) -> str:
     parts = urlsplit(value)
     has_more = parts.path.strip("/") or parts.query or parts.fragment
@@ -134,6 +151,7 @@ Usd = Annotated[
 JsonObject = Annotated[dict[str, Any], AfterValidator(storable_json)]
 TimeZone = Annotated[str, AfterValidator(_zone)]
 Url = Annotated[str, Field(max_length=2000), AfterValidator(_url)]
+Origin = Annotated[Url, AfterValidator(_origin)]
 SmtpUrl = Annotated[str, AfterValidator(_smtp_url)]
 Key = Annotated[str, Field(max_length=4000), AfterValidator(_key)]
 Slug = Annotated[

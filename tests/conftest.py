@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 from django.conf import settings as django_settings
+from django.core.cache import cache
 from hypothesis import settings as hypothesis_settings
 
 from missions.loop.pool import Pool
@@ -25,6 +26,11 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"CI must run every test. {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def _fresh_rates():
+    cache.clear()
 
 
 @pytest.fixture(scope="session")

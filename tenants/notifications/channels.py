@@ -10,7 +10,7 @@ from pydantic import Field
 from tenants import vault
 from tenants.access import Actor
 from tenants.db import write
-from tenants.errors import Conflict, Invalid
+from tenants.errors import Conflict, Invalid, Throttled
 from tenants.models import Role
 from tenants.notifications import sending, services, wire
 from tenants.notifications.models import Channel, Notice
@@ -92,7 +92,7 @@ def try_channel(actor: Actor, channel_id: str) -> str:
         channel = get_or_404(Channel.objects.all(), pk=channel_id)
         recent = Notice.objects.filter(topic="test", created_at__gt=timezone.now() - timedelta(minutes=1))
         if recent.count() >= TESTS_A_MINUTE:
-            raise Conflict(f"That makes {TESTS_A_MINUTE} tests in a minute. Wait a little.")
+            raise Throttled(f"That makes {TESTS_A_MINUTE} tests in a minute. Wait a little.", 60)
         # It is never due, so nothing tries it again.
         notice = Notice.objects.create(channel=channel, topic="test", title=message.title)
     error = wire.send(channel, message)

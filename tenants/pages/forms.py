@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, get_origin
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.template.loader import render_to_string
 from pydantic import ValidationError
 
 from tenants.errors import Forbidden, NotFound, Refused
@@ -30,6 +30,7 @@ class Form:
         self.values = {**(initial or {}), **self.typed}
         self.errors: dict[str, str] = {}
         self.status = 200
+        self.headers: dict[str, str] = {}
         self.result: Any = None
 
     @classmethod
@@ -58,6 +59,7 @@ class Form:
             raise
         except Refused as error:
             self.errors, self.status = {getattr(error, "field", WHOLE_FORM): str(error)}, error.status
+            self.headers = error.headers
         return not self.errors
 
     def data_for(self, schema: type[SchemaT]) -> dict[str, Any]:
@@ -78,7 +80,8 @@ class Form:
         return next((text for at, text in self.errors.items() if f"{at}.".startswith(f"{name}.")), "")
 
     def render(self, template: str, context: Mapping[str, Any] | None = None) -> HttpResponse:
-        return render(self.request, template, {"form": self, **(context or {})}, status=self.status)
+        page = render_to_string(template, {"form": self, **(context or {})}, self.request)
+        return HttpResponse(page, status=self.status, headers=self.headers)
 
 
 def lines(text: str) -> list[str]:

@@ -23,6 +23,7 @@ from tenants.values import parse
 if TYPE_CHECKING:
     import uvicorn
 
+MAX_HEADER_BYTES = MAX_SOCKET_MESSAGE_BYTES = 64 * 1024
 EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
@@ -44,7 +45,13 @@ class Command(AutonomyCommand):
         if options["config"]:
             _apply(options["config"])
         config = uvicorn.Config(
-            "autonomy_site.asgi:application", lifespan="off", log_config=None, timeout_graceful_shutdown=2
+            "autonomy_site.asgi:application",
+            lifespan="off",
+            log_config=None,
+            timeout_graceful_shutdown=2,
+            http="h11",  # the other parser keeps headers of any size in memory
+            h11_max_incomplete_event_size=MAX_HEADER_BYTES,
+            ws_max_size=MAX_SOCKET_MESSAGE_BYTES,
         )
         config.load()
         self.stdout.write(f"Autonomy is at {settings.PUBLIC_URL}/ with its data in {settings.DATA_DIR}")
