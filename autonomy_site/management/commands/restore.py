@@ -33,7 +33,7 @@ class Command(AutonomyCommand):
                 self.stdout.write(f"What the folder held is now in {restored.set_aside}.")
             self.stdout.write(_about_the_key(restored))
         self.stdout.write(
-            f"Autonomy and schedules are off, and {paused} unfinished mission{' is' if paused == 1 else 's are'} paused. "
+            f"Ticks and schedules are off, and {paused} unfinished mission{' is' if paused == 1 else 's are'} paused. "
             "What was sent or spent after the backup is not on record: check before you resume anything."
         )
 
