@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from missions.brain import json_calls
 from missions.brain.messages import ChatMessage, Prompt
 from missions.brain.provider import Brain
-from missions.brain.schemas import plain
+from missions.brain.schemas import plain, without_large_bounds
 
 # At the 0.8 to 1 that local servers default to, a small model miscopies the names that it is given.
 JSON_CALL_TEMPERATURE = 0.1
@@ -31,7 +31,7 @@ def request_body(brain: Brain, prompt: Prompt) -> bytes:
     if prompt.schema and "json_schema" not in rejected:
         # A choice at the top only narrows a schema. Local servers enforce it, and OpenAI refuses it.
         schema = {key: value for key, value in prompt.schema.items() if key != "anyOf" or brain.traits.server}
-        schema = plain(schema) if "schema_keywords" in rejected else schema
+        schema = plain(schema) if "schema_keywords" in rejected else without_large_bounds(schema)
         body["response_format"] = {"type": "json_schema", "json_schema": {"name": prompt.purpose, "schema": schema}}
     elif prompt.schema and "json_object" not in rejected:
         body["response_format"] = {"type": "json_object"}

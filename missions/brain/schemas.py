@@ -6,6 +6,8 @@ from missions.brain.loose import listed, mapping
 
 _PLAIN_KEYWORDS = ("type", "description", "properties", "required", "items", "anyOf", "enum")
 _MOST_REFERENCES = 200
+_BOUNDS = ("minLength", "maxLength", "minItems", "maxItems")
+_LARGEST_BOUND = 1000
 
 
 def object_of(**properties: Any) -> dict[str, Any]:
@@ -33,6 +35,19 @@ def without_references(schema: dict[str, Any]) -> dict[str, Any]:
         return {key: expand(value, inside) for key, value in node.items()}
 
     return {key: expand(value, ()) for key, value in schema.items() if key not in ("$defs", "definitions")}
+
+
+def without_large_bounds(node: Any) -> Any:
+    """llama.cpp spells a bound out in its grammar. Past 2,000 it gives up, and silently enforces nothing at all."""
+    if isinstance(node, list):
+        return [without_large_bounds(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    return {
+        key: without_large_bounds(value)
+        for key, value in node.items()
+        if not (key in _BOUNDS and isinstance(value, int) and value > _LARGEST_BOUND)
+    }
 
 
 def plain(schema: dict[str, Any]) -> dict[str, Any]:

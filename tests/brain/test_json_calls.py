@@ -1,6 +1,7 @@
 """Servers and models that have no working native tool calls, and the connection test."""
 
 import itertools
+import re
 from datetime import timedelta
 
 import pytest
@@ -56,6 +57,14 @@ def test_json_calls_can_be_chosen_and_leave_no_tool_roles(api, model):
     assert [message["role"] for message in last.messages] == ["system", "user", "assistant", "user"]
     assert (last.messages[2]["content"], last.tools, last.goal) == (WRITES.text, [], "Do the work")
     assert "write_file(path, content)" in last.messages[0]["content"]
+
+
+def test_the_schema_holds_no_bound_that_would_make_llama_cpp_drop_all_of_it(api, model):
+    api.use(model, tool_calls="json")
+    api.run()
+    schema = str(model.asked("tool_call")[0].body["response_format"])
+    assert "post_to_hive" in schema
+    assert all(int(bound) <= 1000 for bound in re.findall(r"'m(?:in|ax)(?:Length|Items)': (\d+)", schema))
 
 
 def test_a_model_can_still_just_answer(api, model):
