@@ -9,7 +9,7 @@ from django.utils import timezone
 from missions.brain.checkup import check_brain
 from missions.brain.provider import SETTINGS_PATH, Brain, Unusable, current_brain
 from nightshift.health.findings import Finding
-from nightshift.health.models import Probe
+from nightshift.health.models import Heartbeat, Probe
 from tenants.access import Actor
 from tenants.addresses import AddressRefused, endpoint, permitted_addresses
 from tenants.db import return_connection, write
@@ -85,3 +85,5 @@ def _keep(subject: str, reachable: bool, found: Finding) -> None:
 def follow_settings(kind: str, **_: object) -> None:
     if kind == "brain.changed":
         Probe.objects.filter(subject=BRAIN).delete()
+    elif kind == "backup.restored":  # the processes that ran as it was made did not crash
+        Heartbeat.objects.all().delete()

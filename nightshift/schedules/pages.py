@@ -22,7 +22,6 @@ from tenants.access import Request, needs
 from tenants.errors import Invalid
 from tenants.models import Role
 from tenants.money import from_usd
-from tenants.notifications.models import Channel
 from tenants.pages.forms import Form, number_in
 
 SLOTS_SHOWN = 50
@@ -130,16 +129,14 @@ def _answer(request: Request, form: Form, saved: bool, schedule: Schedule | None
         messages.success(request, "Saved the schedule.")
         url = f"/schedules/{form.result.id}/"
         return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
-    channels = [(name, name) for name in Channel.objects.order_by("name").values_list("name", flat=True)]
     context = {
         "schedule": schedule,
         "repeats": REPEATS,
         "days": DAY_NAMES.items(),
         "if_waiting": IF_WAITING,
-        "channels": [("", "No channel"), *channels],
     }
     template = "schedules/form.html" if request.htmx else "schedules/edit.html"
-    return form.render(template, launch.form_context(form, placed=("deliver_to",)) | context)
+    return form.render(template, launch.form_context(form) | context)
 
 
 def _shown(schedule: Schedule) -> dict[str, Any]:

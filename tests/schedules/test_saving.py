@@ -1,4 +1,6 @@
+from autonomy_site.restore import pause_everything
 from missions.config import AutonomyConfig
+from nightshift.health.heartbeat import Heart, Job
 from tenants.models import Role
 from tests.schedules.support import come_to, fates, next_runs, schedule
 from tests.support.missions import LocalApi, run_due
@@ -38,6 +40,15 @@ def test_stopping_everything_pauses_it_and_a_pause_is_not_made_up_for(offline_ap
     api.patch(path, paused=False)
     come_to(clock, "2027-03-01T18:20")
     assert (fates(api, path), next_runs(api, path)[0]) == (["ran"], "2027-03-01T19:00")
+
+
+def test_a_restored_backup_repeats_no_run_and_holds_no_dead_worker(offline_api, clock):
+    path = schedule(offline_api)
+    with Heart().beating(Job.WORKER, with_the_sweep=True):
+        pause_everything()
+        come_to(clock, "2027-03-01T18:10")
+        assert (offline_api.get(path)["paused"], fates(offline_api, path)) == (True, [])
+        assert offline_api.get("/autonomy/status")["components"]["worker"]["state"] == "idle"
 
 
 def test_every_setting_reaches_the_run_and_an_edit_keeps_the_others(api):
