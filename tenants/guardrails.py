@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, Literal
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 import re2  # type: ignore[import-untyped]
 
@@ -151,7 +151,7 @@ class _Scanner:
 def _scanner(policy: Policy) -> _Scanner:
     secrets = tuple(
         Format(_STORED_SECRET, _any_form_of(secret))
-        for secret in dict.fromkeys(map(str.strip, policy.secrets))
+        for secret in dict.fromkeys(part for whole in policy.secrets for part in _with_its_tokens(whole.strip()))
         if len(secret) >= SHORTEST_SECRET and not _PLACEHOLDERS.fullmatch(secret.lower().replace("_", "-"))
     )
     formats: dict[Kind, tuple[Format, ...]] = {
@@ -161,6 +161,14 @@ def _scanner(policy: Policy) -> _Scanner:
         "national_id": NATIONAL_IDS if policy.mask_national_ids else (),
     }
     return _Scanner([_Rule(Hit(kind, each.what), each) for kind, group in formats.items() for each in group])
+
+
+def _with_its_tokens(secret: str) -> list[str]:
+    """An address that is kept as a secret holds a password or token, which may turn up alone. Plain words are left."""
+    if "/" not in secret:
+        return [secret]
+    parts = [*map(unquote, re.findall(r"://[^/:]*:([^/]+)@", secret)), *re.findall(r"[\w-]{20,}", secret)]
+    return [secret, *(part for part in parts if not re.fullmatch(r"[a-z_-]+", part))]
 
 
 def _any_form_of(secret: str) -> str:
