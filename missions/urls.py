@@ -17,6 +17,7 @@ from missions.pages import (
 urlpatterns = [
     path("launch/", launch.launch_page),
     path("launch/outlook/", launch.outlook),
+    path("launch/rule/", launch.new_rule),
     path("launch/check/", launch.new_check),
     path("missions/", missions.index),
     path("missions/<str:mission_id>/", missions.overview),

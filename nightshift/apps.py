@@ -9,11 +9,13 @@ class NightshiftConfig(AppConfig):
     def ready(self) -> None:
         from journal.record import appended
         from missions.approvals.rules import schedule_sources
+        from missions.brain.provider import script_samples
         from missions.loop.sweep import every
         from nightshift.health import probes, status
         from nightshift.health.heartbeat import heart
         from nightshift.payments.tool import follow_actions
         from nightshift.report import archive
+        from nightshift.sample import script
         from nightshift.schedules import service as schedules
         from nightshift.schedules.slots import start_due_runs
         from nightshift.ticks.state import follow_settings
@@ -29,6 +31,7 @@ class NightshiftConfig(AppConfig):
         changed.connect(probes.follow_settings)
         ticked.connect(status.write_after_tick)
         schedule_sources.append(schedules.names)
+        script_samples(script)
         appended.connect(follow_actions)
         for tools in ("hives.tools", "ticks.claim"):
             import_module(f"nightshift.{tools}")

@@ -6,6 +6,7 @@ from django.shortcuts import render
 from missions.models import Mission
 from missions.pages import inbox, launch
 from missions.pages.missions import UNDER_WAY
+from nightshift.sample.story import TO_UNDO
 from tenants import ledger
 from tenants.access import Request
 
@@ -14,6 +15,8 @@ SHOWN = 6
 
 def today(request: Request) -> HttpResponse:
     context = _now() | launch.quick_form(request)
+    if request.actor.tenant.is_sample:
+        context["to_undo"] = Mission.objects.filter(text=TO_UNDO.text).first()
     return render(request, "today/today.html", context)
 
 

@@ -5,12 +5,14 @@ from nightshift.health.pages import health
 from nightshift.hives import pages as hives
 from nightshift.payments.pages import payments
 from nightshift.report import pages as report
+from nightshift.sample import pages as sample
 from nightshift.schedules import pages as schedules
 from nightshift.ticks import pages as ticks
 
 urlpatterns = [
     path("", today.today),
     path("today/now/", today.now),
+    path("sample/", sample.play),
     path("night-shift/", report.night_shift),
     path("night-shift/today/", report.today),
     path("night-shift/hour/", report.report_hour),

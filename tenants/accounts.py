@@ -57,7 +57,7 @@ class FirstOwner(NewUser):
     timezone: TimeZone = "UTC"
 
 
-def _get_or_create(slug: str) -> tuple[Tenant, bool]:
+def get_or_create_tenant(slug: str) -> tuple[Tenant, bool]:
     with write():
         tenant, created = Tenant.objects.get_or_create(slug=slug)
         if created:
@@ -71,7 +71,7 @@ def _get_or_create(slug: str) -> tuple[Tenant, bool]:
 
 
 def create_tenant(new: NewTenant) -> Tenant:
-    tenant, created = _get_or_create(new.slug)
+    tenant, created = get_or_create_tenant(new.slug)
     if not created:
         raise Conflict(f"There is already a tenant named {new.slug}.")
     return tenant
@@ -84,7 +84,7 @@ def find_tenant(slug: str = DEFAULT_TENANT) -> Tenant:
         return tenant
     if slug != DEFAULT_TENANT:
         raise NotFound(f"There is no tenant named {slug}. Make it with: autonomy tenant create {slug}")
-    return _get_or_create(slug)[0]
+    return get_or_create_tenant(slug)[0]
 
 
 def local_actor(tenant: Tenant, name: str = "the command line") -> Actor:

@@ -16,7 +16,7 @@ def this_month() -> date:
 def set_aside(tenant: Tenant) -> None:
     """Move the tenant's charges on the allowance out of its ledger, as one sum for each month."""
     allowance = Budget.objects.select_for_update().filter(kind=Budget.Kind.ALLOWANCE).first()
-    if allowance is None:
+    if allowance is None or tenant.is_sample:
         return
     charges = Charge.objects.filter(on_allowance=True)
     by_month = charges.values_list(TruncMonth("at", DateField(), UTC)).annotate(Sum("amount"))

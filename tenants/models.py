@@ -8,6 +8,9 @@ from django_scopes import ScopedManager, ScopeError
 from tenants.db import new_id
 from tenants.scoping import current_tenant
 
+# No name that a person gives a tenant can hold a dot.
+SAMPLE_PREFIX = "sample."
+
 
 class Role(models.TextChoices):
     VIEWER = "viewer"
@@ -32,6 +35,11 @@ class Tenant(models.Model):
 
     def __str__(self) -> str:
         return self.slug
+
+    @property
+    def is_sample(self) -> bool:
+        """It holds one user's sample night, and nothing else."""
+        return self.slug.startswith(SAMPLE_PREFIX)
 
 
 class TenantRow(models.Model):

@@ -45,7 +45,7 @@ def standings(month: date) -> list[Standing]:
     """Failures and spend are those of that month in UTC. The number of queries does not depend on the tenants."""
     start, end = period_bounds(Period.MONTH, datetime.combine(month, time(), UTC), UTC)
     with across_tenants():
-        found = {t.pk: Standing(t.slug, bool(t.deleted_at)) for t in Tenant.objects.order_by("slug")}
+        found = {t.pk: Standing(t.slug, bool(t.deleted_at)) for t in Tenant.objects.order_by("slug") if not t.is_sample}
         listed = list(found.values())
         of = defaultdict(lambda: Standing(""), found)  # a tenant that is made meanwhile is left out
         for budget in Budget.objects.filter(kind=Budget.Kind.ALLOWANCE):

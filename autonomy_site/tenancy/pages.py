@@ -22,7 +22,7 @@ from tenants.carry_over import this_month
 from tenants.db import write
 from tenants.errors import NotFound
 from tenants.invitations import NewInvitation, invite, revoke_invitation
-from tenants.models import Role, Tenant
+from tenants.models import SAMPLE_PREFIX, Role, Tenant
 from tenants.pages.forms import Form
 from tenants.pages.people import full_link
 from tenants.paging import get_or_404
@@ -48,7 +48,7 @@ def instance(request: Request) -> HttpResponse:
         slug, link = create.result
         create = Form(request, posted=False, prefix="new")
     if change.posted:
-        tenant = get_or_404(Tenant.objects.filter(deleted_at=None), slug=slug)
+        tenant = get_or_404(Tenant.objects.filter(deleted_at=None).exclude(slug__startswith=SAMPLE_PREFIX), slug=slug)
         with in_tenant(tenant):
             done = _change(change, action, local_actor(tenant, administrator))
         if done and action != "invite":
@@ -130,3 +130,12 @@ def data(request: Request) -> HttpResponse:
 def export(request: Request) -> StreamingHttpResponse:
     name = f"autonomy-{request.actor.tenant.slug}-{timezone.localdate()}.zip"
     return StreamingHttpResponse(export_tenant(request.actor), "application/zip", headers=_attachment(name))
+
+
+@require_POST
+def remove_sample(request: Request) -> HttpResponse:
+    tenant = request.actor.tenant
+    if tenant.is_sample:
+        delete_tenant(local_actor(tenant, request.actor.name), Deletion(confirmation=tenant.slug))
+        messages.success(request, "Removed the sample night.")
+    return redirect("/")

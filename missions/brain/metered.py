@@ -58,7 +58,7 @@ def ask(brain: Brain, prompt: Prompt, payer: Payer | None = None) -> Reply:
     """Raises Unusable, OverBudget or Crowded before the call, and BrainFailure after it."""
     payer = payer or TenantPayer()
     if brain.offline:
-        return _ask_offline(prompt, payer)
+        return _ask_offline(brain, prompt, payer)
     asked = brain
     while True:  # each turn of this gives up a part of the request, and there are few
         try:
@@ -121,10 +121,10 @@ def _ask_server(brain: Brain, prompt: Prompt, payer: Payer) -> tuple[Reply, Any]
     return reply, completion
 
 
-def _ask_offline(prompt: Prompt, payer: Payer) -> Reply:
+def _ask_offline(brain: Brain, prompt: Prompt, payer: Payer) -> Reply:
     if prompt.offline is None:
         raise Unusable("This needs a real model, and none is connected.")
-    charge = Charge(purpose=prompt.purpose, model="offline", amount=0)
+    charge = Charge(purpose=prompt.purpose, model=brain.model, amount=0)
     payer.reserve(charge, None)
     payer.settle(charge, 0, Usage())
     return prompt.offline()

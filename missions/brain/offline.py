@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from django.utils.text import slugify
 
@@ -15,6 +15,14 @@ _STAGES = {
     "List the open questions": ["Which facts have to be looked up?", "Who could answer them?", "What could go wrong?"],
     "Plan the next steps": ["What is the smallest useful step?", "What does it need?", "How will it be checked?"],
 }
+
+
+class Recipe(Protocol):
+    """What answers in a model's place: this module, or the sample night's script."""
+
+    def plan(self, mission_text: str, titles_started: Sequence[str]) -> Reply: ...
+
+    def work(self, mission_text: str, goal_title: str, messages: Sequence[ChatMessage]) -> Reply: ...
 
 
 def goal_titles(mission_text: str) -> list[str]:
@@ -38,15 +46,17 @@ def work(mission_text: str, goal_title: str, messages: Sequence[ChatMessage]) ->
             f"# {stage}\n\n> Made by the offline brain from a fixed template. No model read this mission.\n\n"
             f"**Mission:** {mission_text}\n\n{questions}"
         )
-        return _call(f"{LABEL} I'll put a worksheet for this goal in {path}.", "write_file", path=path, content=content)
+        return tool_call(
+            f"{LABEL} I'll put a worksheet for this goal in {path}.", "write_file", path=path, content=content
+        )
     written = [line for line in results[0].splitlines() if line.startswith("Wrote ")]
     if not written:
-        return _call("", "finish_goal", status="failed", summary=f"{LABEL} No worksheet was made. {results[0]}")
+        return tool_call("", "finish_goal", status="failed", summary=f"{LABEL} No worksheet was made. {results[0]}")
     path = written[0].removeprefix("Wrote ").rpartition(" (")[0]
     summary = f"{LABEL} Wrote {path}, a worksheet from a template. Connect a model for real work."
-    return _call("", "finish_goal", status="done", summary=summary, files=[path])
+    return tool_call("", "finish_goal", status="done", summary=summary, files=[path])
 
 
-def _call(text: str, name: str, **arguments: Any) -> Reply:
+def tool_call(text: str, name: str, **arguments: Any) -> Reply:
     message = {"content": text, "tool_calls": [{"function": {"name": name, "arguments": arguments}}]}
     return read_reply({"choices": [{"message": message}]}, lambda value: value)

@@ -10,6 +10,7 @@ from django.conf import settings
 from pydantic import BeforeValidator, Field, model_validator
 
 from missions.brain.models import OwnBrain
+from missions.brain.offline import Recipe
 from missions.brain.prices import FREE, FlatPrice, Price, listed_price
 from missions.brain.traits import Traits, known_models, store
 from tenants import vault
@@ -19,6 +20,7 @@ from tenants.db import write
 from tenants.errors import Invalid
 from tenants.guardrails import mask
 from tenants.models import Role
+from tenants.scoping import current_tenant
 from tenants.signals import announce
 from tenants.values import Choice, Input, Key, Storable, Typed, Url, Usd
 
@@ -75,6 +77,7 @@ class Brain:
     allowed_host: str = ""
     from_environment: bool = False
     known: dict[str, Traits] = field(default_factory=dict, compare=False)  # by model; `learn` adds to it
+    script: Recipe | None = None  # for an offline brain that follows this in place of its templates
 
     @property
     def offline(self) -> bool:
@@ -171,6 +174,12 @@ class Brain:
 
 
 OFFLINE = Brain(BrainProvider(kind="offline"), "offline")
+_sample = OFFLINE
+
+
+def script_samples(script: Recipe) -> None:
+    global _sample
+    _sample = replace(OFFLINE, model="sample script", script=script)
 
 
 def _flat(input_usd: Decimal | None, output_usd: Decimal | None) -> FlatPrice | None:
@@ -195,6 +204,8 @@ def own_provider() -> BrainProvider | None:
 
 
 def current_brain() -> Brain:
+    if current_tenant().is_sample:
+        return _sample
     if own := OwnBrain.objects.first():
         provider = BrainProvider.model_validate(own.provider)
         if provider.kind == "offline":

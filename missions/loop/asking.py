@@ -36,7 +36,7 @@ def brain_of(run: Run) -> Brain:
         except Refused as error:
             run.pause(Reason.BRAIN_ERROR, str(error))
     brain = run.brain
-    if brain.offline and not mission.offline:
+    if brain.offline and not (mission.offline or brain.script):
         run.pause(Reason.BRAIN_ERROR, "Its model is no longer connected. Connect one, and it goes on.")
     if mission.context_tokens:
         brain = replace(brain, provider=brain.provider.model_copy(update={"context_tokens": mission.context_tokens}))

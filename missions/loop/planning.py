@@ -10,7 +10,7 @@ from missions.brain import offline, prompts
 from missions.brain.messages import Prompt, Unparsed, structured
 from missions.brain.schemas import object_of
 from missions.loop import doom, escalation, scripts
-from missions.loop.asking import ask, prompt_room
+from missions.loop.asking import ask, brain_of, prompt_room
 from missions.loop.briefing import briefing
 from missions.loop.context import Conversation
 from missions.loop.escalation import Rung
@@ -153,7 +153,8 @@ def _propose(run: Run, known: Sequence[Goal]) -> Plan | None:
 def _prompt(run: Run, request: str, schema: dict[str, Any], started: Sequence[str] = ()) -> Prompt:
     instructions = prompts.render("plan", tools=", ".join(run.tools.tools))
     messages = [prompts.system(instructions), prompts.user(request)]
-    return Prompt("plan", messages, schema, offline=lambda: offline.plan(run.mission.text, started))
+    recipe = brain_of(run).script or offline
+    return Prompt("plan", messages, schema, offline=lambda: recipe.plan(run.mission.text, started))
 
 
 def _goes_in_circles(run: Run, plan: Plan, known: Sequence[Goal]) -> bool:

@@ -8,7 +8,7 @@ from journal import live
 from missions.brain import offline, prompts
 from missions.brain.messages import Prefix, Prompt, Reply, prints_a_call, without_thinking
 from missions.loop import actions, completion, doom, escalation, planning, scripts
-from missions.loop.asking import ask, prompt_room
+from missions.loop.asking import ask, brain_of, prompt_room
 from missions.loop.context import Conversation
 from missions.loop.escalation import Rung
 from missions.loop.run import Run
@@ -69,7 +69,7 @@ def _model_turn(run: Run, conversation: Conversation) -> None:
         [prompts.system(system), *messages],
         tools=run.tools.definitions,
         prefix=Prefix(*goal.prefix) if goal.prefix else None,
-        offline=lambda: offline.work(mission.text, goal.title, messages),
+        offline=lambda: (brain_of(run).script or offline).work(mission.text, goal.title, messages),
         on_text=_text_shower(mission, goal),
     )
     reply = ask(run, prompt, goal)

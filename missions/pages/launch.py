@@ -20,7 +20,7 @@ from missions.config import AutonomyConfig, Grant, Level
 from missions.examples import examples
 from missions.launch import MAX_ATTACHMENTS, Attachment, NewMission, launch
 from missions.models import Mission, Workspace
-from missions.pages import checks, schema_fields, timeline
+from missions.pages import checks, grants, schema_fields, timeline
 from missions.queries import get_mission
 from missions.tools.registry import Effect
 from missions.workspace import sandbox
@@ -28,6 +28,7 @@ from tenants.access import Request, needs
 from tenants.errors import Invalid, NotFound
 from tenants.models import Connector, Role
 from tenants.money import from_usd
+from tenants.notifications.models import Channel
 from tenants.pages.forms import Form
 from tenants.values import SchemaT, parse
 
@@ -49,7 +50,7 @@ EFFECTS = {
     Effect.PAYMENT: "any payment",
 }
 # Every other field of the schema is folded away under "More settings". A label is needed only to reword its name.
-PLACED_BY_HAND = ("text", "start", "level", "max_steps", "budget_usd", "verification_hooks")
+PLACED_BY_HAND = ("text", "start", "level", "max_steps", "budget_usd", "verification_hooks", "rules", "deliver_to")
 LABELS = {
     "enabled": "Plan its own goals",
     "max_iterations": "Model calls for each goal",
@@ -64,8 +65,6 @@ LABELS = {
     "sandbox.memory_mb": "Memory for each command, in MB",
     "workspace": "Lasting workspace",
     "approval_hours": "Hours until an approval expires",
-    "deliver_to": "Send the result to the channel",
-    "rules": "Standing rules, one on each line",
     "offline": "Offline brain",
 }
 
@@ -87,20 +86,23 @@ def submit(form: Form, schema: type[SchemaT], service: Callable[[SchemaT], objec
     if not form.posted or "more" in form.typed:
         return False
     given |= schema_fields.switched_off(form.typed) | {"verification_hooks": [*checks.typed_hooks(form).values()]}
-    taken = form.submit(schema, service, **given)
+    taken = form.submit(schema, service, rules=[*grants.typed_rules(form).values()], **given)
     checks.point_at_rows(form)
+    grants.point_at_rows(form)
     return taken
 
 
-def form_context(form: Form, placed: tuple[str, ...] = ()) -> dict[str, Any]:
-    """What launch/form.html needs. `placed` names the settings that the page shows somewhere else."""
-    folded = [field for field in _settings() if field.name not in placed]
+def form_context(form: Form) -> dict[str, Any]:
+    """What launch/form.html needs."""
+    folded = _settings()
     context = {
         "presets": [(key, name, json.dumps(values), _is_on(form, values)) for key, (name, values) in PRESETS.items()],
         "levels": [(level, LEVEL_NAMES[level], about) for level, about in LEVELS.items()],
         "settings": folded,
         "settings_in_error": any(form.error_at(field.name) for field in folded),
         "checks": checks.rows_of(form),
+        "rules": grants.rows_of(form),
+        "channels": _channels(form),
         "workspaces": Workspace.objects.exclude(name="").order_by("name").values_list("name", flat=True)[:200],
     }
     return context | _outlook(form.values)
@@ -117,6 +119,18 @@ def new_check(request: Request) -> HttpResponse:
         raise NotFound("There is no such kind of check.")
     form = Form(request, checks.new_row(kind), posted=False)
     return form.render("launch/checks.html", {"checks": checks.rows_of(form)})
+
+
+@needs(Role.OPERATOR)
+def new_rule(request: Request) -> HttpResponse:
+    form = Form(request, grants.new_row(), posted=False)
+    return form.render("launch/rules.html", {"rules": grants.rows_of(form)})
+
+
+def _channels(form: Form) -> list[tuple[str, str]]:
+    """One that has been removed stays on offer, so that the form refuses it by name and does not drop it."""
+    names = {*Channel.objects.values_list("name", flat=True), form.values.get("deliver_to") or ""} - {""}
+    return [("", "No channel"), *((name, name) for name in sorted(names))]
 
 
 def quick_form(request: Request) -> dict[str, Any]:
@@ -140,7 +154,8 @@ def initial(request: Request, earlier: Mission | None) -> dict[str, Any]:
         for example in (each for each in examples() if each.key == wanted):
             preset = PRESETS.get(request.GET.get("preset", ""), PRESETS[example.preset])[1]
             hooks = checks.as_values(example.settings.get("verification_hooks", []))
-            return values | preset | example.settings | hooks | {"text": example.text}
+            rules = grants.as_values(map(Grant.model_validate, example.settings.get("rules", [])))
+            return values | preset | example.settings | hooks | rules | {"text": example.text}
     if earlier is None:
         values |= PRESETS.get(request.GET.get("preset", ""), PRESETS["overnight"])[1]
         return values | {name: request.GET[name] for name in ("text", "workspace") if name in request.GET}
@@ -151,14 +166,8 @@ def values_of(request: Request, config: AutonomyConfig) -> dict[str, Any]:
     """Saved settings, as the form's fields."""
     settings = config.model_dump(mode="json")
     hooks = checks.as_values(settings["verification_hooks"]) if request.method != "POST" else {}
-    # A line can't hold an expiry, and a permission must not come back without its end.
-    rules = [_rule_line(rule) for rule in config.rules if rule.kind == "deny" or not rule.expires_in_hours]
-    return schema_fields.flattened(settings) | hooks | {"rules": rules}
-
-
-def _rule_line(rule: Grant) -> str:
-    also = ", also after outside content" if rule.after_outside_content else ""
-    return f"{rule.kind} {rule.tool} {rule.target}".rstrip() + also
+    rules = grants.as_values(config.rules) if request.method != "POST" else {}
+    return schema_fields.flattened(settings) | hooks | rules
 
 
 def _attached_to(mission: Mission) -> list[str]:

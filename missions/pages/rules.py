@@ -16,6 +16,11 @@ PAGE = "/settings/rules/"
 PAST_SHOWN = 50
 MISSIONS_OFFERED = 50
 EXPIRIES = [("", "Never"), ("12", "In 12 hours"), ("24", "In a day"), ("168", "In a week"), ("720", "In 30 days")]
+KINDS = [("allow", "Allow without asking"), ("deny", "Deny")]
+
+
+def tool_choices() -> list[tuple[str, str]]:
+    return [("", "Choose a tool"), *((name, name.replace("_", " ").capitalize()) for name in rules.tool_names())]
 
 
 def page(request: Request) -> HttpResponse:
@@ -36,8 +41,8 @@ def page(request: Request) -> HttpResponse:
     shown = {
         "live": [(rule, schedules.get(rule.schedule_id)) for rule in live.select_related("mission").order_by("-pk")],
         "past": [(rule, schedules.get(rule.schedule_id)) for rule in past],
-        "kinds": [("allow", "Allow without asking"), ("deny", "Deny")],
-        "tools": [("", "Choose a tool"), *((name, name) for name in rules.tool_names())],
+        "kinds": KINDS,
+        "tools": tool_choices(),
         "scopes": scopes,
         "expiries": EXPIRIES,
     }

@@ -1,6 +1,7 @@
 """The Night shift page, and its story on Today. A GET never calls a model: the page posts to have one start."""
 
 from datetime import date
+from decimal import Decimal
 from functools import partial
 from typing import Any
 from urllib.parse import urlencode
@@ -12,9 +13,10 @@ from django.views.decorators.http import require_POST
 
 from nightshift.report import archive, narrative
 from nightshift.report.charts import Charts
-from nightshift.report.schemas import Report, WindowQuery
+from nightshift.report.schemas import Fact, Report, WindowQuery
 from tenants.access import Request, needs
 from tenants.models import Role
+from tenants.money import from_usd
 from tenants.pages.forms import Form
 
 WINDOWS = (("12", "12 hours"), ("24", "24 hours"), ("72", "3 days"), ("168", "7 days"))
@@ -56,11 +58,23 @@ def night_shift(request: Request) -> HttpResponse:
     return form.render("nightshift/report.html", context | _archive(request))
 
 
+def _trouble(report: Report) -> list[Fact]:
+    """One line for each mission, as a failure is often its action's and its goal's too. Today lists cards apart."""
+    first: dict[str, Fact] = {}
+    for fact in report.needs_attention:
+        if not fact.kind.startswith("card:"):
+            first.setdefault(fact.mission_id or fact.id, fact)
+    return list(first.values())
+
+
 def today(request: Request) -> HttpResponse:
     form = Form.from_url(request)
     context = _story(request, form)
     if request.method == "POST" and not request.htmx:
         return redirect("/")
+    if report := context.get("report"):
+        context["trouble"] = _trouble(report)
+        context["spent"] = from_usd(Decimal(report.totals.spent_usd))
     return form.render("nightshift/today.html", context)
 
 

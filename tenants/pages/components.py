@@ -53,6 +53,13 @@ def nav_link(context: Context, href: str, words: str, symbol: str = "") -> SafeS
     return format_html(markup, href, current(context, href), icon(symbol) if symbol else "", words)
 
 
+@register.simple_tag(takes_context=True)
+def way_back(context: Context) -> str:
+    """The query that leads from a sample night to the user's own tenant."""
+    own = (member.tenant.slug for member in context["request"].memberships if not member.tenant.is_sample)
+    return f"?tenant={next(own, '')}"
+
+
 @register.simple_tag
 def live(url: str, kinds: str = "", mission: str = "", every: str = "", throttle: str = "1s", select: str = "") -> str:
     """The attributes of a region that reads its content from `url` again after events whose kind starts so."""

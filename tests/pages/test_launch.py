@@ -3,6 +3,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from missions.config import AutonomyConfig
 from missions.workspace import sandbox
+from tests.schedules.support import add_channel
 
 # A value other than its default for each setting. A new setting needs one here only if it has no plain field.
 TYPED = {
@@ -10,7 +11,11 @@ TYPED = {
     "level": "auto_edit", "mode": "iterative", "completion_promise": "DONE", "clear_context": "true",
     "doom_loop_threshold": "4", "auto_escalate": "false", "observe": "true", "track_changes": "false",
     "snapshot": "true", "sandbox.timeout_sec": "60", "sandbox.memory_mb": "512", "workspace": "Night Work",
-    "approval_hours": "2", "rules": "allow write_file docs/\r\ndeny fetch_url",
+    "approval_hours": "2", "deliver_to": "team",
+}  # fmt: skip
+RULES = {
+    "rule-a-kind": "allow", "rule-a-tool": "write_file", "rule-a-target": "docs/",
+    "rule-b-kind": "deny", "rule-b-tool": "fetch_url", "rule-c-kind": "allow", "rule-c-tool": "",
 }  # fmt: skip
 CHECKS = {
     "check-a-kind": "file", "check-a-path": "out.md", "check-a-contains": "ok", "check-a-when": "goal",
@@ -23,20 +28,26 @@ def filled(response):
     return dict(lxml.html.fromstring(response.text).get_element_by_id("launch").form_values())
 
 
-def test_every_setting_has_a_field(api, signed_in):
+def test_every_setting_has_a_field(api, sink, signed_in):
+    add_channel(api, sink)
     form = lxml.html.fromstring(signed_in().get("/launch/").text).get_element_by_id("launch")
     names = {name.partition(".")[0] for name in form.inputs.keys()}  # noqa: SIM118
-    assert set(AutonomyConfig.model_fields) - names == {"verification_hooks"}
+    assert set(AutonomyConfig.model_fields) - names == {"verification_hooks", "rules"}  # these two are rows
     assert "until" in names
 
 
-def test_what_is_typed_becomes_the_settings_and_run_again_repeats_them(api, signed_in):
+def test_what_is_typed_becomes_the_settings_and_run_again_repeats_them(api, sink, signed_in):
+    add_channel(api, sink)
     client = signed_in()
-    client.post("/launch/", filled(client.get("/launch/")) | TYPED | CHECKS | {"text": "One\r\nTwo"})
+    client.post("/launch/", filled(client.get("/launch/")) | TYPED | CHECKS | RULES | {"text": "One\r\nTwo"})
     (first,) = api.all("/missions")
     defaults = AutonomyConfig().model_dump(mode="json")
     changed = {name for name, value in first["settings"].items() if value != defaults[name]}
-    assert changed == {name.partition(".")[0] for name in TYPED} | {"verification_hooks"}
+    assert changed == {name.partition(".")[0] for name in TYPED} | {"verification_hooks", "rules"}
+    assert [(rule["kind"], rule["tool"]) for rule in first["settings"]["rules"]] == [
+        ("allow", "write_file"),
+        ("deny", "fetch_url"),
+    ]
     assert (first["text"], first["budget_usd"]) == ("One\nTwo", "1.50")
     assert [hook["kind"] for hook in first["settings"]["verification_hooks"]] == ["file", "rubric"]
     again = f"/launch/?again={first['id']}"
@@ -76,3 +87,11 @@ def test_an_offline_mission_is_labelled_wherever_it_shows(offline_api, signed_in
     client, mission = signed_in(), offline_api.run(level="suggest")
     for path in ("/", "/launch/", "/missions/", f"/missions/{mission['id']}/files/", "/inbox/"):
         assert "offline brain" in client.get(path).text.lower(), path
+
+
+def test_a_refused_rule_is_named_at_its_own_row(api, signed_in):
+    client = signed_in()
+    form = filled(client.get("/launch/")) | RULES | {"text": "Go"}
+    assert 'id="id-rule-c-tool-error"' in client.post("/launch/", form | {"rule-c-target": "docs/"}).text
+    assert 'id="id-rule-a-target-error"' in client.post("/launch/", form | {"rule-a-target": "../up"}).text
+    assert api.all("/missions") == []

@@ -1,0 +1,39 @@
+"""The way into the sample night, and the fence around it."""
+
+import re
+from collections.abc import Callable
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRedirect
+
+from nightshift.sample import night
+from tenants.access import Request
+from tenants.pages.forms import Form
+
+# Deciding, steering and undoing, and what belongs to the user and not to a tenant.
+_MAY_POST = re.compile(r"/(inbox/.*|missions/\w+/(changes/)?|sample/remove/|account/|instance/|invite/.*|sign-\w+/)")
+
+
+@require_POST
+def play(request: Request) -> HttpResponse:
+    form = Form(request)
+    if form.attempt(lambda: night.play(request.actor)):
+        return redirect(f"/?tenant={form.result.slug}")
+    messages.error(request, " ".join(form.errors.values()))
+    return redirect("/")
+
+
+def fence(get_response: Callable[[Request], HttpResponse]) -> Callable[[Request], HttpResponse]:
+    """Nothing new starts in a sample: no mission, schedule, upload or token. So it is no free tenant."""
+
+    def middleware(request: Request) -> HttpResponse:
+        in_sample = hasattr(request, "actor") and request.actor.tenant.is_sample
+        if not in_sample or request.method in ("GET", "HEAD") or _MAY_POST.fullmatch(request.path_info):
+            return get_response(request)
+        messages.warning(request, "Nothing was done: the sample night only plays its script. Leave it to do this.")
+        return HttpResponseClientRedirect("/") if request.htmx else redirect("/")
+
+    return middleware
