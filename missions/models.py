@@ -91,6 +91,7 @@ class Mission(TrackedRow):
         constraints = [models.UniqueConstraint(fields=["tenant", "idempotency_key"], name="one_launch_per_key")]
         indexes = [
             models.Index(fields=["due_at"], name="mission_due"),
+            models.Index(fields=["finished_at"], name="mission_by_end"),
             models.Index(fields=["tenant", "id"], name="mission_by_time"),
             models.Index(fields=["tenant", "status", "id"], name="mission_by_status"),
             models.Index(fields=["tenant", "id"], condition=models.Q(errand=True), name="errand_by_time"),

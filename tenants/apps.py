@@ -1,6 +1,9 @@
 from importlib import import_module
 
 from django.apps import AppConfig
+from django.db.models.signals import post_migrate
+
+from tenants import planner
 
 
 class TenantsConfig(AppConfig):
@@ -8,3 +11,4 @@ class TenantsConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("tenants.notifications.models")
+        post_migrate.connect(planner.install, sender=self)

@@ -39,7 +39,11 @@ class Approval(TrackedRow):
     closed_at = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["tenant", "status", "id"], name="approval_by_status")]
+        indexes = [
+            models.Index(fields=["tenant", "id"], name="approval_by_time"),
+            models.Index(fields=["tenant", "status", "id"], name="approval_by_status"),
+            models.Index(fields=["tenant", "status", "mission", "id"], name="approval_by_mission"),
+        ]
 
 
 class Rule(PublicRow):

@@ -445,7 +445,15 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="approval",
+            index=models.Index(fields=["tenant", "id"], name="approval_by_time"),
+        ),
+        migrations.AddIndex(
+            model_name="approval",
             index=models.Index(fields=["tenant", "status", "id"], name="approval_by_status"),
+        ),
+        migrations.AddIndex(
+            model_name="approval",
+            index=models.Index(fields=["tenant", "status", "mission", "id"], name="approval_by_mission"),
         ),
         migrations.AddIndex(
             model_name="action",
@@ -472,6 +480,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="mission",
             index=models.Index(fields=["due_at"], name="mission_due"),
+        ),
+        migrations.AddIndex(
+            model_name="mission",
+            index=models.Index(fields=["finished_at"], name="mission_by_end"),
         ),
         migrations.AddIndex(
             model_name="mission",

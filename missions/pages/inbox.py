@@ -11,7 +11,7 @@ from django.shortcuts import redirect, render
 
 from missions.approvals import cards, gate, remedies, rules
 from missions.approvals.decisions import PAST, Decision, Verb, decide, verbs_for
-from missions.models import Approval, Goal, Rule
+from missions.models import Approval, Goal, Mission, Rule
 from missions.pages import arguments
 from missions.tools.registry import Context, Effect, Toolbox, ToolError
 from tenants.access import Actor, Request
@@ -38,7 +38,7 @@ def waiting_cards() -> QuerySet[Approval]:
 
 
 def of_mission(mission_id: str) -> Q:
-    return Q(mission=mission_id) | Q(mission__errand_for=mission_id)
+    return Q(mission__in=Mission.objects.filter(Q(pk=mission_id) | Q(errand_for=mission_id)))
 
 
 def _chosen(request: Request) -> QuerySet[Approval]:
