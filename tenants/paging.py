@@ -6,7 +6,7 @@ from django.db.models import Model, QuerySet
 from pydantic import BaseModel, Field
 
 from tenants.errors import Invalid, NotFound
-from tenants.values import Storable
+from tenants.values import Storable, Typed
 
 RowT = TypeVar("RowT", bound=Model)
 ItemT = TypeVar("ItemT")
@@ -14,7 +14,7 @@ ItemT = TypeVar("ItemT")
 
 class PageQuery(BaseModel):
     cursor: Annotated[str, Field(max_length=100), Storable] | None = None
-    limit: int = Field(100, ge=1, le=1000)
+    limit: Annotated[int, Field(ge=1, le=1000), Typed] = 100
 
 
 class Page(BaseModel, Generic[ItemT]):

@@ -18,6 +18,7 @@ from pydantic import (
     HttpUrl,
     PlainSerializer,
     ValidationError,
+    model_validator,
 )
 
 from tenants.db import storable
@@ -31,6 +32,19 @@ class Input(BaseModel):
     """What a form, an API body or a command gives to a service. An unknown field is an error."""
 
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _trim_switches(cls, given: Any) -> Any:
+        """Pydantic takes yes, ON and true, but not with a space beside them."""
+        if not isinstance(given, dict):
+            return given
+        return given | {name: given[name].strip() for name in _switches(cls) if isinstance(given.get(name), str)}
+
+
+@cache
+def _switches(schema: type[BaseModel]) -> list[str]:
+    return [name for name, field in schema.model_fields.items() if field.annotation in (bool, bool | None)]
 
 
 SchemaT = TypeVar("SchemaT", bound=BaseModel)
@@ -73,7 +87,7 @@ def storable_json(value: Any, depth: int = 0) -> Any:
     return value
 
 
-def _number(value: object) -> object:
+def plain_number(value: object) -> object:
     if not isinstance(value, str):
         return value
     text = unicodedata.normalize("NFKC", value)
@@ -88,7 +102,7 @@ def _number(value: object) -> object:
 
 
 def _amount(value: object) -> object:
-    return _number(re.sub(r"(?i)us\$|[$＄]|usd", "", value) if isinstance(value, str) else value)
+    return plain_number(re.sub(r"(?i)us\$|[$＄]|usd", "", value) if isinstance(value, str) else value)
 
 
 def _choice(value: object) -> object:
@@ -139,7 +153,7 @@ def _key(value: str) -> str:
     return value
 
 
-Typed = BeforeValidator(_number)
+Typed = BeforeValidator(plain_number)
 Choice = BeforeValidator(_choice)
 Storable = AfterValidator(storable)
 Usd = Annotated[

@@ -15,7 +15,7 @@ from missions.schemas import MissionOut
 from tenants.access import OPERATOR, VIEWER, Request
 from tenants.errors import Invalid
 from tenants.paging import Page, PageQuery, page_of
-from tenants.values import Choice
+from tenants.values import Choice, Typed
 
 router = Router(tags=["missions"])
 
@@ -27,8 +27,8 @@ class MissionQuery(PageQuery):
 
 
 class EventQuery(PageQuery):
-    after: int = Field(0, ge=0, lt=2**31)
-    limit: int = Field(1000, ge=1, le=1000)
+    after: Annotated[int, Field(ge=0, lt=2**31), Typed] = 0
+    limit: Annotated[int, Field(ge=1, le=1000), Typed] = 1000
 
 
 @router.post("/missions", auth=OPERATOR, response={201: MissionOut})

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from tenants.errors import Invalid
+from tenants.values import plain_number
 
 MAX_FIELDS = 200
 LONGEST_LINE = 80
@@ -44,7 +45,8 @@ class Argument:
         if not isinstance(self.value, int | float):
             return typed.replace("\n", "\r\n") if "\r\n" in (self.value or "") else typed
         try:
-            return int(typed) if typed.strip().lstrip("-").isdecimal() else float(typed)
+            plain = str(plain_number(typed))
+            return int(plain) if plain.lstrip("-").isdecimal() else float(plain)
         except ValueError:
             raise Invalid("Write a number, such as 12 or 0.5.", field=self.name) from None
 

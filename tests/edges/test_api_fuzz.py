@@ -2,6 +2,7 @@
 
 import os
 import socket
+from collections import Counter
 
 import pytest
 from django.core.cache import cache
@@ -70,6 +71,6 @@ def test_no_generated_request_gets_a_500(offline_api, sink, no_way_out):
         run = given(cases, st.sampled_from([True, True, True, False]))(send)
         seed(f"{os.environ.get('FUZZ_SEED', 1)} {operation.label}")(limits(run))()
 
-    print(f"{len(answers)} requests to {len(operations)} operations")
+    print(f"{len(answers)} requests to {len(operations)} operations: {Counter(answer[0] for answer in answers)}")
     assert {answer[1]: answer for answer in answers if answer[0] >= 500} == {}
     assert {200, 201, 422} <= {answer[0] for answer in answers}
