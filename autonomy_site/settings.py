@@ -66,6 +66,8 @@ if PUBLIC_URL.startswith("https:"):
     SECURE_HSTS_SECONDS = 7 * 86_400
     # The browsers' preload list binds a whole domain for years. Only its owner can ask for that.
     SILENCED_SYSTEM_CHECKS = ["security.W021"]
+else:
+    SECURE_CROSS_ORIGIN_OPENER_POLICY = None  # over HTTP, a browser on another machine logs it as an error
 
 DATABASES: dict[str, dict[str, Any]]
 if text("DATABASE_URL"):
