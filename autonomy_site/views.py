@@ -3,7 +3,7 @@ from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
-from tenants.access import API_PREFIX, needs
+from tenants.access import ADMINISTRATOR_ONLY, API_PREFIX, needs
 from tenants.errors import Throttled
 from tenants.models import Tenant
 
@@ -28,7 +28,8 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return _error(request, 403, "You can’t do this", f"{exception} An owner can do it for you, or change your role.")
+    helper = "Ask them" if str(exception) == ADMINISTRATOR_ONLY else "Ask an owner to change your role, or"
+    return _error(request, 403, "You can’t do this", f"{exception} {helper} to do it for you.")
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:

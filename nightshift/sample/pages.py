@@ -26,14 +26,20 @@ def play(request: Request) -> HttpResponse:
     return redirect("/")
 
 
+def _is_allowed(request: Request) -> bool:
+    if request.method in ("GET", "HEAD"):
+        return request.path_info not in ("/launch/", "/schedules/new/")  # nobody should fill these in for nothing
+    return bool(_MAY_POST.fullmatch(request.path_info))
+
+
 def fence(get_response: Callable[[Request], HttpResponse]) -> Callable[[Request], HttpResponse]:
     """Nothing new starts in a sample: no mission, schedule, upload or token. So it is no free tenant."""
 
     def middleware(request: Request) -> HttpResponse:
         in_sample = hasattr(request, "actor") and request.actor.tenant.is_sample
-        if not in_sample or request.method in ("GET", "HEAD") or _MAY_POST.fullmatch(request.path_info):
+        if not in_sample or _is_allowed(request):
             return get_response(request)
-        messages.warning(request, "Nothing was done: the sample night only plays its script. Leave it to do this.")
+        messages.warning(request, "The sample night only plays its script. Leave the demo to do that.")
         return HttpResponseClientRedirect("/") if request.htmx else redirect("/")
 
     return middleware

@@ -54,10 +54,10 @@ def nav_link(context: Context, href: str, words: str, symbol: str = "") -> SafeS
 
 
 @register.simple_tag(takes_context=True)
-def way_back(context: Context) -> str:
-    """The query that leads from a sample night to the user's own tenant."""
+def way_back(context: Context, path: str) -> str:
+    """A link from a sample night to that page of the user's own tenant, if they still have one."""
     own = (member.tenant.slug for member in context["request"].memberships if not member.tenant.is_sample)
-    return f"?tenant={next(own, '')}"
+    return next((f"{path}?tenant={slug}" for slug in own), "/account/")
 
 
 @register.simple_tag

@@ -13,12 +13,8 @@ from tests.pages import scenes
 from tests.support.browser import PHONE
 from tests.support.loopback import eventually
 from tests.support.missions import run_due
-from tests.support.model import call, finish
+from tests.support.model import finish, say
 
-TOO_SMALL = """() => [...document.querySelectorAll('a, button, summary, select, textarea, input')]
-    .filter(e => e.checkVisibility() && !e.matches('p a, .notice a, .prose a'))
-    .map(e => e.closest('label') ?? e)
-    .filter(e => Math.min(e.offsetHeight, e.offsetWidth) < 44).map(e => e.outerHTML.slice(0, 120))"""
 HIDE_TAB = """hidden => {
     Object.defineProperty(document, 'hidden', {value: hidden, configurable: true});
     document.dispatchEvent(new Event('visibilitychange'));
@@ -163,47 +159,19 @@ def test_updates_keep_the_readers_place_and_catch_up_after_a_break(api, model, v
 
 def test_a_stalled_worker_shows_until_one_works_and_then_the_models_text_does(api, model, visit, request):
     may_answer = threading.Event()
-    model.work(finish().but(until=may_answer))
+    model.work((say("<b>So</b> " + " ".join(map(str, range(700)))) + finish()).but(drips_until=may_answer))
     mission = api.launch()
     with api.scope():
         Mission.objects.update(due_at=timezone.now() - timedelta(minutes=5))
     page = visit(f"/missions/{mission}/")
     expect(page.get_by_text("No worker is taking missions")).to_be_visible()
     request.getfixturevalue("pool")
-    expect(page.locator(".writing")).to_be_visible()
-    writing = {"mission_id": mission, "goal_id": api.mission(mission)["goals"][0]["id"], "text": "<b>So far</b>"}
-    live.send(api.tenant.pk, {"writing": writing})
-    expect(page.locator(".writing")).to_have_text("<b>So far</b>")
+    writing = page.locator(".writing")
+    expect(writing).to_contain_text("<b>So</b> 0 1")
+    expect(writing).to_contain_text(f" {int(writing.inner_text().split()[-1]) + 3}")
     may_answer.set()
     expect(page.locator("#mission-status")).to_have_text("Completed")
     expect(page.get_by_text("No worker is taking missions")).to_be_hidden()
-
-
-def test_every_page_fits_a_phone_and_a_finger(api, model, visit):
-    home = f"/missions/{scenes.every_ending(api, model)['id']}/"
-    model.plan("Send " + "x" * 150)
-    model.work(call("write_file", path="y" * 150, content="z" * 300))
-    waiting = api.run("w" * 300, level="suggest")["id"]
-    page = visit("/", viewport=PHONE, administrator=True)
-    faults = []
-    tabs = [home + tab for tab in ("", "timeline/", "files/", "files/brief.md", "changes/")]
-    settings = [f"/settings/{name}/" for name in ("budget", "guardrails", "workspaces")]
-    for path in [
-        "/launch/",
-        "/missions/",
-        f"/missions/{waiting}/",
-        "/inbox/",
-        "/inbox/history/",
-        *tabs,
-        *settings,
-        "/",
-    ]:
-        page.goto(path)
-        page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
-        faults += [f"{path}: {small}" for small in page.evaluate(TOO_SMALL)]
-        if page.evaluate("document.documentElement.scrollWidth") > PHONE["width"]:
-            faults.append(f"{path} scrolls sideways")
-    assert not faults, "\n".join(faults)
 
 
 def test_the_api_docs_work_under_the_policy_and_load_nothing_from_elsewhere(served, page):

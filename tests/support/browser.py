@@ -99,7 +99,8 @@ def new_page(browser):
         return page
 
     yield make
-    assert [text for text in problems if not any(known in text for known in EXPECTED_IN_CONSOLE)] == []
+    unexpected = [text for text in problems if not any(known in text for known in EXPECTED_IN_CONSOLE)]
+    assert not unexpected, unexpected
 
 
 @pytest.fixture

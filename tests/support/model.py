@@ -19,6 +19,7 @@ class Answer:
     usage: object = True  # True: as counted; False: left out; or a dict that updates it, or None to send a null
     delay: float = 0
     until: threading.Event | None = None  # the answer is held back until this is set
+    drips_until: threading.Event | None = None  # its text comes twenty words a second until this is set
 
     def __add__(self, other):
         return replace(self, text=self.text or other.text, calls=self.calls + other.calls)
@@ -213,6 +214,8 @@ class ScriptedModel(LoopbackServer):
             return
         text = answer.text or ""
         deltas = [{"content": text[: len(text) // 2]}, {"content": text[len(text) // 2 :]}] if text else []
+        if answer.drips_until:
+            deltas = [{"content": word} for word in re.findall(r"\s*\S+", text)]
         for index, each in enumerate(calls):
             arguments = each["function"]["arguments"]
             start = each | {"index": index, "function": each["function"] | {"arguments": arguments[:5]}}
@@ -223,4 +226,9 @@ class ScriptedModel(LoopbackServer):
         chunks = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
         chunks += [{"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}, {"choices": [], **usage}]
         stream = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
-        handler.answer(200, stream.encode(), "text/event-stream")
+        handler.answer(200, b"", "text/event-stream", {"Content-Length": len(stream)})
+        for line in stream.encode().splitlines(keepends=True):
+            handler.wfile.write(line)
+            if answer.drips_until and line.strip():
+                handler.wfile.flush()
+                answer.drips_until.wait(0.05)
