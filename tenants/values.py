@@ -26,12 +26,22 @@ from tenants.errors import Invalid
 from tenants.money import MAX_USD
 
 MAX_NESTING = 32
+MAX_FIELDS = 200
+LONGEST_NUMBER = 100
 
 
 class Input(BaseModel):
     """What a form, an API body or a command gives to a service. An unknown field is an error."""
 
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_enough(cls, given: Any) -> Any:
+        """Each unknown field would get an error of its own, which is far larger than it."""
+        if isinstance(given, dict) and len(given) > MAX_FIELDS:
+            raise ValueError(f"It has more than {MAX_FIELDS} fields.")
+        return given
 
     @model_validator(mode="before")
     @classmethod
@@ -90,6 +100,8 @@ def storable_json(value: Any, depth: int = 0) -> Any:
 def plain_number(value: object) -> object:
     if not isinstance(value, str):
         return value
+    if len(value) > LONGEST_NUMBER:
+        raise ValueError("That is too long for a number.")
     text = unicodedata.normalize("NFKC", value)
     text = "".join(str(unicodedata.decimal(char, char)) for char in text if not char.isspace())
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):

@@ -18,6 +18,7 @@ MAX_CREDIT_BYTES = 256 * 2**20
 DISK_RESERVE_BYTES = 100 * 2**20
 # What the smallest file counts as, so that their number has a bound too.
 BLOCK_BYTES = 4096
+_SLACK_BYTES = 16 * BLOCK_BYTES  # the sandbox makes a mount point in the workspace
 
 _DISK_IS_FULL = f"The disk has less than {DISK_RESERVE_BYTES >> 20} MB left, and the database needs those."
 
@@ -59,7 +60,7 @@ class Room:
             if free[0] < DISK_RESERVE_BYTES:
                 return _DISK_IS_FULL
             self._credit -= lost
-            return None if self._has(0) or self._held <= held_at_start else _workspace_is_full()
+            return None if self._has(0) or self._held <= held_at_start + _SLACK_BYTES else _workspace_is_full()
 
         return excess
 

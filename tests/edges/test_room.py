@@ -1,3 +1,4 @@
+import itertools
 import os
 import shutil
 
@@ -48,6 +49,18 @@ def test_edits_do_not_measure_the_workspace_again(tmp_path, monkeypatch):
     assert measured.count(tmp_path) == 1
 
 
+def test_in_a_full_workspace_a_command_is_not_blamed_for_what_others_write(tmp_path, settings, monkeypatch):
+    settings.WORKSPACE_MB = 1
+    (tmp_path / "old.bin").write_bytes(os.urandom(2048 * KB))
+    shrinking = itertools.count(2**40, -(2**20))
+    monkeypatch.setattr(room, "_free", lambda folder: (next(shrinking), 0))
+    excess = room.Room(tmp_path, tmp_path / "none", is_host_folder=False).watch()
+    (tmp_path / ".git").mkdir()
+    assert excess() is None
+    (tmp_path / "new.bin").write_bytes(os.urandom(200 * KB))
+    assert "The workspace is full" in excess()
+
+
 def test_nothing_is_written_into_the_disks_reserve(offline_api, monkeypatch):
     mission = offline_api.launch(start=False)
     monkeypatch.setattr(room, "DISK_RESERVE_BYTES", shutil.disk_usage(offline_api.root(mission)).total)
@@ -60,7 +73,7 @@ def test_a_command_that_outgrows_the_workspace_is_ended_and_the_next_may_only_de
 ):
     settings.WORKSPACE_MB = 4
     fill = "for n in $(seq 400); do head -c 500K /dev/urandom > $n.bin; sleep 0.05; done"
-    commands = (fill, "head -c 3M /dev/urandom > more.bin", "rm *.bin", "head -c 2M /dev/urandom > fits.bin")
+    commands = (fill, "head -c 3M /dev/urandom > more.bin", "sleep 0.2; rm *.bin", "head -c 2M /dev/urandom > fits.bin")
     model.work(*(call("run_command", command=command) for command in commands), finish())
     mission = api.run(level="full_auto", track_changes=False)
     filled, added, deleted, fitted = model.asked("work")[-1].results

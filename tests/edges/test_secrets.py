@@ -89,6 +89,14 @@ def test_a_planted_key_is_shown_nowhere(offline_api, model, sink, signed_in, set
     }
 
     assert {place: key for place, text in shown.items() for key in KEYS if key in text} == {}
-    echoed_in = ("the log", "the prompts", "the notifications", "/journal/", "/inbox/", "/v1/missions")
+    echoed_in = (
+        "the log",
+        "the prompts",
+        "the notifications",
+        "/journal/",
+        "the export",
+        "/journal/",
+        "/inbox/",
+        "/v1/missions",
+    )
     assert [place for place in echoed_in if MARKER not in shown[place]] == []
-    assert MARKER in shown["the export"] + shown["/settings/data/export/"]

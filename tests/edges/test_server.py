@@ -77,6 +77,7 @@ def refuses_what_is_too_large_without_reading_it(site, api):
         assert (answer.status, limit in answer.read().decode()) == (413, True)
         connection.close()
     assert "nested" in api.request("POST", "/missions", b"[" * 100_000).json()["detail"]
+    assert "200 fields" in api.request("POST", "/missions", dict.fromkeys(range(300_000))).json()["detail"]
     with socket.create_connection(("127.0.0.1", site.port), 60) as endless, suppress(ConnectionError):
         endless.sendall(b"GET / HTTP/1.1\r\nCookie: " + b"x" * 100_000)
         assert endless.recv(100).startswith(b"HTTP/1.1 400")
