@@ -13,7 +13,7 @@ from autonomy_site.api import api as ninja_api
 from tenants.notifications import wire
 from tests.pages.access_table import PARAMETERS
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 2))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 3))
 ADDRESS_FIELDS = ("url", "base_url")
 # These go last, so that the others meet live objects and the offline brain.
 LAST = ("/stop", "/halt", "PUT /v1/autonomy/config", "DELETE ")
@@ -52,6 +52,7 @@ def test_no_generated_request_gets_a_500(offline_api, sink, no_way_out):
     with api.scope():
         real = {name: str(find()) for name, find in PARAMETERS.items() if name != "member_id"}
     schema = schemathesis.openapi.from_wsgi("/v1/openapi.json", get_wsgi_application())
+    schema.config.generation.update(with_security_parameters=False)  # or it spends its requests on bad tokens
     operations = [each.ok() for each in schema.get_all_operations()]
     assert len(operations) == sum(map(len, ninja_api.get_openapi_schema()["paths"].values()))
 
@@ -74,3 +75,4 @@ def test_no_generated_request_gets_a_500(offline_api, sink, no_way_out):
     print(f"{len(answers)} requests to {len(operations)} operations: {Counter(answer[0] for answer in answers)}")
     assert {answer[1]: answer for answer in answers if answer[0] >= 500} == {}
     assert {200, 201, 422} <= {answer[0] for answer in answers}
+    assert 401 not in {answer[0] for answer in answers}
