@@ -1,10 +1,13 @@
 """The /v1 API, assembled from each app's routers."""
 
+from typing import Any
+
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.openapi.schema import OpenAPISchema
 
 from tenants.access import OWNER
 from tenants.errors import Refused
@@ -29,8 +32,18 @@ ROUTERS = [
     "journal.api.router",
 ]
 
+
+class Api(NinjaAPI):
+    _schema: OpenAPISchema | None = None
+
+    def get_openapi_schema(self, **options: Any) -> OpenAPISchema:
+        """Anyone may ask for it, and it takes a tenth of a second to build."""
+        self._schema = self._schema or super().get_openapi_schema(**options)
+        return self._schema
+
+
 # A route that names no role is for owners alone.
-api = NinjaAPI(title="Autonomy", version="1", urls_namespace="api", auth=OWNER)
+api = Api(title="Autonomy", version="1", urls_namespace="api", auth=OWNER)
 for router in ROUTERS:
     api.add_router("", router)
 

@@ -1,6 +1,8 @@
 """Sockets go to Channels. HTTP goes to Django on a pool of threads, where bodies stream both ways."""
 
+import asyncio
 import json
+from functools import lru_cache
 from typing import Any, cast
 
 from a2wsgi import WSGIMiddleware
@@ -11,6 +13,7 @@ from django.utils.module_loading import import_string
 
 MAX_REQUEST_BYTES = 256 * 2**20
 HTTP_THREADS = 64
+REFRESH_TURN_SEC = 0.05
 
 _django = WSGIMiddleware(cast(Any, get_wsgi_application()), workers=HTTP_THREADS)
 
@@ -26,7 +29,20 @@ async def _http(scope: Any, receive: Any, send: Any) -> None:
             # Only a proxy's word that the client used HTTP leads to a redirect. If silence did too, a proxy that
             # sends no such header would loop, and scripts on this machine could not use the bound address.
             scope["scheme"] = "http" if headers.get(b"x-forwarded-proto") == b"http" else "https"
-        await _django(scope, receive, send)
+        await (_in_turn if b"x-refresh" in headers else _django)(scope, receive, send)
+
+
+async def _in_turn(scope: Any, receive: Any, send: Any) -> None:
+    """One event can make every open page refresh. All at once, they would crowd out missions and people's clicks."""
+    async with _turns(asyncio.get_running_loop()):
+        answering = asyncio.ensure_future(_django(scope, receive, send))
+        await asyncio.wait([answering], timeout=REFRESH_TURN_SEC)  # a slow one goes on beside the next
+    await answering
+
+
+@lru_cache(maxsize=1)
+def _turns(loop: asyncio.AbstractEventLoop) -> asyncio.Lock:
+    return asyncio.Lock()
 
 
 async def _refuse(send: Any, status: int, detail: str) -> None:

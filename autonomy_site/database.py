@@ -1,6 +1,7 @@
 """Readies the data folder and the database for a command."""
 
 import fcntl
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -32,7 +33,11 @@ def migrate() -> None:
 def apply_migrations() -> None:
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        gc.disable()  # Django builds thousands of classes here, and collecting among them takes a quarter of the time
+        try:
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        finally:
+            gc.enable()
 
 
 def keep_private() -> None:

@@ -16,7 +16,8 @@ from journal.models import Event
 
 log = logging.getLogger(__name__)
 
-GATHER_SEC = 0.2
+GATHER_SEC = 0.05
+LAST_BATCH_SEC = 0.4
 
 # The web server's loop, while a page is connected to this process.
 server_loop: asyncio.AbstractEventLoop | None = None
@@ -92,5 +93,5 @@ async def _group_send(group: str, payload: dict[str, Any]) -> None:
 def _own_loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="live", daemon=True).start()
-    atexit.register(time.sleep, GATHER_SEC * 2)  # for a command's last batch
+    atexit.register(time.sleep, LAST_BATCH_SEC)  # for a command's last batch
     return loop

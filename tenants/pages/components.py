@@ -67,6 +67,7 @@ def live(url: str, kinds: str = "", mission: str = "", every: str = "", throttle
         "data-live": kinds,
         "data-mission": mission or None,
         "hx-get": url,
+        "hx-headers": '{"X-Refresh": "1"}',
         "hx-trigger": f"live throttle:{throttle}" + (f", every {every}" if every else ""),
         "hx-select": f"#{select} > *" if select else None,
         "hx-swap": "innerMorph ignoreTitle:true",

@@ -1,3 +1,4 @@
+import gc
 import json
 import signal
 import socket
@@ -64,9 +65,9 @@ class Command(AutonomyCommand):
         server = _draining_server(config)
         for signal_number in (signal.SIGINT, signal.SIGTERM):  # for the moments before and after uvicorn listens
             signal.signal(signal_number, server.handle_exit)
-        if pool:
-            # SQLite's one writer waits this long for busy threads after each of its statements. The default is 5 ms.
-            sys.setswitchinterval(0.0005)
+        # SQLite's one writer waits this long for busy threads after each statement, and the sockets after each message.
+        sys.setswitchinterval(0.0005)  # the default is 5 ms
+        gc.freeze()  # or each full collection would stop every thread to walk through Django
         with serving():
             if pool:
                 pool.start()
