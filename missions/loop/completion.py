@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 
 from missions.brain import prompts
 from missions.loop import checks, escalation, planning, scripts
-from missions.loop.claims import contradiction
+from missions.loop.claims import contradiction, never_made
 from missions.loop.context import Conversation
 from missions.loop.escalation import Rung
 from missions.loop.run import Run
@@ -114,15 +114,22 @@ def conclude(run: Run) -> None:
         why = next((goal.result for goal in goals if goal.status == Goal.Status.FAILED), "The planner proposed none.")
         run.finish(Reason.FAILED, f"No goal succeeded. {why[:300]}")
     else:
-        mission.verified = bool(hooks)
-        # The mission's checks vouch for a goal only if it was all the work, or was there to make them pass.
-        if hooks and succeeded[-1] is goals[-1] and (len(goals) == 1 or not goals[-1].plan):
-            goals[-1].verified = True
-            run.stage(goals[-1])
-        failed = sum(goal.status == Goal.Status.FAILED for goal in goals)
-        run.finish(
-            Reason.COMPLETED, f"Completed, with {failed} failed goal{'s' * (failed != 1)}" if failed else "Completed"
-        )
+        _complete(run, goals, verified=bool(hooks))
+
+
+def _complete(run: Run, goals: list[Goal], *, verified: bool) -> None:
+    mission, last = run.mission, goals[-1]
+    mission.verified = verified
+    # The mission's checks vouch for a goal only if it was all the work, or was there to make them pass.
+    if verified and last.status in Goal.SUCCEEDED and (len(goals) == 1 or not last.plan):
+        last.verified = True
+        run.stage(last)
+    failed = sum(goal.status == Goal.Status.FAILED for goal in goals)
+    detail = f"Completed, with {failed} failed goal{'s' * (failed != 1)}" if failed else "Completed"
+    if missing := ", ".join(never_made(mission.text, mission.workspace.folder)):
+        run.record("file.missing", f"The mission asks for {missing}, which the workspace does not have")
+        detail += f", but without {missing}"
+    run.finish(Reason.COMPLETED, detail)
 
 
 def _repair(run: Run, failure: checks.Failure, goals: list[Goal]) -> None:

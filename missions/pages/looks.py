@@ -71,6 +71,7 @@ EVENTS = {
     "changes": Look("", "neutral", "undo"),
     "check.passed": Look("Check passed", "good", "verified"),
     "check.failed": Look("Check failed", "bad", "failed"),
+    "file.missing": Look("File missing", "bad", "alert"),
     "claim.contradicted": Look("Claim sent back", "bad", "alert"),
     "file": Look("", "neutral", "file"),
     "goal.started": Look("Goal", "neutral", "flag"),

@@ -49,6 +49,7 @@ MEANINGS: dict[str, Meaning] = {
     "mission.finished:deadline": _alarm("Out of time", "missions ran out of time", "Give it more time"),
     "mission.finished:max_steps": _ask("Out of steps", "missions reached their step limit", "Give it more steps"),
     "goal.failed": _alarm("Goal failed", "goals failed", "See why"),
+    "file.missing": _alarm("File missing", "missions ended without a file that they asked for", "See why"),
     "action.failed": _alarm("Action failed", "actions failed"),
     "check.failed": _alarm("Check failed", "checks failed", most_listed=5),
     "loop.detected": _alarm("Loop", "loops were caught"),

@@ -84,6 +84,22 @@ def test_a_claim_that_the_record_bears_out_is_done(api, model, truth):
     assert statuses(api.run(files={"old.md": "text"})) == ["done"]
 
 
+@pytest.mark.parametrize(
+    ("text", "missing"),
+    [
+        ("Read a.md, and write a summary of it to summary.md", "summary.md"),
+        ("Create `out/plan.md`. Save the notes as a.md", "out/plan.md"),
+        ("Write a guide on package.json, from https://example.com/in.html", None),
+        ("Do not write to secret.txt", None),
+    ],
+)
+def test_a_mission_that_ends_without_a_file_that_it_asks_for_says_so(api, text, missing):
+    mission = api.run(text, files={"a.md": "text"})
+    attention = [item["text"] for item in api.get("/night-shift/summary")["needs_attention"]]
+    assert mission["detail"] == (f"Completed, but without {missing}" if missing else "Completed")
+    assert [missing in text for text in attention] == [True] * bool(missing)
+
+
 def test_a_call_printed_as_text_is_not_work_and_is_asked_for_again(api, model):
     printed = say('{"name": "write_file", "arguments": {"path": "a.md", "content": "x"}}')
     model.work(printed, write("b.md"), finish())
