@@ -27,6 +27,11 @@ def main() -> None:
     if sys.argv[1:] in ([], ["--help"], ["-h"], ["help"]):
         print(_usage())
         return
+    if sys.argv[1:] == ["--version"]:
+        from importlib.metadata import version
+
+        print(f"autonomy {version('autonomy')}")
+        return
     early = argparse.ArgumentParser(prog="autonomy", add_help=False, allow_abbrev=False)
     early.add_argument("--data-dir")
     known, arguments = early.parse_known_args()
