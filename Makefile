@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: chaos chaos-without-fence run install test test-postgres lint
+.PHONY: bench chaos chaos-without-fence run install test test-postgres lint
 
 run: install
 	$(BIN)/autonomy up $(ARGS)
@@ -25,6 +25,15 @@ chaos: install
 
 chaos-without-fence: install
 	$(BIN)/python -m tests.chaos.without_fence $(ARGS)
+
+bench: install .venv/peers/installed
+	$(BIN)/python -m benchmarks.turns .venv/peers/bin/python
+	for name in pages startup crowd live throughput workspaces; do $(BIN)/python -m benchmarks.$$name || exit; done
+
+.venv/peers/installed: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install --quiet --requirement $<
+	touch $@
 
 lint: install
 	$(BIN)/ruff check .

@@ -3,18 +3,14 @@
 import itertools
 import statistics
 import sys
-import tempfile
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
-from pathlib import Path
 
+from benchmarks.measuring import installation
 from tests.support.loopback import eventually
 from tests.support.model import ScriptedModel, call, finish, write
-from tests.support.services import Postgres, Redis
-from tests.support.site import Site
 
 TRIES = 8
 NEVER = threading.Event()
@@ -53,7 +49,7 @@ def time_crowd(site, api, model):
     launched = threading.Event()
     model.on["work"], calls = lambda request: five_turns(request, launched), len(model.requests)
     missions = [api.launch(enabled=False) for _ in range(200)]
-    eventually(lambda: len(model.requests) >= calls + (128 if "REDIS_URL" in site.environment else 200))
+    eventually(lambda: len(model.requests) >= calls + (128 if site.workers else 200))
     over, statuses, waits = threading.Event(), Counter(), []
 
     def browse():
@@ -93,7 +89,7 @@ def time_fairness(site, api, model):
 
 
 def time_drain(site, api, model):
-    workers = [each for each in site.processes if "worker" in each.args] or [site.server]
+    workers = site.workers or [site.server]
     model.on["work"] = finish().but(until=NEVER)
     for _ in range(20):
         api.launch(enabled=False)
@@ -109,17 +105,12 @@ STAGES = {"stop": time_stop, "drain": time_drain, "crowd": time_crowd, "fairness
 
 
 def measure(set_up, stage):
-    with ExitStack() as stack:
-        model, folder = stack.enter_context(ScriptedModel()), Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        environment = {"AUTONOMY_PRIVATE_HOSTS": model.host, "AUTONOMY_LEASE_SEC": "30", "TENANT_BUDGET_USD": "1000"}
-        if set_up == "cluster":
-            postgres, broker = stack.enter_context(closing(Postgres())), stack.enter_context(closing(Redis()))
-            environment |= {"DATABASE_URL": postgres.new_database(), "REDIS_URL": broker.url}
-        site = stack.enter_context(closing(Site(folder, **environment)))
+    workers = {"embedded": 0, "cluster": 2}[set_up]
+    with (
+        ScriptedModel() as model,
+        installation(workers, AUTONOMY_PRIVATE_HOSTS=model.host, TENANT_BUDGET_USD="1000") as site,
+    ):
         site.up()
-        if set_up == "cluster":
-            for command in ("worker", "worker", "scheduler"):
-                site.start(command)
         api = site.tenant()
         api.use(model)
         stage(site, api, model)

@@ -1,5 +1,6 @@
 """The word index of events: FTS5 on SQLite, a tsvector with GIN on PostgreSQL. The database keeps it up to date."""
 
+import json
 import re
 import unicodedata
 from typing import NamedTuple
@@ -40,8 +41,10 @@ def matching(events: QuerySet[Event], wanted: list[Phrase]) -> tuple[QuerySet[Ev
             indexed.append(phrase)
             continue
         for word in phrase.words:
-            places = ("text", *(f"data__{key}" for key in SEARCHED_DATA))
-            events = events.filter(Q(*((f"{place}__icontains", word) for place in places), _connector=Q.OR))
+            in_data = Q(*((f"data__{key}__icontains", word) for key in SEARCHED_DATA), _connector=Q.OR)
+            if connection.vendor == "sqlite":  # it stores JSON as text, and then parses only what holds the word
+                in_data = Q(data__icontains=json.dumps(word)[1:-1]) & in_data
+            events = events.filter(Q(text__icontains=word) | in_data)
     if not indexed:
         return events, "journal_event.id"
     if connection.vendor == "sqlite":

@@ -44,6 +44,7 @@ def download(mission: Mission, path: str) -> FileResponse:
     response = FileResponse(
         file, as_attachment=True, filename=PurePosixPath(path).name, content_type="application/octet-stream"
     )
+    response.block_size = 256 * 1024  # each block is handed from one thread to another, and Django's are 4 KB
     response["Content-Security-Policy"] = "sandbox; default-src 'none'"
     return response
 

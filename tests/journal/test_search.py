@@ -31,7 +31,7 @@ def test_words_are_found_as_people_type_them(offline_api):
         "月次報告書を作成",
     )
     add_events(offline_api, *(("note.made", text) for text in (wrote, cafe, missing, japanese, "Found a page")))
-    add_events(offline_api, ("action.failed", "Run it"), data={"result": "Connection refused in Zürich"})
+    add_events(offline_api, ("action.failed", "Run it"), data={"result": "Connection refused in Zürich 接続拒否"})
     add_events(LocalApi.of_new_tenant("other"), ("note.made", wrote))
     expected = {
         "REPORT": [wrote],
@@ -45,6 +45,7 @@ def test_words_are_found_as_people_type_them(offline_api):
         "“page not”": [missing],
         '"found not"': [],
         "報告": [japanese],
+        "拒否": ["Run it"],
         "refusing zurich": ["Run it"],
         "report OR page": [],
     }
