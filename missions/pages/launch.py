@@ -5,6 +5,7 @@ import json
 import secrets
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -66,6 +67,15 @@ LABELS = {
     "workspace": "Lasting workspace",
     "approval_hours": "Hours until an approval expires",
     "offline": "Offline brain",
+}
+# Where the schema's description is written for a programmer, or only repeats the label.
+HELP = {
+    "max_iterations": "A goal that needs more fails.",
+    "mode": "Caller: a plain reply ends a goal. Iterative, the default at Full auto: it goes on until it reports done.",
+    "workspace": "Give a name, and the files are kept for the next mission that names it.",
+    "approval_hours": "Empty: a card waits as long as it takes.",
+    "snapshot": "Of the whole workspace, from before the run.",
+    "sandbox:on": "Off: no commands at all.",
 }
 
 
@@ -141,7 +151,8 @@ def quick_form(request: Request) -> dict[str, Any]:
 
 @cache
 def _settings() -> list[schema_fields.SchemaField]:
-    return schema_fields.fields_of(NewMission, LABELS, PLACED_BY_HAND)
+    fields = schema_fields.fields_of(NewMission, LABELS, PLACED_BY_HAND)
+    return [replace(field, help=HELP.get(field.name, field.help)) for field in fields]
 
 
 def _is_on(form: Form, preset: dict[str, object]) -> bool:

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from django.utils import timezone
 
+from missions.pages.looks import REASONS, STATUSES
 from nightshift.report.schemas import MissionLine, Summary
 from tenants.money import from_usd
 
@@ -18,21 +19,6 @@ MARKS = {
     "goal.answered": ("neutral", "Goal answered"),
     "card.opened": ("waiting", "Asked you"),
     "goal.failed": ("bad", "Goal failed"),
-}
-_STATES = {
-    "completed": ("neutral", "Completed"),
-    "stopped": ("neutral", "Stopped"),
-    "person": ("neutral", "Paused"),
-    "backlog": ("neutral", "In the backlog"),
-    "queued": ("active", "Working"),
-    "running": ("active", "Working"),
-    "waiting": ("waiting", "Waiting for you"),
-    "max_steps": ("waiting", "Out of steps"),
-    "deadline": ("bad", "Out of time"),
-    "budget": ("bad", "Out of budget"),
-    "doom_loop": ("bad", "Stuck"),
-    "brain_error": ("bad", "Can’t go on"),
-    "guardrail": ("bad", "Blocked"),
 }
 
 
@@ -65,14 +51,12 @@ class Charts:
         return [self._lane(mission) for mission in self.summary.missions[-MAX_LANES:]]
 
     def _lane(self, mission: MissionLine) -> dict[str, object]:
-        tone, words = _STATES.get(mission.reason or mission.status, ("bad", "Failed"))
         start = self._share(mission.first_at)
         # Bad marks are drawn last, so that none is covered.
         marks = sorted(mission.marks, key=lambda mark: list(MARKS).index(mark.kind))
         return {
             "mission": mission,
-            "tone": tone,
-            "words": words,
+            "look": REASONS.get(mission.reason or "") or STATUSES[mission.status],
             "spent": _amount(mission.spent_usd),
             "x": _percent(start),
             "width": _percent(max(self._share(mission.last_at) - start, 0.005)),

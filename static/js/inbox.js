@@ -42,9 +42,15 @@
     history.replaceState(null, "", byId("card")?.dataset.url ?? `/inbox/${location.search}`);
     if (!document.querySelector("#card [aria-invalid]")) byId("card-title")?.focus({ preventScroll: true });
     if (byId("pane").getBoundingClientRect().top < 0) byId("pane").scrollIntoView();
+    showOpenEntry();
+  }
+
+  function showOpenEntry() {
     const [list, entry] = [byId("cards"), openEntry()];
     if (entry) list.scrollTop += entry.getBoundingClientRect().top - list.getBoundingClientRect().top - list.clientHeight / 2;
   }
+
+  showOpenEntry();
 
   const isForPane = (ctx) => ctx.sourceEvent?.type === "click" || ctx.sourceEvent?.type === "submit";
   htmx.registerExtension("inbox", {

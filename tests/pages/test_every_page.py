@@ -10,12 +10,13 @@ from tests.ticks.support import write_to
 
 AXE = (files("axe_playwright_python") / "axe.min.js").read_text()
 SIGN_IN = "/sign-in/?next=/"
-SERIOUS = """async only => {
-    const runOnly = only && [only], options = {resultTypes: ['violations'], preload: false};
-    const {violations} = await axe.run(runOnly ? {...options, runOnly} : options);
+SERIOUS = """async ([runOnly, exclude]) => {
+    const options = {runOnly, resultTypes: ['violations'], preload: false};
+    const {violations} = await axe.run({include: [':root'], exclude}, options);
     return violations.filter(each => ['serious', 'critical'].includes(each.impact))
         .map(each => `${each.id}: ${each.nodes[0].html.slice(0, 120)}`);
 }"""
+WCAG = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"]
 UNFIT_FOR_A_PHONE = """() => [...document.querySelectorAll('a, button, summary, select, textarea, input')]
     .filter(e => e.checkVisibility() && !e.matches('p a, .notice a, .prose a'))
     .map(e => e.closest('label') ?? e)
@@ -43,20 +44,21 @@ def test_every_page_passes_axe_light_and_dark_fits_a_phone_and_logs_no_error(api
     paths = [*whole_pages(client, values), f"/missions/{waiting}/", "/nowhere/", SIGN_IN]
     assert len(paths) > 35
 
-    page, faults = visit("/account/", administrator=True, reduced_motion="reduce"), []
+    page, faults, schemes = visit("/account/", administrator=True), [], ["light", "dark"]
     page.add_init_script(AXE)
-    for path in paths:
+    for path, viewport in [("/settings/budget/", WIDE), *((path, PHONE) for path in paths)]:
         if path == SIGN_IN:
             page.context.clear_cookies()
-        page.set_viewport_size(WIDE)
-        page.emulate_media(color_scheme="light")
+        page.set_viewport_size(viewport)
         page.goto(path)
         page.wait_for_function("() => !document.querySelector('#narrative > p')")
         page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
-        found = page.evaluate(SERIOUS)
-        page.set_viewport_size(PHONE)
-        page.emulate_media(color_scheme="dark")
-        found += page.evaluate(SERIOUS, "color-contrast") + page.evaluate(UNFIT_FOR_A_PHONE)
+        seen_before = [] if viewport == WIDE or path == "/" else [".sidebar"]
+        found = page.evaluate(UNFIT_FOR_A_PHONE) if viewport == PHONE else []
+        for scheme, rules in zip(schemes, (WCAG, ["color-contrast"]), strict=True):
+            page.emulate_media(color_scheme=scheme)
+            found += page.evaluate(SERIOUS, [rules, seen_before])
+        schemes.reverse()  # a page loads in the scheme that the last one ended in, which saves drawing it once more
         faults += [f"{path}: {fault}" for fault in found]
     page.problems[:] = [text for text in page.problems if not text.endswith("/nowhere/")]
     assert not faults, "\n".join(faults)

@@ -1,10 +1,12 @@
 import pytest
 from playwright.sync_api import expect
 
+from autonomy_site.tenancy.deletion import finish_deletions
 from missions.models import Approval, Mission
 from nightshift.sample.story import SCENES, TO_UNDO
 from tenants.models import Charge, PastSpend, Tenant, Token
 from tenants.scoping import across_tenants, in_tenant
+from tests.support.loopback import eventually
 from tests.support.missions import run_due
 
 
@@ -47,7 +49,8 @@ def test_a_newcomer_sees_the_inbox_an_undo_and_a_report_and_then_removes_it_all(
     page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Remove it").click()
     expect(page.get_by_role("heading", name="Your first night")).to_be_visible()
-    assert not pricing.exists() or sample().deleted_at
+    eventually(lambda: finish_deletions() or not Tenant.objects.filter(slug__startswith="sample.").exists())
+    assert not pricing.exists()
     assert not PastSpend.objects.exists()
 
 

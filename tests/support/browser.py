@@ -16,6 +16,8 @@ from tests.support.loopback import eventually
 
 PHONE = {"width": 360, "height": 740}
 WIDE = {"width": 1280, "height": 860}
+# Pages here live for a moment, so neither a simulated GPU nor optimised scripts repay what they cost.
+THRIFTY = ["--disable-gpu", "--js-flags=--max-optimized-bytecode-size=0 --no-maglev"]
 # What a browser logs for a refused form, and for a socket that a test cut on purpose.
 EXPECTED_IN_CONSOLE = ("status of 422", "status of 409", "htmx:ws:error", "WebSocket connection to")
 
@@ -66,7 +68,8 @@ def _chromium():
 
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        chromium, loop = playwright.chromium.launch(executable_path=program), asyncio.get_running_loop()
+        chromium = playwright.chromium.launch(executable_path=program, args=THRIFTY)
+        loop = asyncio.get_running_loop()
         asyncio._set_running_loop(None)
         yield chromium, loop
         asyncio._set_running_loop(loop)
@@ -92,7 +95,7 @@ def new_page(browser):
     problems = []
 
     def make(**options):
-        page = browser.new_context(**{"viewport": WIDE, **options}).new_page()
+        page = browser.new_context(**{"viewport": WIDE, "reduced_motion": "reduce", **options}).new_page()
         page.problems = problems
         page.on("pageerror", lambda error: problems.append(str(error)))
         page.on("console", lambda line: line.type == "error" and problems.append(f"{line.text} {line.location['url']}"))
