@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Many containers set this. Without cached bytecode, each process that the tests start is seconds slower.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: bench chaos chaos-without-fence run install test test-postgres lint
 
@@ -12,6 +14,7 @@ install: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Autonomy needs Python 3.11 or later. Try: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q autonomy_site nightshift missions journal tenants
 	touch $@
 
 test: install
