@@ -5,6 +5,7 @@ import atexit
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
@@ -23,6 +24,8 @@ LAST_BATCH_SEC = 0.4
 server_loop: asyncio.AbstractEventLoop | None = None
 # For each tenant that has just been told something: the kinds of event since then, by mission.
 _gathered: dict[int, dict[str, set[str]]] = {}
+# The latest events that this process has told its own pages of.
+told: deque[int] = deque(maxlen=5000)
 _sending: set[asyncio.Task[None]] = set()
 
 
@@ -31,6 +34,8 @@ def group_of(tenant_id: int, mission_id: str = "") -> str:
 
 
 def publish(tenant_id: int, events: Sequence[Event]) -> None:
+    if server_loop:
+        told.extend([event.pk for event in events])
     _on_loop(gather, tenant_id, [(event.mission_id, event.kind) for event in events])
 
 
@@ -49,6 +54,7 @@ def serve_on(loop: asyncio.AbstractEventLoop | None) -> None:
     global server_loop
     if loop is not server_loop and not settings.REDIS_URL:
         _gathered.clear()
+        told.clear()
     server_loop = loop
 
 

@@ -21,7 +21,7 @@ GAP_KEPT_SEC = 30
 
 
 class Tail:
-    """Reads each new event once. It repeats this process's own too, which costs a page one more refresh at most."""
+    """Reads each new event once, and leaves out this process's own, or every page would refresh twice."""
 
     def __init__(self) -> None:
         with across_tenants():
@@ -38,7 +38,8 @@ class Tail:
         self.gaps |= dict.fromkeys(range(max(self.last + 1, last - MAX_ROWS), last), now + GAP_KEPT_SEC)
         missing = [(pk, until) for pk, until in self.gaps.items() if pk not in found and until > now]
         self.last, self.gaps = last, dict(missing[-MAX_GAPS:])
-        return [row[1:] for row in rows]
+        news = found.difference(live.told.copy())
+        return [row[1:] for row in rows if row[0] in news]
 
     async def follow(self) -> None:
         while True:

@@ -43,6 +43,15 @@ def test_the_tail_finds_an_event_that_commits_after_a_later_one(offline_api):
     assert tail.read() == []
 
 
+def test_the_tail_leaves_out_what_this_process_has_told_its_pages(offline_api, listen):
+    with listen() as socket:
+        socket.recv(30)
+        tail = Tail()
+        offline_api.launch(start=False)
+        commit_unannounced(offline_api, kind="foreign")
+        assert [kind for *_, kind in tail.read()] == ["foreign"]
+
+
 def test_a_burst_from_many_missions_is_two_messages(offline_api, listen):
     def burst():
         for number in range(200):

@@ -50,6 +50,7 @@ class Command(AutonomyCommand):
             lifespan="off",
             log_config=None,
             timeout_graceful_shutdown=2,
+            ws_per_message_deflate=False,  # the messages are tiny, and each socket would compress its own copy
             http="h11",  # the other parser keeps headers of any size in memory
             h11_max_incomplete_event_size=MAX_HEADER_BYTES,
             ws_max_size=MAX_SOCKET_MESSAGE_BYTES,
