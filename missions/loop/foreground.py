@@ -54,8 +54,8 @@ class Follower:
             if self._work is None:
                 time.sleep(POLL_SEC)
             elif wait([self._work], POLL_SEC).done:
-                self._work, ended = None, self._work
-                ended.result()
+                self._work.result()
+                self._work = None
 
     def pin(self) -> None:
         self._set_pin(pin())
