@@ -70,12 +70,12 @@ class Visitor:
     def queries(self, route):
         with CaptureQueriesContext(connection) as made:
             self.get(route)
-        return len(made)
+        return [query["sql"] for query in made]
 
     def time(self, route):
         """A slow route gets fewer tries, but at least three."""
         cache.clear()  # or these tries would add up to the limit on downloads
-        queries, times = self.queries(route), []
+        queries, times = len(self.queries(route)), []
         while len(times) < 3 or (len(times) < TRIES and sum(times) < ENOUGH_SEC * 1000):
             times.append(milliseconds(self.get, route))
         return {"times": times, "queries": queries}

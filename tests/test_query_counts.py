@@ -1,8 +1,10 @@
-"""No page or API route makes a query for each row."""
+"""No page or API route makes a query for each row, or reads a whole history."""
 
+import re
 from datetime import timedelta
 
 from django.contrib.auth.models import User
+from django.db import connection
 from django.utils import timezone
 
 from benchmarks import history
@@ -14,6 +16,16 @@ from tests.pages.access_table import PARAMETERS
 from tests.support.missions import LocalApi
 
 MOST_QUERIES, MOST_FOR_THE_REPORT = 18, 30
+LONG_TABLES = "journal_event|tenants_charge|missions_(mission|goal|action|approval)"
+WALK = re.compile(rf"SCAN ({LONG_TABLES})\b|SEARCH ({LONG_TABLES}) .*\(tenant_id=\?\)")
+
+
+def walks(sql):
+    """The steps of SQLite's plan that read all of a tenant's rows, with no limit to stop them."""
+    if not sql.startswith("SELECT") or " LIMIT " in sql:
+        return []
+    with connection.cursor() as cursor:
+        return [step for *_, step in cursor.execute(f"EXPLAIN QUERY PLAN {sql}").fetchall() if WALK.match(step)]
 
 
 def add_one_of_everything(api, model, visitor, name):
@@ -38,15 +50,19 @@ def test_each_route_makes_few_queries_and_no_more_as_the_data_grows(api, model):
     add_one_of_everything(api, model, visitor, "first")
     visitor.look_at(missions[0])
     routes = visitor.routes()
-    before = {route: visitor.queries(route) for route in routes}
+    before = {route: len(visitor.queries(route)) for route in routes}
 
     history.copy(missions, 5, timedelta(minutes=10))
     for name in ("second", "third"):
         add_one_of_everything(api, model, visitor, name)
     visitor.look_at(history.writing(api, model, goals=3, files=2))
-    after = {route: visitor.queries(route) for route in routes}
+    visitor.get("/v1/night-shift/narrative")  # the first request for new facts asks the model, as it did above
+    made = {route: visitor.queries(route) for route in routes}
+    after = {route: len(queries) for route, queries in made.items()}
 
     assert len(after) > 80
     assert {route: (before[route], count) for route, count in after.items() if count > before[route]} == {}
     most = {route: MOST_FOR_THE_REPORT if "night-shift" in route else MOST_QUERIES for route in after}
     assert {route: count for route, count in after.items() if count > most[route]} == {}
+    if connection.vendor == "sqlite":  # PostgreSQL rightly scans tables this small
+        assert [(route, step) for route in routes for sql in made[route] for step in walks(sql)] == []
