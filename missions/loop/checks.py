@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from missions.brain import prompts
 from missions.brain.messages import Prompt, Unparsed, structured
+from missions.brain.schemas import object_of
 from missions.config import CommandHook, FileHook, Hook, RubricHook
 from missions.loop import doom
 from missions.loop.asking import ask, prompt_room
@@ -29,12 +30,7 @@ AnyHook = Hook | CallableHook
 
 JUDGE_TRIES = 3
 FILES_JUDGED = 12
-_RUBRIC_SCHEMA = {
-    "type": "object",
-    "properties": {"reason": {"type": "string"}, "passed": {"type": "boolean"}},
-    "required": ["reason", "passed"],
-    "additionalProperties": False,
-}
+_RUBRIC_SCHEMA = object_of(reason={"type": "string"}, passed={"type": "boolean"})
 
 
 class Judgement(BaseModel):

@@ -15,8 +15,6 @@ from tenants.models import Connector
 
 TIMEOUT_SEC = 30
 MAX_ANSWER_BYTES = 64 * 1024
-# A gateway that answers these did pass the request on, and got no answer itself.
-_GATEWAY_GAVE_UP = (502, 504, 524)
 
 
 class ConnectorTool(Tool):
@@ -99,12 +97,10 @@ def post_signed(connector: Connector, payload: dict[str, Any], context: Context)
             with client.stream("POST", connector.url, content=body, headers=headers) as response:
                 answer = outbound.read_at_most(response, MAX_ANSWER_BYTES)[0]
         except (httpx2.HTTPError, outbound.Cancelled, AddressRefused) as error:
-            cause = (
-                "it was interrupted" if isinstance(error, outbound.Cancelled) else str(error) or type(error).__name__
-            )
+            cause = outbound.cause(error)
             if attempt.sent:
-                raise OutcomeUnknown(f"The request was sent, but no answer came: {cause}") from None
-            raise ToolError(f"Nothing was sent to {connector.name}: {cause}") from None
-    if response.status_code in _GATEWAY_GAVE_UP:
+                raise OutcomeUnknown(f"The request was sent, but no answer came. {cause}") from None
+            raise ToolError(f"Nothing was sent to {connector.name}. {cause}") from None
+    if response.status_code in outbound.GATEWAY_GAVE_UP:
         raise OutcomeUnknown(f"A gateway answered {response.status_code}, so the request may have got through.")
     return response.status_code, answer.decode(errors="replace")
