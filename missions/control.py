@@ -73,7 +73,17 @@ def stop(actor: Actor, mission_id: str) -> Mission:
         if change.mission.status == Status.FINISHED:
             raise Conflict("This mission has already finished.")
         state.finish(change, Reason.STOPPED, f"Stopped by {actor.name}")
+        _stop_errands(change.mission)
     return change.mission
+
+
+def _stop_errands(mission: Mission) -> None:
+    """Their cards are shown as the mission's own, so they end with it."""
+    errands = Mission.objects.filter(errand_for=mission).exclude(status=Status.FINISHED)
+    for errand_id in list(errands.order_by("pk").values_list("pk", flat=True)):
+        with state.changing(errand_id) as change:
+            if change.mission.status != Status.FINISHED:
+                state.finish(change, Reason.STOPPED, mission.detail)
 
 
 def change_caps(actor: Actor, mission_id: str, caps: Caps) -> Mission:

@@ -13,13 +13,11 @@ from missions import state
 from missions.approvals import gate
 from missions.change import Change
 from missions.config import AutonomyConfig, Level
-from missions.launch import begin
+from missions.launch import begin, screened_arguments
 from missions.models import Action, Goal, Message, Mission, Workspace
 from missions.tools.registry import Context, Effect, Tool, Toolbox, ToolError
-from tenants import vault
 from tenants.db import write
 from tenants.errors import Invalid, Refused
-from tenants.guardrails import blocked_data, mask_data
 
 SHARED_WORKSPACE = "actions"
 _INHERITED = {"level", "sandbox", "track_changes", "approval_hours"}
@@ -65,9 +63,7 @@ def _errand(by: str, config: AutonomyConfig, workspace: Workspace, tainted_by: s
 
 def parse(errand: Mission, name: str, arguments: dict[str, Any]) -> Draft:
     """Raises Invalid if there is no such call."""
-    if hit := blocked_data(arguments, vault.policy()):
-        raise Invalid(f"A guardrail blocks these arguments. They hold {hit.what}.", field="arguments")
-    arguments = mask_data(arguments, vault.policy())[0]
+    arguments = screened_arguments(arguments)
     toolbox = Toolbox(Context(errand))
     toolbox.tools = {name: tool for name, tool in toolbox.tools.items() if tool.effect != Effect.CONTROL}
     try:

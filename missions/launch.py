@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from django.db import IntegrityError, OperationalError
 from django.utils import timezone
@@ -24,7 +25,7 @@ from tenants import vault
 from tenants.access import Actor
 from tenants.db import write
 from tenants.errors import Conflict, Invalid
-from tenants.guardrails import Hit, blocked, mask, mask_data
+from tenants.guardrails import Hit, blocked, blocked_data, mask, mask_data
 from tenants.models import Role
 from tenants.notifications import channels
 
@@ -163,6 +164,14 @@ def screened(text: str, field: str) -> tuple[str, list[Hit]]:
     if hit := blocked(text, vault.policy()):
         raise Invalid(f"A guardrail blocks this text. It holds {hit.what}.", field=field)
     return mask(text, vault.policy())
+
+
+def screened_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The same for a tool's arguments that no mission's model wrote."""
+    if hit := blocked_data(arguments, vault.policy()):
+        raise Invalid(f"A guardrail blocks these arguments. They hold {hit.what}.", field="arguments")
+    masked: dict[str, Any] = mask_data(arguments, vault.policy())[0]
+    return masked
 
 
 def note_hits(change: Change, hits: Sequence[Hit], where: str) -> None:

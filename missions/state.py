@@ -19,6 +19,7 @@ from tenants.paging import get_or_404
 Status = Mission.Status
 Reason = Mission.Reason
 
+_NOT_RUN = (Action.Status.PROPOSED, Action.Status.WAITING, Action.Status.APPROVED)
 _CARD_TITLES = {
     Reason.BUDGET: "Out of budget",
     Reason.DOOM_LOOP: "Stuck, and needs advice",
@@ -64,6 +65,8 @@ def pause(
 def resume(change: Change, text: str) -> None:
     """Go on in place, from a pause or from a cap that has been raised."""
     mission = change.mission
+    if mission.status == Status.FINISHED:
+        _wind_up(change)  # its worker may not have let go yet, and its cards are withdrawn already
     if mission.reason == Reason.DOOM_LOOP:
         mission.trouble = {}
     if mission.reason == Reason.BRAIN_ERROR:
@@ -138,16 +141,22 @@ def _wind_up(change: Change) -> None:
     """Leave nothing of a finished mission looking as if it still ran."""
     mission = change.mission
     goals = open_goals(mission)
-    not_run = (Action.Status.PROPOSED, Action.Status.WAITING, Action.Status.APPROVED)
+    may_go_on = mission.reason in (Reason.MAX_STEPS, Reason.DEADLINE)  # from here, once the cap is raised
     for goal in goals:
         started = goal.status != Goal.Status.QUEUED
         if started:
-            for action in Action.objects.filter(goal=goal, status__in=not_run).order_by("number"):
-                close_action(change, action, Action.Status.SKIPPED, "Not run: the mission ended first.")
-        if mission.reason in (Reason.MAX_STEPS, Reason.DEADLINE):  # raising the cap goes on from here
+            for action in Action.objects.filter(goal=goal, status__in=_NOT_RUN).order_by("number"):
+                if not (may_go_on and _shares_one_that_ran(action)):
+                    close_action(change, action, Action.Status.SKIPPED, "Not run: the mission ended first.")
+        if may_go_on:
             if started:
                 goal.status, goal.wake_at, goal.needs_person = Goal.Status.WAITING, timezone.now(), False
                 change.stage(goal)
         else:
             status = Goal.Status.FAILED if started else Goal.Status.SKIPPED
             end_goal(change, goal, status, f"The mission ended first. {mission.detail}")
+
+
+def _shares_one_that_ran(action: Action) -> bool:
+    """Told that it did not run, the model would send it a second time."""
+    return bool(action.same_as) and Action.objects.filter(pk=action.same_as).exclude(status__in=_NOT_RUN).exists()

@@ -76,7 +76,7 @@ def _ids(actions: QuerySet[Action]) -> list[str]:
 
 
 def _irreversible(actions: QuerySet[Action]) -> list[str]:
-    sent = actions.filter(effect__in=(Effect.EXTERNAL, Effect.PAYMENT)).exclude(allowed_by="")
+    sent = actions.filter(effect__in=(Effect.EXTERNAL, Effect.PAYMENT), same_as="").exclude(allowed_by="")
     may_have_happened = (Action.Status.DONE, Action.Status.UNKNOWN, Action.Status.RUNNING)
     return list(sent.filter(status__in=may_have_happened).values_list("title", flat=True))
 

@@ -11,7 +11,8 @@ router = Router(tags=["approvals"])
 
 @router.get("/approvals", auth=VIEWER, response=Page[ApprovalOut])
 def list_approvals(request: Request, query: Query[PageQuery]) -> Page[ApprovalOut]:
-    rows, cursor = page_of(cards.pending().select_related("mission", "action"), query, "pk")
+    waiting = cards.pending().select_related("mission", "action__goal").defer("action__goal__brief")
+    rows, cursor = page_of(waiting, query, "pk")
     return Page(items=[ApprovalOut.of(row) for row in rows], next=cursor)
 
 

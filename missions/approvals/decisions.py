@@ -10,14 +10,12 @@ from missions import control, state
 from missions.approvals import cards, gate, rules
 from missions.change import Change
 from missions.config import Hours
-from missions.launch import screened
-from missions.models import Action, Approval, Mission
+from missions.launch import screened, screened_arguments
+from missions.models import Action, Approval, Goal, Mission
 from missions.outcomes import close_action, wake
 from missions.tools.registry import Context, Effect, Tool, Toolbox, ToolError
-from tenants import vault
 from tenants.access import Actor
 from tenants.errors import Conflict, Invalid
-from tenants.guardrails import mask_data
 from tenants.models import Role
 from tenants.paging import get_or_404
 from tenants.values import Choice, Input, JsonObject, Storable
@@ -62,11 +60,12 @@ def verbs_for(card: Approval) -> list[Verb]:
     """The decisions that apply to a card."""
     if card.kind == Kind.QUESTION:
         return [Verb.RESPOND]
-    if card.kind == Kind.OUTCOME_UNKNOWN:
-        over = card.mission.status == Mission.Status.FINISHED
-        return [Verb.HAPPENED, Verb.SKIP] if over else [Verb.HAPPENED, Verb.RETRY, Verb.SKIP]
     if card.action is None:
         return [Verb.RETRY]
+    if card.kind == Kind.OUTCOME_UNKNOWN:
+        # Only its goal could run it again, and a follow-up reopens the mission but not its goals.
+        over = card.mission.status == Mission.Status.FINISHED or card.action.goal.status not in Goal.OPEN
+        return [Verb.HAPPENED, Verb.SKIP] if over else [Verb.HAPPENED, Verb.RETRY, Verb.SKIP]
     verbs = [Verb.APPROVE, Verb.EDIT, Verb.REJECT, Verb.RESPOND]
     return verbs if card.action.effect == Effect.PAYMENT else [*verbs, Verb.ALWAYS]
 
@@ -142,7 +141,7 @@ def _parse(change: Change, name: str, arguments: JsonObject) -> Tool:
 
 
 def _edit(change: Change, action: Action, changes: JsonObject) -> None:
-    arguments = mask_data(action.arguments | changes, vault.policy())[0]
+    arguments = screened_arguments(action.arguments | changes)
     tool = _parse(change, action.tool, arguments)
     verdict = gate.judge(tool, change.mission, gate.rules_for(change.mission))
     if verdict.answer == "deny":

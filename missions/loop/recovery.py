@@ -1,7 +1,8 @@
 """After a crash: settle the model call and the action that were under way."""
 
 import json
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from typing import Literal
 
 from missions import state
 from missions.approvals import cards, decisions
@@ -13,6 +14,7 @@ from missions.models import Action, Approval, Goal
 from missions.outcomes import close_action, wake
 from missions.tools.registry import Effect, Preview, ToolError
 from missions.workspace import service as workspaces
+from missions.workspace.files import WorkspaceError
 from tenants.db import return_connection
 from tenants.models import Charge
 
@@ -33,9 +35,12 @@ def recover(run: Run) -> None:
 
 
 def _recover_action(run: Run, action: Action) -> None:
+    files = _files_of(run, action)
+    if files and files != "any":
+        _remove_unfinished_writes(run, files)
     if action.effect == Effect.FETCH:
         _run_again(run, action)
-    elif _is_in_history(run, action):
+    elif files and run.mission.config.track_changes:  # the shadow git can say what it did
         with ExitStack() as held:
             lock_workspace(run, held)  # a worker that is only frozen still holds it, and may yet finish
             changed = workspaces.history(run.mission.workspace).reconcile(action.id)
@@ -56,14 +61,22 @@ def _recover_action(run: Run, action: Action) -> None:
                 ask_what_happened(run, Goal.objects.get(pk=action.goal_id), action, why)
 
 
-def _is_in_history(run: Run, action: Action) -> bool:
-    """Whether the shadow git can say what it did. Of a tool that names no files, it knows nothing."""
-    if action.effect not in (Effect.WRITE, Effect.EXECUTE) or not run.mission.config.track_changes:
-        return False
+def _files_of(run: Run, action: Action) -> list[str] | Literal["any"]:
+    """The workspace paths that it may have changed."""
+    if action.effect not in (Effect.WRITE, Effect.EXECUTE):
+        return []
     try:
-        return bool(run.tools.parse(action.tool, action.arguments).changes_files())
+        return run.tools.parse(action.tool, action.arguments).changes_files()
     except ToolError:  # this worker lacks the tool
-        return False
+        return []
+
+
+def _remove_unfinished_writes(run: Run, paths: list[str]) -> None:
+    with ExitStack() as held:
+        lock_workspace(run, held)
+        for path in paths:
+            with suppress(WorkspaceError):  # such as a folder that was never made
+                run.mission.workspace.folder.remove_unfinished_write(path)
 
 
 def _run_again(run: Run, action: Action) -> None:

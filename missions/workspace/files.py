@@ -153,6 +153,12 @@ class Folder:
             os.unlink(name, dir_fd=folder)
             os.fsync(folder)
 
+    def remove_unfinished_write(self, path: str) -> None:
+        """What a killed process left beside a path. The caller holds the workspace's lock, so none is under way."""
+        with self.parent(path) as (folder, _):
+            for name in filter(_UNFINISHED_WRITE.fullmatch, os.listdir(folder)):  # noqa: PTH208
+                os.unlink(name, dir_fd=folder)
+
     def walk(self, path: str = "") -> Iterator[Entry]:
         """The regular files at or under a path, each folder's names in sorted order, without `.git`."""
         for found, status in self.scan(path):
