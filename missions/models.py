@@ -90,7 +90,7 @@ class Mission(TrackedRow):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "idempotency_key"], name="one_launch_per_key")]
         indexes = [
-            models.Index(fields=["due_at"], name="mission_due"),
+            models.Index(fields=["due_at"], condition=models.Q(due_at__isnull=False), name="mission_due"),
             models.Index(fields=["finished_at"], name="mission_by_end"),
             models.Index(fields=["tenant", "id"], name="mission_by_time"),
             models.Index(fields=["tenant", "status", "id"], name="mission_by_status"),

@@ -479,7 +479,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="mission",
-            index=models.Index(fields=["due_at"], name="mission_due"),
+            index=models.Index(condition=models.Q(("due_at__isnull", False)), fields=["due_at"], name="mission_due"),
         ),
         migrations.AddIndex(
             model_name="mission",
