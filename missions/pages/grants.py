@@ -7,9 +7,10 @@ from typing import Any
 
 from missions.config import Grant
 from missions.pages.rules import KINDS, tool_choices
+from missions.pages.schema_fields import flattened
 from tenants.pages.forms import Form
 
-_FIELDS = ("kind", "tool", "target", "after_outside_content")
+_FIELDS = ("kind", "tool", "target", "expires_in_hours", "after_outside_content")
 _KIND_FIELD = re.compile(r"(rule-\w{1,16})-kind")
 
 
@@ -18,9 +19,8 @@ def new_row() -> dict[str, str]:
 
 
 def as_values(grants: Iterable[Grant]) -> dict[str, Any]:
-    """A row can't hold an expiry, and a permission must not come back without its end."""
-    kept = (grant for grant in grants if grant.kind == "deny" or not grant.expires_in_hours)
-    return {f"rule-{place}-{name}": getattr(grant, name) for place, grant in enumerate(kept) for name in _FIELDS}
+    rows = (flattened(grant.model_dump()) for grant in grants)
+    return {f"rule-{place}-{name}": row[name] for place, row in enumerate(rows) for name in _FIELDS}
 
 
 def _rows(values: Mapping[str, Any]) -> list[str]:

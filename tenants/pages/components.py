@@ -99,7 +99,8 @@ def field(
         "name": name,
         "label": label,
         "hide_label": hide_label,
-        "type": type,
+        # In a field of one line, a browser would silently drop the line breaks.
+        "type": "textarea" if type == "text" and "\n" in str(value) else type,
         "help": help,
         "error": error,
         "value": "" if value is None else "\n".join(value) if isinstance(value, list) else str(value),

@@ -1,6 +1,7 @@
 from django.core.files.uploadedfile import SimpleUploadedFile
 from playwright.sync_api import expect
 
+from missions.models import Mission
 from tests.schedules.support import add_channel, come_to, fates, schedule
 from tests.support.browser import PHONE
 from tests.support.model import call, finish, write
@@ -77,3 +78,28 @@ def test_the_pages_show_each_fate(offline_api, signed_in, clock):
     assert fates(offline_api, path) == ["missed", "ran"]
     assert ("Missed" in shown, "20 min late" in shown, "Run now" in shown) == (True, True, False)
     assert "Next: Today at 15:00 · Today at 16:00 · Today at 17:00" in client.get("/schedules/").text
+
+
+def test_the_edit_form_and_run_again_keep_each_rule_with_its_expiry_and_each_line_of_a_check(offline_api, visit):
+    api = offline_api
+    settings = {
+        "rules": [
+            {"kind": "allow", "tool": "write_file", "target": "docs", "expires_in_hours": 1.5},
+            {"kind": "deny", "tool": "fetch_url", "expires_in_hours": 2},
+        ],
+        "verification_hooks": [{"kind": "file", "path": "brief.md", "contains": "One\nTwo"}],
+    }
+    path = schedule(api, **settings)
+    before = api.get(path)
+    page = visit(f"{path}/edit/", viewport=PHONE)
+    page.get_by_role("button", name="Save the schedule").click()
+    expect(page.get_by_text("Saved the schedule.")).to_be_visible()
+    assert api.get(path) == before
+
+    first = api.launch(**settings)
+    page = visit(f"/launch/?again={first}")
+    with page.expect_navigation():
+        page.get_by_role("button", name="Launch").first.click()
+    with api.scope():
+        earlier, again = (mission.config for mission in Mission.objects.order_by("pk"))
+    assert (again.rules, again.verification_hooks) == (earlier.rules, earlier.verification_hooks)
