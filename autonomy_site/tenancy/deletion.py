@@ -13,6 +13,7 @@ from autonomy_site.tenancy.tables import rows_of, tenant_models
 from missions.halt import stop_all
 from missions.models import Mission, Workspace
 from missions.workspace.service import Busy, locked
+from nightshift.ticks import state as ticks
 from tenants import carry_over
 from tenants.access import Actor
 from tenants.db import write
@@ -79,7 +80,7 @@ def _workers_have_left() -> bool:
         due = Mission.objects.exclude(due_at=None)
         idle = due.exclude(leased=True, due_at__gt=timezone.now())
         idle.update(due_at=None, leased=False, fence=F("fence") + 1)
-        return not due.exists()
+        return not (due.exists() or ticks.is_running(ticks.read()))
 
 
 def _batches(items: Sequence[ItemT]) -> Iterator[Sequence[ItemT]]:

@@ -166,4 +166,6 @@ def write_at_start() -> None:
 
 
 def write_after_tick(**_: object) -> None:
-    write_file(document(instance.of_a_running_process(), {current_tenant().slug: tenant_status()}))
+    tenant = current_tenant()
+    is_living = Tenant.objects.filter(pk=tenant.pk, deleted_at=None).exists()
+    write_file(document(instance.of_a_running_process(), {tenant.slug: tenant_status()} if is_living else {}))

@@ -12,12 +12,12 @@ from pydantic import Field
 
 from journal.models import Event
 from journal.record import record
-from nightshift.report import background
 from nightshift.report.models import DEFAULT_HOUR, Morning, Narration, ReportHour
 from nightshift.report.narrative import write_report
 from nightshift.report.schemas import MAX_HOURS, Report, Window
 from tenants import ledger
 from tenants.access import Actor
+from tenants.background import Crew, Job
 from tenants.db import write
 from tenants.models import Role, Tenant
 from tenants.notifications import outbox
@@ -28,12 +28,11 @@ from tenants.signals import announce
 from tenants.values import Input, Typed
 
 LOOK_EVERY_SEC = 30
-AT_ONCE = 8
 KEEP_NARRATIONS = timedelta(hours=MAX_HOURS)
 # An event is stamped a moment before it commits. Ending this far back, no report closes on one that it can't see yet.
 SETTLING = timedelta(seconds=10)
 
-_writers: dict[int, threading.Thread] = {}
+_crew = Crew("report", most=8)
 
 
 class ReportSettings(Input):
@@ -62,8 +61,6 @@ def report_of(day: date) -> Report:
 def write_due_mornings() -> list[threading.Thread]:
     """The sweep's chore: one query, and a thread for each report that is due."""
     now = timezone.now()
-    for tenant_id in [tenant_id for tenant_id, thread in _writers.items() if not thread.is_alive()]:
-        _writers.pop(tenant_id, None)
     with across_tenants():
         latest = Morning.objects.filter(tenant=OuterRef("pk")).order_by("-day")[:1]
         tenants = list(
@@ -73,17 +70,16 @@ def write_due_mornings() -> list[threading.Thread]:
                 claimed_until=Subquery(latest.values("claimed_until")),
             )
         )
-    started = []
+    due = []
     for tenant in tenants:
         slot = _last_slot(tenant, DEFAULT_HOUR if tenant.hour is None else tenant.hour, now - SETTLING)
         if tenant.claimed_until:  # it is being written, or its process died
             day = tenant.last_day if tenant.claimed_until <= now else None
         else:
             day = slot.date() if slot > tenant.created_at and slot.date() > (tenant.last_day or date.min) else None
-        if day and tenant.pk not in _writers and len(_writers) < AT_ONCE and not _has_just_woken(tenant, now):
-            _writers[tenant.pk] = background.start(tenant, partial(write_morning, day))
-            started.append(_writers[tenant.pk])
-    return started
+        if day:
+            due.append(Job(tenant.pk, tenant, partial(write_morning, day)))
+    return _crew.start(job for job in due if not _has_just_woken(job.tenant, now))
 
 
 def _has_just_woken(tenant: Tenant, now: datetime) -> bool:

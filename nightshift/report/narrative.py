@@ -7,12 +7,13 @@ from typing import Any
 from django.utils import timezone
 
 from missions.brain.provider import Brain, Unusable, current_brain
-from nightshift.report import background, narrator, template
+from nightshift.report import narrator, template
 from nightshift.report.facts import ACTIVE
 from nightshift.report.markdown import as_markdown
 from nightshift.report.models import Narration
 from nightshift.report.schemas import Fact, Report, Summary, Window
 from nightshift.report.summary import counted, summarize
+from tenants import background
 from tenants.access import Actor
 from tenants.models import Role
 
@@ -45,7 +46,7 @@ def start_report(actor: Actor, window: Window) -> Report:
     actor.require(Role.OPERATOR)
     summary = summarize(window)
     if summary.facts and isinstance(brain := _brain(), Brain) and (narration := narrator.claim(summary.facts)):
-        background.start(actor.tenant, lambda: narrator.narrate(narration, brain, summary.facts))
+        background.start(actor.tenant, lambda: narrator.narrate(narration, brain, summary.facts), "report")
     return _report(summary)
 
 

@@ -49,7 +49,7 @@ def summarize(window: Window) -> Summary:
         estimated_usd=usd_text(spend.estimated),
         narration_usd=usd_text(spend.narration),
     )
-    quiet = not (found or totals.missions or spend.work)
+    quiet = not (found or totals.missions or totals.actions_done or spend.work)
     return Summary(
         since=window.since,
         until=window.until,

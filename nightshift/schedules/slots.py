@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, OperationalError
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 
@@ -22,6 +22,7 @@ from nightshift.schedules.service import get_schedule, mission_of, timing_of
 from nightshift.schedules.timing import span_in_words
 from tenants import ledger, vault
 from tenants.access import Actor
+from tenants.background import Crew, Job
 from tenants.db import storable, write
 from tenants.errors import Conflict, Refused
 from tenants.guardrails import mask
@@ -30,18 +31,17 @@ from tenants.money import dollars
 from tenants.notifications import outbox
 from tenants.notifications.models import Channel
 from tenants.pages.text import duration
-from tenants.scoping import across_tenants, current_tenant, in_tenant
+from tenants.scoping import across_tenants, current_tenant
 
 log = logging.getLogger(__name__)
 Fate = Slot.Fate
 
-MOST_TENANTS_AT_ONCE = 8
 MISSED_LISTED = 24
 MISSED_COUNTED = 10_000
 SLOTS_KEPT = 500
 LATE_AFTER = timedelta(minutes=5)
 SMALLEST_PROMPT_TOKENS = 1000
-_under_way: dict[int, threading.Thread] = {}
+_crew = Crew("schedule", most=8)
 
 
 class _Overtaken(Exception):
@@ -56,31 +56,14 @@ class _NoRun(Exception):
 
 def start_due_runs() -> list[threading.Thread]:
     """The sweep's chore. Launching may clone a repository, so each tenant gets a thread."""
-    for tenant_id in [key for key, thread in _under_way.items() if not thread.is_alive()]:
-        del _under_way[tenant_id]
     with across_tenants():
-        due = dict.fromkeys(_due().filter(tenant__deleted_at=None).values_list("tenant", flat=True))
-    waiting = [] if keeper.draining else [tenant_id for tenant_id in due if tenant_id not in _under_way]
-    started = []
-    for tenant_id in waiting[: MOST_TENANTS_AT_ONCE - len(_under_way)]:
-        _under_way[tenant_id] = threading.Thread(target=_on_thread, args=[tenant_id], name="schedules", daemon=True)
-        _under_way[tenant_id].start()
-        started.append(_under_way[tenant_id])
-    return started
+        due = [] if keeper.draining else list(dict.fromkeys(_due().values_list("tenant", flat=True)))
+    tenants = Tenant.objects.in_bulk(due)
+    return _crew.start(Job(pk, tenants[pk], take_due_slots) for pk in due if pk in tenants)
 
 
 def _due() -> QuerySet[Schedule]:
     return Schedule.objects.filter(next_at__lte=timezone.now()).order_by("next_at")
-
-
-def _on_thread(tenant_id: int) -> None:
-    try:
-        with in_tenant(Tenant.objects.get(pk=tenant_id)):
-            take_due_slots()
-    except Exception:
-        log.exception("Schedules could not be started, and will be tried again")
-    finally:
-        connection.close()
 
 
 def take_due_slots() -> None:

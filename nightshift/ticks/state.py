@@ -10,8 +10,9 @@ from django.utils import timezone
 from pydantic import BaseModel
 
 from journal import record as journal
+from missions.models import Action
 from nightshift.ticks.hours import WorkingHours
-from nightshift.ticks.models import Autopilot
+from nightshift.ticks.models import Autopilot, Considered
 from tenants import vault
 from tenants.db import storable, write
 from tenants.guardrails import mask
@@ -125,6 +126,8 @@ def follow_settings(kind: str, **_: object) -> None:
         with locked() as pilot:
             switch_off(pilot)
             pilot.halted_at = timezone.now()
+            # These claims are withdrawn with nobody's answer, so their missions are new to the next tick.
+            Considered.objects.filter(claim__status__in=Action.OPEN).delete()
     elif kind in ("brain.changed", "budget.changed") and read().paused_since:
         with locked() as pilot:  # it may be what they were waiting for
             pilot.failures = 0

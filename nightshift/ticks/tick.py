@@ -1,15 +1,14 @@
 """One tick: look, ask the brain, and put its first actions through the gate."""
 
-import logging
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, OperationalError
 from django.dispatch import Signal
 from django.utils import timezone
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from journal import record as journal
 from journal.models import Event
@@ -28,59 +27,49 @@ from nightshift.ticks.proposals import Proposal, Suggestion
 from nightshift.ticks.situation import Situation, has_news
 from tenants import ledger
 from tenants.access import Actor
+from tenants.background import Crew, Job
 from tenants.db import return_connection
 from tenants.errors import Conflict, Refused
-from tenants.models import Role, Tenant
-from tenants.scoping import across_tenants, current_tenant, in_tenant
-
-log = logging.getLogger(__name__)
+from tenants.models import Role
+from tenants.paging import Page
+from tenants.scoping import across_tenants, current_tenant
 
 # Sent after every tick, idle and failed ones too, with its tenant in scope and no transaction open.
 ticked = Signal()
 
-MOST_AT_ONCE = 32
 WAIT_FOR_TURN_SEC = 30
 _BRAIN_TROUBLE = (BrainFailure, Unparsed, Refused, ledger.OverBudget)
-_under_way: dict[int, threading.Thread] = {}
+_crew = Crew("tick", most=32)
 
 
 class NoAnswer(Refused):
     status = 503
 
 
-class Preview(BaseModel):
+class Preview(Page[Proposal]):
+    @computed_field(description="The same list, by the name that it has in a tick's answer.")  # type: ignore[prop-decorator]
+    @property
+    def proposals(self) -> list[Proposal]:
+        return self.items
+
+
+class TickResult(BaseModel):
     proposals: list[Proposal]
-
-
-class TickResult(Preview):
     executed_actions: list[ActionOut]
 
 
 def start_due_ticks() -> list[threading.Thread]:
     """The sweep's chore. Each tick gets a thread, so that no sweep waits for a model."""
-    for tenant_id in [key for key, thread in _under_way.items() if not thread.is_alive()]:
-        del _under_way[tenant_id]
     with across_tenants():
-        soon = Autopilot.objects.filter(enabled=True, due_at__lte=timezone.now(), tenant__deleted_at=None)
-        soon = soon.exclude(tenant__in=list(_under_way))
+        soon = Autopilot.objects.filter(enabled=True, due_at__lte=timezone.now())
         pilots = list(soon.select_related("tenant").defer("instructions").order_by("due_at"))
     due = [pilot.tenant for pilot in pilots if state.is_due(pilot, pilot.tenant.timezone) and not keeper.draining]
-    started = []
-    for tenant in due[: MOST_AT_ONCE - len(_under_way)]:
-        _under_way[tenant.pk] = threading.Thread(target=_on_thread, args=[tenant], name="tick", daemon=True)
-        _under_way[tenant.pk].start()
-        started.append(_under_way[tenant.pk])
-    return started
+    return _crew.start(Job(tenant.pk, tenant, _tick_unattended) for tenant in due)
 
 
-def _on_thread(tenant: Tenant) -> None:
-    try:
-        with in_tenant(tenant), suppress(Refused):  # the pause says why
-            tick_if_due()
-    except Exception:
-        log.exception("A tick of %s broke", tenant.slug)
-    finally:
-        connection.close()
+def _tick_unattended() -> None:
+    with suppress(Refused):  # the pause says why
+        tick_if_due()
 
 
 def tick_if_due() -> None:
@@ -114,7 +103,7 @@ def preview(actor: Actor) -> Preview:
     with lease.held(), _refusing():
         situation, suggestions = proposals.ask(pilot, lease)
     judged = proposals.judge(suggestions, Level(pilot.level), situation.tainted_by)
-    return Preview(proposals=[proposal for proposal, _ in judged])
+    return Preview(items=[proposal for proposal, _ in judged], next=None)
 
 
 def _wait_for_turn() -> tuple[Autopilot, TickLease]:

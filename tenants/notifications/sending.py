@@ -1,45 +1,37 @@
 """Emptying the outbox. Each channel has its own thread, so a dead one holds up nothing else."""
 
-import logging
 import threading
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
-from django.db import connection
 from django.db.models import F, Q
 from django.utils import timezone
 
+from tenants.background import Crew, Job
 from tenants.db import write
 from tenants.notifications import quiet, wire
 from tenants.notifications.models import Channel, Notice
 from tenants.notifications.outbox import Message, composers
-from tenants.scoping import across_tenants, in_tenant
+from tenants.scoping import across_tenants
 from tenants.signals import announce
-
-log = logging.getLogger(__name__)
 
 Status = Notice.Status
 LOOK_EVERY_SEC = 2
-AT_ONCE = 16
 CLAIM_FOR = timedelta(seconds=5 * wire.TIMEOUT_SEC)
 RETRY_AFTER = [timedelta(minutes=minutes) for minutes in (0.5, 2, 10, 30, 60, 120, 240, 480)]
 KEEP = timedelta(days=30)
 
-_senders: dict[str, threading.Thread] = {}
+_crew = Crew("notification", most=16)
 
 
 def send_due() -> list[threading.Thread]:
     """The sweep's chore: one query, and a thread for each channel that has something due."""
     now = timezone.now()
-    for channel_id in [channel_id for channel_id, thread in _senders.items() if not thread.is_alive()]:
-        del _senders[channel_id]
     with across_tenants():
         due = Channel.objects.filter(_unclaimed(now), pk__in=Notice.objects.filter(due_at__lte=now).values("channel"))
-        channels = list(due.exclude(pk__in=list(_senders)).select_related("tenant")[: AT_ONCE - len(_senders)])
-    for channel in channels:
-        _senders[channel.id] = threading.Thread(target=_serve, args=(channel,), name="notify", daemon=True)
-        _senders[channel.id].start()
-    return [_senders[channel.id] for channel in channels]
+        channels = list(due.select_related("tenant"))
+    return _crew.start(Job(channel.id, channel.tenant, partial(send_all, channel)) for channel in channels)
 
 
 def forget_old() -> None:
@@ -49,16 +41,6 @@ def forget_old() -> None:
 
 def _unclaimed(now: datetime) -> Q:
     return Q(claimed_until=None) | Q(claimed_until__lte=now)
-
-
-def _serve(channel: Channel) -> None:
-    try:
-        with in_tenant(channel.tenant):
-            send_all(channel)
-    except Exception:
-        log.exception("A notification could not be sent")
-    finally:
-        connection.close()
 
 
 def send_all(channel: Channel) -> None:

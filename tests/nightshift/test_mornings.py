@@ -4,8 +4,9 @@ from datetime import date, datetime
 import pytest
 import time_machine
 
-from nightshift.report import archive, background
+from nightshift.report import archive
 from nightshift.report.models import Morning
+from tenants import background
 from tenants.models import Tenant
 from tests.nightshift.night import add_events, echo, kinds
 from tests.support.loopback import eventually
@@ -63,7 +64,9 @@ def test_racing_processes_publish_once_and_the_sweep_does_not_wait(night, model)
     model.on["narrative"] = lambda request: echo(request).but(until=release)
     with at("2026-03-29T05:01Z"):
         writers = archive.write_due_mornings()
-        writers += [background.start(night.tenant, lambda: archive.write_morning(date(2026, 3, 29))) for _ in range(4)]
+        writers += [
+            background.start(night.tenant, lambda: archive.write_morning(date(2026, 3, 29)), "report") for _ in range(4)
+        ]
         eventually(lambda: model.requests)
         assert days(night) == [] and archive.write_due_mornings() == []
         release.set()
