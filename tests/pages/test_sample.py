@@ -36,9 +36,8 @@ def test_a_newcomer_sees_the_inbox_an_undo_and_a_report_and_then_removes_it_all(
     assert pricing.read_text() == TO_UNDO.files["pricing.md"]
 
     follow("Decide a card")
-    page.locator(".entry", has_text="Edit CHANGELOG.md").get_by_role("link").click()
     expect(page.locator("#agent-says")).to_contain_text("[scripted] Two changes")
-    page.get_by_role("button", name="Approve", exact=True).last.click()
+    page.get_by_role("button", name="Approve", exact=True).click()
     expect(page.locator("#waiting")).to_have_text("1")
     run_due()
 
