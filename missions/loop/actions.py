@@ -2,46 +2,26 @@
 
 import logging
 from contextlib import ExitStack
-from dataclasses import asdict, replace
-from datetime import timedelta
+from dataclasses import replace
 
 from django.db import InterfaceError, OperationalError, transaction
-from django.utils import timezone
 
-from missions.approvals import cards, gate, rules
-from missions.brain import prompts
-from missions.launch import note_hits
-from missions.loop import doom, recovery
+from missions.approvals import gate, rules
+from missions.loop import recovery, results, waiting
 from missions.loop.briefing import catch_taint
 from missions.loop.context import Conversation
 from missions.loop.lease import LeaseLost
 from missions.loop.run import Run
 from missions.loop.spans import span
-from missions.models import Action, Approval, Goal, Workspace
+from missions.models import Action, Workspace
 from missions.outcomes import close_action
-from missions.tools import urls
-from missions.tools.registry import (
-    Claim,
-    Effect,
-    Outcome,
-    OutcomeUnknown,
-    Preview,
-    Question,
-    Result,
-    Sleep,
-    Tool,
-    ToolError,
-    as_tool_errors,
-)
+from missions.tools.registry import Effect, Outcome, OutcomeUnknown, Result, Tool, ToolError, as_tool_errors
 from missions.workspace import service as workspaces
-from tenants import vault
-from tenants.db import return_connection, storable
-from tenants.guardrails import blocked, mask
+from tenants.db import return_connection
 
 log = logging.getLogger(__name__)
 
 Status = Action.Status
-MAX_RESULT_BYTES = 4 * 2**20
 
 
 def carry_out(run: Run, conversation: Conversation, action: Action) -> None:
@@ -49,9 +29,9 @@ def carry_out(run: Run, conversation: Conversation, action: Action) -> None:
     if action.status == Status.RUNNING:
         recovery.recover(run)
     elif action.same_as:
-        _share_result(run, conversation, action)
+        waiting.share_result(run, conversation, action)
     elif action.status in (Status.WAITING, Status.UNKNOWN):
-        _expire_or_keep_waiting(run, goal, action)
+        waiting.expire_or_keep_waiting(run, goal, action)
     elif goal.claim:
         close_action(run, action, Status.SKIPPED, "Not run: it came after finish_goal.")
     else:
@@ -59,7 +39,7 @@ def carry_out(run: Run, conversation: Conversation, action: Action) -> None:
             with as_tool_errors():
                 _gate_and_run(run, conversation, action)
         except ToolError as error:
-            _record(run, conversation, action, Result(f"Error: {error}", failed=True))
+            results.record(run, conversation, action, Result(f"Error: {error}", failed=True))
 
 
 def _gate_and_run(run: Run, conversation: Conversation, action: Action) -> None:
@@ -69,7 +49,6 @@ def _gate_and_run(run: Run, conversation: Conversation, action: Action) -> None:
     tool = run.tools.parse(action.tool, action.arguments)
     action.title, action.effect, action.target = tool.title()[:300], tool.effect, tool.target()
     run.stage(action)
-    harmless = tool.effect in (Effect.READ, Effect.CONTROL)
     verdict = gate.judge(tool, run.mission, [] if tool.effect == Effect.CONTROL else gate.rules_for(run.mission))
     approved = action.status == Status.APPROVED
     if verdict.answer == "deny":
@@ -78,28 +57,39 @@ def _gate_and_run(run: Run, conversation: Conversation, action: Action) -> None:
     with ExitStack() as held:
         if tool.changes_files():
             recovery.lock_workspace(run, held)
-        if approved and (preview := tool.preview(run.tools.context)).basis != action.basis:
-            _ask(run, conversation, action, "It has changed since you approved, so here it is anew.", preview)
+        if not _may_run(run, conversation, action, tool, verdict):
             return
-        run.tools.check(tool)
-        if verdict.advice and not approved:
-            raise ToolError(verdict.advice)
-        if verdict.answer == "ask" and not approved:
-            _ask(run, conversation, action, verdict.why, tool.preview(run.tools.context))
-            return
-        if not approved:
-            action.allowed_by = verdict.why
-            if tool.effect == Effect.EXTERNAL:  # "run it again" after an unknown outcome is bound to it, as a yes is
-                action.basis = tool.preview(run.tools.context).basis
         if tool.transactional:
             with run.proceed():
-                _take(run, conversation, action, _call(run, action, tool))
-        elif harmless:
+                results.take(run, conversation, action, _call(run, action, tool))
+        elif tool.effect in (Effect.READ, Effect.CONTROL):
             _read(run, conversation, action, tool)
         else:
             _act(run, conversation, action, tool)
     if not approved:
         _count_use(verdict)
+
+
+def _may_run(run: Run, conversation: Conversation, action: Action, tool: Tool, verdict: gate.Verdict) -> bool:
+    """False once a card asks about it."""
+    context = run.tools.context
+    if action.status == Status.APPROVED:
+        if (preview := tool.preview(context)).basis != action.basis:
+            why = "It has changed since you approved, so here it is anew."
+            waiting.ask_approval(run, conversation, action, why, preview)
+            return False
+        run.tools.check(tool)
+        return True
+    run.tools.check(tool)
+    if verdict.advice:
+        raise ToolError(verdict.advice)
+    if verdict.answer == "ask":
+        waiting.ask_approval(run, conversation, action, verdict.why, tool.preview(context))
+        return False
+    action.allowed_by = verdict.why
+    if tool.effect == Effect.EXTERNAL:  # "run it again" after an unknown outcome is bound to it, as a yes is
+        action.basis = tool.preview(context).basis
+    return True
 
 
 def _count_use(verdict: gate.Verdict) -> None:
@@ -112,7 +102,7 @@ def _read(run: Run, conversation: Conversation, action: Action, tool: Tool) -> N
     if run.cancelled():
         run.save()
         run.back_off(0)
-    _take(run, conversation, action, _call(run, action, tool))
+    results.take(run, conversation, action, _call(run, action, tool))
 
 
 def _act(run: Run, conversation: Conversation, action: Action, tool: Tool) -> None:
@@ -141,7 +131,7 @@ def _act(run: Run, conversation: Conversation, action: Action, tool: Tool) -> No
         action.changed_paths = history.commit(action.id, paths)
     elif paths and not (isinstance(outcome, Result) and outcome.failed):
         action.changed_paths = paths
-    _take(run, conversation, action, outcome)
+    results.take(run, conversation, action, outcome)
     if tool.effect in (Effect.EXTERNAL, Effect.PAYMENT):
         try:
             run.save()
@@ -176,93 +166,3 @@ def _call(run: Run, action: Action, tool: Tool) -> Outcome:
         if tool.effect in (Effect.EXTERNAL, Effect.PAYMENT) and not tool.transactional:
             raise OutcomeUnknown(f"The tool broke part way ({type(error).__name__}).") from None
         return Result(f"Error: the tool broke ({type(error).__name__}: {error}).", failed=True)
-
-
-def _take(run: Run, conversation: Conversation, action: Action, outcome: Outcome) -> None:
-    goal = conversation.goal
-    match outcome:
-        case Question(text):
-            with run.proceed():
-                action.status = Status.WAITING
-                run.stage(action)
-                if _join_equal(run, goal, action):
-                    return
-                cards.open_card(run, Approval.Kind.QUESTION, text, "The agent has a question.", action=action)
-                cards.hold(run, goal)
-        case Sleep(seconds):
-            goal.status, goal.wake_at = Goal.Status.WAITING, timezone.now() + timedelta(seconds=seconds)
-            _record(run, conversation, action, Result(f"Waited {seconds:g} seconds."))
-        case Claim():
-            goal.claim = asdict(outcome)
-            _record(run, conversation, action, Result("Received. It is being checked."))
-        case _:
-            _record(run, conversation, action, Result(outcome) if isinstance(outcome, str) else outcome)
-
-
-def _record(run: Run, conversation: Conversation, action: Action, result: Result) -> None:
-    mission, policy = run.mission, vault.policy()
-    context = run.tools.context
-    text = prompts.shorten(context.masked(storable(result.text)), MAX_RESULT_BYTES)
-    note_hits(run, list(dict.fromkeys(context.hits)), f"the result of {action.tool}")
-    context.hits = []
-    if hit := blocked(text, policy):
-        # Only withheld: text from outside must not be able to end a mission.
-        run.record("guardrail.blocked", f"Withheld a result that holds {hit.what}", action.goal_id, matched=hit.what)
-        text = "A guardrail withheld this result, because it holds a blocked phrase."
-    if action.effect in (Effect.READ, Effect.WRITE, Effect.EXECUTE):
-        catch_taint(run)  # only now, since another mission may have written there while this one read
-    if result.outside:
-        action.outside = mask(storable(result.outside), policy)[0]
-        mission.tainted_by = mission.tainted_by or action.outside
-    action.links = urls.keys(result.links)
-    mission.crashes = 0
-    action.fingerprint = conversation.remember(doom.Move(action.tool, action.arguments, text, result.failed))
-    close_action(run, action, Status.FAILED if result.failed else Status.DONE, text)
-
-
-def _ask(run: Run, conversation: Conversation, action: Action, why: str, preview: Preview) -> None:
-    hours = run.mission.config.approval_hours
-    expires_at = timezone.now() + timedelta(hours=hours) if hours else None
-    said = conversation.turns[-1].message.body.get("content") or ""
-    with run.proceed():
-        action.status, action.basis = Status.WAITING, preview.basis
-        run.stage(action)
-        if _join_equal(run, conversation.goal, action):
-            return
-        kind = Approval.Kind.ACTION
-        cards.open_card(run, kind, action.title, why, preview, action, agent_says=said[:4000], expires_at=expires_at)
-        cards.hold(run, conversation.goal, expires_at)
-
-
-def _join_equal(run: Run, goal: Goal, action: Action) -> bool:
-    """If the mission already asks for this very action, wait for that one's result, and open no second card."""
-    card = cards.pending_for(run.tools.parse(action.tool, action.arguments), run.mission)
-    if card is None or card.action is None:
-        return False
-    action.same_as, card.action.awaited = card.action.id, True
-    run.stage(card.action)
-    run.record("card.shared", f"Asked again: {card.title}", goal, approval_id=card.id, action_id=action.id)
-    cards.hold(run, goal)
-    run.outdated = True  # the other goal's conversation holds an older copy of that action
-    return True
-
-
-def _share_result(run: Run, conversation: Conversation, action: Action) -> None:
-    with run.proceed():
-        first = Action.objects.get(pk=action.same_as)
-        if first.status in Action.OPEN:
-            cards.hold(run, conversation.goal)
-            return
-        for name in ("arguments", "title", "target", "edited", "allowed_by", "outside"):
-            setattr(action, name, getattr(first, name))
-        close_action(run, action, Status(first.status), first.result)
-
-
-def _expire_or_keep_waiting(run: Run, goal: Goal, action: Action) -> None:
-    with run.proceed():
-        card = cards.pending().get(action=action)
-        if card.expires_at and card.expires_at <= timezone.now():
-            cards.close_card(run, card, Approval.Status.EXPIRED, f"Expired: {card.title}")
-            close_action(run, action, Status.REJECTED, "Not run: nobody approved it in time.")
-        else:
-            cards.hold(run, goal, card.expires_at)

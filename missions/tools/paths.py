@@ -1,0 +1,59 @@
+"""What tools that take a workspace path share: its canonical form, and which rules cover it."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from pydantic import Field
+
+from missions.tools.registry import Context, Tool, ToolError
+from missions.workspace.files import Entry, path_parts
+
+# Shown to servers that enforce schemas, which then keep a weak model from making up an absolute path.
+RELATIVE_PATH = r'^[^/"\\\n][^"\\\n]*$'
+
+
+def _folded(path: str) -> str:
+    """The same for all names that some file system takes for one: macOS ignores case, composition and more."""
+    letters = unicodedata.normalize("NFD", unicodedata.normalize("NFD", path).casefold())
+    return letters if letters.isascii() else "".join(c for c in letters if unicodedata.category(c) != "Cf")
+
+
+def _is_within(path: str, rule_target: str) -> bool:
+    folder = rule_target.removeprefix("./").rstrip("/")
+    return not folder or path == folder or path.startswith(f"{folder}/")
+
+
+class PathTool(Tool):
+    target_field = "path"
+
+    path: str = Field(json_schema_extra={"pattern": RELATIVE_PATH})
+
+    @classmethod
+    def rule_target(cls, typed: str, context: Context) -> str:
+        path = re.sub(r"(?<=/)\*{1,2}$", "", typed)
+        if "*" in path or "\\" in path:
+            raise ToolError("Name one file or folder, such as docs/, with no wildcard and no backslash.")
+        clean = "/".join(path_parts(path))
+        return f"{clean or '.'}/" if path.endswith("/") or not clean else clean
+
+    @classmethod
+    def walk(cls, context: Context, path: str) -> Iterator[Entry]:
+        """The files under a path, without those that a rule keeps from this tool."""
+        denied = [_folded(target) for target in context.denied_targets(cls)]
+        entries = context.folder.walk(path)
+        return (entry for entry in entries if not any(_is_within(_folded(entry.path), each) for each in denied))
+
+    def target(self) -> str:
+        """The canonical path, so that no other spelling of it gets past a rule."""
+        return "/".join(part for part in self.path.split("/") if part not in ("", "."))
+
+    def narrowest_rule(self) -> str:
+        folder = self.target().rpartition("/")[0]
+        return f"{folder or '.'}/"
+
+    def covered_by(self, rule_target: str) -> bool:
+        return _is_within(self.target(), rule_target)
+
+    def forbidden_by(self, rule_target: str) -> bool:
+        return _is_within(_folded(self.target()), _folded(rule_target))
