@@ -80,8 +80,9 @@ def _remove_unfinished_writes(run: Run, paths: list[str]) -> None:
 
 
 def _run_again(run: Run, action: Action) -> None:
-    # A person's approval stands. Anything else goes through the gate again.
-    action.status = Status.APPROVED if Approval.objects.filter(action=action).exists() else Status.PROPOSED
+    # A person's approval stands. Anything else goes through the gate again, also if a rule settled its card.
+    approved = Approval.objects.filter(action=action, decided_by=action.allowed_by).exists()
+    action.status = Status.APPROVED if approved else Status.PROPOSED
     run.stage(action)
 
 

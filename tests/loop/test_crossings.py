@@ -7,11 +7,16 @@ import pytest
 from missions import state
 from missions.loop import advance
 from missions.models import Mission
+from missions.tools.files import WriteFile
 from tests.support.crashes import Crash, take_over
 from tests.support.missions import outcome, run_due, statuses
 from tests.support.model import call, finish, write
 
 SEND = call("call_webhook", connector="hook", payload={"text": "hello"})
+
+
+def die(*args, **keywords):
+    raise Crash
 
 
 def use_up_its_time(api, mission):
@@ -67,9 +72,6 @@ def test_a_shared_action_is_listed_once_as_one_that_cannot_be_undone(api, model,
 def test_more_time_given_before_the_worker_has_let_go_leaves_no_goal_waiting_for_a_withdrawn_card(
     api, model, monkeypatch
 ):
-    def die(run):
-        raise Crash
-
     model.work(write("a.txt"), write("a.txt"), finish())
     mission = api.run(level="suggest")
     use_up_its_time(api, mission)
@@ -101,9 +103,6 @@ def test_an_edit_cannot_bring_a_blocked_phrase_into_an_action(api, model, webhoo
 
 @pytest.mark.parametrize("track_changes", [True, False])
 def test_recovery_removes_what_a_crash_left_of_a_write(api, model, monkeypatch, track_changes):
-    def die(*args, **keywords):
-        raise Crash
-
     model.work(write("notes/a.txt"), finish())
     mission_id = api.launch(enabled=False, track_changes=track_changes)
     api.upload(mission_id, "notes/.autonomy-mine.tmp", b"A person's file")
@@ -115,3 +114,26 @@ def test_recovery_removes_what_a_crash_left_of_a_write(api, model, monkeypatch, 
     assert len(list(notes.glob(".autonomy-*"))) == 2
     take_over()
     assert [path.name for path in notes.glob(".autonomy-*")] == [".autonomy-mine.tmp"]
+
+
+def test_a_rule_that_settled_a_card_does_not_count_as_an_approval_after_a_crash(api, model):
+    model.work(write("a.txt"), finish())
+    mission = api.run(level="suggest")
+    rule = api.post("/rules", tool="write_file", mission_id=mission["id"])
+    with pytest.MonkeyPatch.context() as patched, pytest.raises(Crash):
+        patched.setattr(WriteFile, "run", die)
+        run_due()
+    api.delete(f"/rules/{rule['id']}")
+    take_over()
+    assert (api.file(mission["id"], "a.txt"), [card["tool"] for card in api.cards()]) == (None, ["write_file"])
+
+
+def test_a_persons_approval_stands_after_a_crash(api, model):
+    model.work(write("a.txt"), finish())
+    mission = api.run(level="suggest")
+    api.decide(api.card(), "approve")
+    with pytest.MonkeyPatch.context() as patched, pytest.raises(Crash):
+        patched.setattr(WriteFile, "run", die)
+        run_due()
+    take_over()
+    assert (api.file(mission["id"], "a.txt"), api.cards()) == (b"text\n", [])
