@@ -1,5 +1,6 @@
 """Every GET route of the access table, as an owner who is the administrator too."""
 
+import gc
 import time
 from datetime import timedelta
 
@@ -121,6 +122,7 @@ def _questions(days):
 
 
 def measure(missions, waiting):
+    gc.freeze()  # as `autonomy up` does
     with history.default_tenant() as (api, model):
         visitor = seed(api, model, missions)
         with api.scope():

@@ -5,10 +5,12 @@ from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from benchmarks import history
 from benchmarks.routes import Visitor
+from missions.loop.sweep import due_missions
 from tenants.models import Invitation, Member, Role
 from tenants.notifications.models import Channel
 from tests.pages import scenes
@@ -65,4 +67,7 @@ def test_each_route_makes_few_queries_and_no_more_as_the_data_grows(api, model):
     most = {route: MOST_FOR_THE_REPORT if "night-shift" in route else MOST_QUERIES for route in after}
     assert {route: count for route, count in after.items() if count > most[route]} == {}
     if connection.vendor == "sqlite":  # PostgreSQL rightly scans tables this small
-        assert [(route, step) for route in routes for sql in made[route] for step in walks(sql)] == []
+        with CaptureQueriesContext(connection) as sweep:
+            due_missions(10)
+        made["the sweep"] = [query["sql"] for query in sweep]
+        assert [(who, step) for who in made for sql in made[who] for step in walks(sql)] == []
