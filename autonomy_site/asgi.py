@@ -13,7 +13,7 @@ from django.utils.module_loading import import_string
 
 MAX_REQUEST_BYTES = 256 * 2**20
 HTTP_THREADS = 64
-REFRESH_TURN_SEC = 0.05
+REFRESH_AFTER_SEC, REFRESH_TURN_SEC = 0.03, 0.05
 
 _django = WSGIMiddleware(cast(Any, get_wsgi_application()), workers=HTTP_THREADS)
 
@@ -34,6 +34,7 @@ async def _http(scope: Any, receive: Any, send: Any) -> None:
 
 async def _in_turn(scope: Any, receive: Any, send: Any) -> None:
     """One event can make every open page refresh. All at once, they would crowd out missions and people's clicks."""
+    await asyncio.sleep(REFRESH_AFTER_SEC)  # what caused it, such as an approval, has its next step to take first
     async with _turns(asyncio.get_running_loop()):
         answering = asyncio.ensure_future(_django(scope, receive, send))
         await asyncio.wait([answering], timeout=REFRESH_TURN_SEC)  # a slow one goes on beside the next
