@@ -4,8 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from journal import search
+from journal.models import Event
 from missions.models import Action
 from missions.tools.registry import Claim, Context, Effect, Question, Result, Sleep, Tool, ToolError, register
+from tenants.errors import Invalid
 from tenants.values import Choice
 
 
@@ -61,7 +64,7 @@ class Wait(Tool):
 
 @register
 class Recall(Tool):
-    """Reread the result of an earlier action by its number, from a character offset; or search earlier results."""
+    """Reread the result of an earlier action by its number, from a character offset; or search the journal."""
 
     name = "recall"
     effect = Effect.READ
@@ -89,7 +92,19 @@ class Recall(Tool):
             excerpt = " ".join(match.result[start : start + 300].split())
             lines.append(f"action {match.number} ({match.title}), offset {start}: {excerpt}")
         outside = next((match.outside for match in matches if match.outside), "")
+        for event in self._other_missions_results(context):
+            ending = f"{event.text[:200]} [{event.kind}] {event.data['result'][:600]}"
+            lines.append(f"another mission, {event.at:%Y-%m-%d}: {ending}")
+            outside = outside or ("another mission's result, in the journal" if event.tainted else "")
         return Result("\n".join(lines) or "Nothing matches.", outside=outside)
+
+    def _other_missions_results(self, context: Context) -> list[Event]:
+        try:
+            found = search.ordered(search.Filters(q=self.query[:500]), None, newest_first=True)
+        except Invalid:  # it holds no word
+            return []
+        ended = found.filter(kind__in=("goal.done", "goal.answered", "goal.failed"))
+        return list(ended.exclude(mission_id=context.mission.id)[:5])
 
 
 def page(text: str, offset: int, limit: int) -> str:

@@ -1,6 +1,6 @@
 import itertools
 
-from tests.support.missions import outcome
+from tests.support.missions import LocalApi, outcome
 from tests.support.model import call, finish
 
 
@@ -36,3 +36,19 @@ def test_output_that_was_set_aside_can_be_recalled(api, model):
     before, after = model.asked("work")[-2:]
     assert ("marker-0-end" in before.text, "set aside" in before.text) == (False, True)
     assert ("marker-0-end" in after.results[-2], after.results[-1].startswith("action 3 (Read 2.txt)")) == (True, True)
+
+
+def test_recall_finds_other_missions_results_in_the_journal_and_takes_on_their_taint(api, model, webhook):
+    webhook.body = b"Words from outside"
+    model.work(call("call_webhook", connector="hook", payload={}), finish("The glacier is retreating."))
+    earlier = api.run()
+    api.decide(api.card(), "approve")
+    api.go_on(earlier)
+    model.work(call("recall", query="???") + call("recall", query="glacier"), finish())
+
+    assert "journal" in api.run()["tainted_by"]
+    assert ["The glacier is retreating." in result for result in model.asked("work")[-1].results] == [False, True]
+
+    other = LocalApi.of_new_tenant("other")
+    other.use(model)
+    assert (other.run()["tainted_by"], model.asked("work")[-1].results) == (None, ["Nothing matches."] * 2)
