@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from missions import dispatch, state
@@ -14,11 +14,13 @@ from tenants.db import after_commit, write
 from tenants.models import Role
 from tenants.signals import announce
 
+Status = Mission.Status
+# Paused and waiting missions count too: a new budget period or a decision would set them going.
+UNDER_WAY = Q(status__in=(Status.QUEUED, Status.RUNNING, Status.WAITING, Status.PAUSED))
+
 
 def under_way() -> QuerySet[Mission]:
-    """Paused and waiting missions count too: a new budget period or a decision would set them going."""
-    status = Mission.Status
-    return Mission.objects.filter(status__in=(status.QUEUED, status.RUNNING, status.WAITING, status.PAUSED))
+    return Mission.objects.filter(UNDER_WAY)
 
 
 def halt(actor: Actor) -> int:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 import zoneinfo
 from collections.abc import Mapping
+from datetime import time
 from decimal import Decimal
 from functools import cache
 from typing import Annotated, Any, TypeVar
@@ -115,6 +116,18 @@ def plain_number(value: object) -> object:
 
 def _amount(value: object) -> object:
     return plain_number(re.sub(r"(?i)us\$|[$＄]|usd", "", value) if isinstance(value, str) else value)
+
+
+def read_time(value: object) -> object:
+    if value is None or isinstance(value, time):
+        return value
+    text = unicodedata.normalize("NFKC", str(value)).strip().lower()
+    text = {"noon": "12", "midnight": "0"}.get(text, text)
+    match = re.fullmatch(r"(\d\d?)(?:[:.h]?(\d\d)(?::00)?)? ?(?:([ap])\.?m\.?|h)?", text)
+    if not match or int(match[1]) > (12 if match[3] else 24) or int(match[2] or 0) > 59:
+        raise ValueError("Give a time of day, such as 22:00.")
+    hour = int(match[1]) % 12 + 12 * (match[3] == "p") if match[3] else int(match[1]) % 24
+    return time(hour, int(match[2] or 0))
 
 
 def _choice(value: object) -> object:

@@ -7,6 +7,8 @@ from tenants.guardrails import Policy
 from tenants.models import Secret
 from tenants.scoping import current_tenant
 
+_POLICY = "_policy"  # kept on the tenant in scope, so it lasts as long as that request or run
+
 
 def store(name: str, value: str) -> None:
     """Keep a secret under a name. An empty value removes it."""
@@ -15,7 +17,7 @@ def store(name: str, value: str) -> None:
     Secret.objects.filter(name=name).delete()
     if value:
         Secret.objects.create(name=name, sealed=Fernet(settings.ENCRYPTION_KEY).encrypt(value.encode()).decode())
-    vars(current_tenant()).pop("_policy", None)
+    forget_policy()
 
 
 def holds(name: str) -> bool:
@@ -41,14 +43,21 @@ def _unseal(secret: Secret) -> str | None:
 
 def policy() -> Policy:
     """What to mask and block for the tenant in scope. Read once for each request or run."""
-    tenant = current_tenant()
-    if "_policy" not in vars(tenant):
+    tenant, found = current_tenant(), loaded_policy()
+    if found is None:
         own = filter(None, map(_unseal, Secret.objects.all()))
-        vars(tenant)["_policy"] = Policy(
+        found = vars(tenant)[_POLICY] = Policy(
             secrets=(*settings.INSTANCE_SECRETS, *own),
             blocked_phrases=tuple(tenant.blocked_phrases),
             mask_cards=tenant.mask_cards,
             mask_national_ids=tenant.mask_national_ids,
         )
-    found: Policy = vars(tenant)["_policy"]
     return found
+
+
+def loaded_policy() -> Policy | None:
+    return vars(current_tenant()).get(_POLICY)
+
+
+def forget_policy() -> None:
+    vars(current_tenant()).pop(_POLICY, None)

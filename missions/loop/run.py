@@ -18,7 +18,7 @@ from missions.change import Change
 from missions.loop.lease import Lease, LeaseLost, keeper
 from missions.models import Goal, Mission
 from missions.tools.registry import Context, Toolbox
-from tenants import ledger, statements
+from tenants import ledger, statements, vault
 from tenants.scoping import current_tenant
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ class Run(Change):
         tenant = current_tenant()
         tenant.refresh_from_db()
         self.lease.settings_version, self.lease.settings_changed = tenant.version, False
-        vars(tenant).pop("_policy", None)
+        vault.forget_policy()
         for name in ("goals", "tools"):
             vars(self).pop(name, None)
         self.brain, self.conversations, self.outdated = None, {}, False

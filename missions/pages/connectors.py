@@ -133,6 +133,5 @@ def _report(request: Request, trial: connectors.Trial) -> None:
 
 
 def _back(request: Request, form: Form) -> HttpResponse:
-    for error in form.errors.values():
-        messages.error(request, error)
+    form.flash_errors()
     return redirect(PAGE)

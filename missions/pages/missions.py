@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from django.contrib import messages
 from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from missions import control
+from missions.halt import UNDER_WAY
 from missions.models import Goal, Mission
 from missions.pages import inbox, timeline
 from missions.pages.looks import STATUSES
@@ -25,7 +25,6 @@ MISSIONS_SHOWN = 50
 GOALS_SHOWN = 50
 CARDS_SHOWN = 5
 FILES_SHOWN = 12
-UNDER_WAY = Q(status__in=(Status.QUEUED, Status.RUNNING, Status.WAITING, Status.PAUSED))
 FILTERS = {
     "": ("All", Q()),
     "active": ("Under way", UNDER_WAY),
@@ -62,7 +61,7 @@ def overview(request: Request, mission_id: str) -> HttpResponse:
     if form and _act(request, form, mission.id):
         return redirect(request.path)
     if form is forms["button"]:
-        messages.error(request, " ".join(form.errors.values()))
+        form.flash_errors()
         return redirect(request.path)
     context = {"mission": mission, "forms": forms, **_progress(mission, number_in(request, "before"))}
     return render(request, "missions/overview.html", context, status=form.status if form else 200)

@@ -54,6 +54,5 @@ def revoke(request: Request, rule_id: str) -> HttpResponse:
     form = Form(request)
     if form.attempt(partial(rules.revoke_rule, request.actor, rule_id)):
         messages.success(request, "Revoked. Running missions are bound by that from their next action.")
-    for error in form.errors.values():
-        messages.error(request, error)
+    form.flash_errors()
     return redirect(PAGE)

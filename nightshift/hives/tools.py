@@ -34,7 +34,6 @@ class PostToHive(HiveTool):
     name = "post_to_hive"
     effect = Effect.WRITE
     transactional = True
-    target_field = "hive"
 
     hive: Slug
     text: PostText
@@ -72,7 +71,6 @@ class ReadHive(HiveTool):
 
     name = "read_hive"
     effect = Effect.READ
-    target_field = "hive"
 
     hive: Annotated[Slug | None, BeforeValidator(lambda name: name or None)] = None
     before: Annotated[str, Field(max_length=30), Storable] = ""

@@ -23,8 +23,7 @@ def payments(request: Request) -> HttpResponse:
     if saved or marking.submit(book.Confirmation, partial(book.confirm, request.actor, payment_id)):
         messages.success(request, "Saved.")
         return redirect(request.path)
-    for error in marking.errors.values():
-        messages.error(request, error)
+    marking.flash_errors()
     rows, older = page_of(Payment.objects.all(), PageQuery(cursor=request.GET.get("before", "")[:30], limit=50))
     context = {
         "standing": standing,

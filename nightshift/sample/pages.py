@@ -22,7 +22,7 @@ def play(request: Request) -> HttpResponse:
     form = Form(request)
     if form.attempt(lambda: night.play(request.actor)):
         return redirect(f"/?tenant={form.result.slug}")
-    messages.error(request, " ".join(form.errors.values()))
+    form.flash_errors()
     return redirect("/")
 
 

@@ -19,9 +19,8 @@ def hand_over(schedule: Schedule, mission: Mission) -> None:
     if not runs:
         return
     text = prompts.render("last_run", runs=[(run, _results(run)) for run in runs])
-    if source := next((run.tainted_by for run in runs if run.tainted_by), ""):
-        text = prompts.render("outside", source=source, text=text.replace("</outside", "<\\/outside"))
-    mission.last_run, mission.tainted_by, mission.has_read = text, source, True
+    source = next((run.tainted_by for run in runs if run.tainted_by), "")
+    mission.last_run, mission.tainted_by, mission.has_read = prompts.outside(text, source), source, True
 
 
 def _results(run: Mission) -> list[tuple[Goal, str]]:

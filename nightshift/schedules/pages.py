@@ -89,8 +89,7 @@ def _act(request: Request, schedule: Schedule) -> HttpResponse:
     act, said = acts[verb]
     if form.attempt(act):
         messages.success(request, said)
-    for error in form.errors.values():
-        messages.error(request, error)
+    form.flash_errors()
     return redirect("/schedules/" if verb == "delete" else f"/schedules/{schedule.id}/")
 
 

@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from django.utils import dateformat, timezone
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
-from nightshift.ticks.hours import DAYS, Day, TimeOfDay
+from nightshift.ticks.hours import DAYS, AnyDay, TimeOfDay
 from tenants.errors import Invalid
 from tenants.values import Choice, Input
 
@@ -54,7 +54,7 @@ def _cron(text: str) -> str:
 class Timing(Input):
     repeat: Annotated[Repeat, Choice] | None = Field(None, description="Default: `cron` if that is given, else `once`.")
     at: TimeOfDay | None = Field(None, description="In the tenant's time zone, such as 07:00 or 7am.")
-    day: Annotated[Day, BeforeValidator(lambda day: str(day).strip().lower()[:3])] | None = None
+    day: AnyDay | None = None
     date: dt.date | None = Field(None, description="For `once`. Default: when that time next comes.")
     cron: Annotated[str, Field(max_length=200), AfterValidator(_cron)] | None = None
 

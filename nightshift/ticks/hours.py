@@ -5,20 +5,18 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
-from tenants.notifications.quiet import read_time
-from tenants.values import Input
+from tenants.values import Input, read_time
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 DAYS: tuple[Day, ...] = get_args(Day)
+AnyDay = Annotated[Day, BeforeValidator(lambda day: str(day).strip().lower()[:3])]
 TimeOfDay = Annotated[time, BeforeValidator(read_time), PlainSerializer(lambda at: f"{at:%H:%M}", return_type=str)]
 
 
 class WorkingHours(Input):
     start: TimeOfDay
     end: TimeOfDay = Field(description="If it is not after `start`, it is on the next day.")
-    days: list[Annotated[Day, BeforeValidator(lambda day: str(day).strip().lower()[:3])]] = Field(
-        list(DAYS), max_length=7, description="The days on which the hours start."
-    )
+    days: list[AnyDay] = Field(list(DAYS), max_length=7, description="The days on which the hours start.")
 
     @model_validator(mode="after")
     def _has_a_day(self) -> Self:

@@ -43,8 +43,7 @@ def tick_now(request: Request) -> HttpResponse:
     asking = Form(request)
     if asking.attempt(partial(tick.tick_now, request.actor)):
         messages.success(request, tick_status().last_tick)
-    for error in asking.errors.values():
-        messages.error(request, error)
+    asking.flash_errors()
     return redirect(PAGE)
 
 
@@ -54,8 +53,7 @@ def preview(request: Request) -> HttpResponse:
     """A POST, since it costs money."""
     asking = Form(request)
     asking.attempt(partial(tick.preview, request.actor))
-    for error in asking.errors.values():
-        messages.error(request, error)
+    asking.flash_errors()
     return _page(_settings_form(request, posted=False), preview=asking.result)
 
 

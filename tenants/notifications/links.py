@@ -17,7 +17,6 @@ def _file() -> Path:
 
 def remember(url: str) -> None:
     _file().touch(0o600)
-    _file().touch(0o600)
     _file().write_text(url)
 
 

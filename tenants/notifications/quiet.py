@@ -1,7 +1,5 @@
 """Quiet hours: while they last, the outbox holds its messages."""
 
-import re
-import unicodedata
 from datetime import UTC, datetime, time, timedelta
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -16,20 +14,7 @@ from tenants.models import Role
 from tenants.notifications.models import Notice, QuietHours
 from tenants.scoping import current_tenant
 from tenants.signals import announce
-from tenants.values import Input
-
-
-def read_time(value: object) -> object:
-    if value is None or isinstance(value, time):
-        return value
-    text = unicodedata.normalize("NFKC", str(value)).strip().lower()
-    text = {"noon": "12", "midnight": "0"}.get(text, text)
-    match = re.fullmatch(r"(\d\d?)(?:[:.h]?(\d\d)(?::00)?)? ?(?:([ap])\.?m\.?|h)?", text)
-    if not match or int(match[1]) > (12 if match[3] else 24) or int(match[2] or 0) > 59:
-        raise ValueError("Give a time of day, such as 22:00.")
-    hour = int(match[1]) % 12 + 12 * (match[3] == "p") if match[3] else int(match[1]) % 24
-    return time(hour, int(match[2] or 0))
-
+from tenants.values import Input, read_time
 
 TimeOfDay = Annotated[time | None, BeforeValidator(read_time)]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, get_origin
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from pydantic import ValidationError
@@ -78,6 +79,11 @@ class Form:
 
     def error_at(self, name: str) -> str:
         return next((text for at, text in self.errors.items() if f"{at}.".startswith(f"{name}.")), "")
+
+    def flash_errors(self) -> None:
+        """For a button, which has no field at which to show a refusal."""
+        for error in self.errors.values():
+            messages.error(self.request, error)
 
     def render(self, template: str, context: Mapping[str, Any] | None = None) -> HttpResponse:
         page = render_to_string(template, {"form": self, **(context or {})}, self.request)

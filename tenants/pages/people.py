@@ -33,7 +33,7 @@ def full_link(request: HttpRequest, to: str) -> str:
 def _back(form: Form, to: str, done: str) -> HttpResponse:
     """The answer to a button in a list, which has no field at which to show a refusal."""
     if form.errors:
-        messages.error(form.request, " ".join(form.errors.values()))
+        form.flash_errors()
     else:
         messages.success(form.request, done)
     return redirect(to)
