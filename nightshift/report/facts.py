@@ -14,10 +14,13 @@ from missions.models import Action, Approval, Mission
 from missions.tools.registry import Effect
 from nightshift.report.kinds import MEANINGS, SUCCEEDED, variants
 from nightshift.report.schemas import Fact, Link, Window
+from nightshift.ticks.models import Autopilot
+from nightshift.ticks.state import PAGE as TICKS_PAGE
 
 MAX_FACTS = 60
 MAX_FILES = 5
 ACTIVE = "mission:active"
+STILL_PAUSED = "tick:still_paused"
 # The text of these events quotes a model, a tool or a server.
 _HEARSAY = ("mission.finished:failed", "mission.paused:brain_error", "model.failed", "claim.contradicted")
 
@@ -36,6 +39,12 @@ def _active(window: Window) -> QuerySet[Mission]:
     return active if window.live else active.none()
 
 
+def _still_paused(window: Window) -> QuerySet[Autopilot]:
+    """A pause has one event, at its start. Every later report has to tell of it too."""
+    paused = Autopilot.objects.filter(paused_since__lt=window.since)
+    return paused if window.live else paused.none()
+
+
 def count(window: Window) -> Counter[str]:
     """How often each key of MEANINGS occurred, and each other kind that the totals need."""
     varying = variants()
@@ -47,7 +56,9 @@ def count(window: Window) -> Counter[str]:
         counts[f"{kind}:{name}" if name else kind] = number
     for kind, number in _waiting(window).values_list("kind").annotate(Count("pk")):
         counts[f"card:{kind}"] = number
-    counts[ACTIVE] = _active(window).count()
+    active = _active(window).annotate(key=Value(ACTIVE)).values_list("key").annotate(Count("pk"))
+    paused = _still_paused(window).annotate(key=Value(STILL_PAUSED)).values_list("key").annotate(Count("pk"))
+    counts.update(dict(active.union(paused, all=True)))
     return counts
 
 
@@ -74,6 +85,9 @@ def gather(window: Window, counts: Counter[str]) -> list[Fact]:
     for card in waiting:
         listed[f"card:{card.kind}"].append(_of_card(card, missions[card.mission_id]))
     listed[ACTIVE] = [_fact(ACTIVE, "", mission, f"/missions/{mission.id}/") for mission in active]
+    for pilot in _still_paused(window)[: shares.get(STILL_PAUSED, 0)]:
+        what = "no tick has worked since before this report"
+        listed[STILL_PAUSED].append(_fact(STILL_PAUSED, what, None, TICKS_PAGE, pilot.paused_because))
 
     facts: list[Fact] = []
     for key in shares:
@@ -206,7 +220,7 @@ def _remainder(key: str, rest: int, total: int, window: Window) -> Fact:
         outcome=meaning.outcome,
         status=meaning.status,
         text=f"{total:,} {meaning.plural}{unlisted}." if total > 1 else f"{meaning.status}: once.",
-        url={"card": "/inbox/", "mission": "/"}.get(kind, f"/journal/?{query}"),
+        url={"card": "/inbox/", "mission": "/", "tick": TICKS_PAGE}.get(kind, f"/journal/?{query}"),
         count=rest,
         needs_attention=meaning.attention,
     )

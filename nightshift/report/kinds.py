@@ -68,6 +68,7 @@ MEANINGS: dict[str, Meaning] = {
     "schedule.replaced": _alarm("Run replaced", "waiting runs were replaced"),
     "schedule.skipped": _alarm("Run skipped", "scheduled runs were skipped"),
     "tick.paused": _alarm("Ticks paused", "times the ticks were paused", most_listed=3),
+    "tick:still_paused": _alarm("Ticks still paused", "pauses of the ticks go on", "See why"),
     "goal.done": Meaning("good", "Done", "goals were done"),
     "goal.done:offline": Meaning("good", "Done offline", "goals were done offline, from a template"),
     "payment.settled": Meaning("good", "Paid", "payments were settled"),

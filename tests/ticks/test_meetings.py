@@ -19,6 +19,7 @@ from tenants.notifications import outbox, sending
 from tests.schedules.support import add_channel, schedule
 from tests.support.loopback import eventually
 from tests.support.missions import run_due
+from tests.support.model import Error
 from tests.ticks.support import act, configure, post, proposes, sweep_ticks
 
 
@@ -72,6 +73,20 @@ def test_a_night_in_which_only_free_actions_ran_is_not_called_quiet(offline_api)
     assert offline_api.get("/night-shift/summary")["quiet"]
     assert act(offline_api, "post_to_hive", hive="log", text="Hello")[1]["status"] == "done"
     assert "1 action done" in offline_api.get("/night-shift/narrative")["text"]
+
+
+def test_paused_ticks_need_attention_for_as_long_as_they_are_paused(api, model, clock):
+    def attention():
+        return [fact["text"] + fact["detail"] for fact in api.get("/night-shift/summary")["needs_attention"]]
+
+    model.on["actions"] = Error(401, "The key was revoked")
+    configure(api, autonomy_enabled=True, instructions="Say hello.")
+    for _ in range(3):
+        assert sweep_ticks() == 1
+        assert ["The key was revoked" in text for text in attention()] == [True]
+        clock.shift(86_400)
+    model.on["actions"] = proposes()
+    assert (sweep_ticks(), attention()) == (1, [])
 
 
 def test_the_proposals_are_a_list_like_any_other(offline_api):
