@@ -73,13 +73,15 @@ class Visitor:
             self.get(route)
         return [query["sql"] for query in made]
 
-    def time(self, route):
-        """A slow route gets fewer tries, but at least three."""
-        cache.clear()  # or these tries would add up to the limit on downloads
-        queries, times = len(self.queries(route)), []
-        while len(times) < 3 or (len(times) < TRIES and sum(times) < ENOUGH_SEC * 1000):
-            times.append(milliseconds(self.get, route))
-        return {"times": times, "queries": queries}
+    def time(self, routes):
+        """In rounds, so that a slow moment of the machine falls on all alike. A slow route gets fewer tries."""
+        found = {route: {"queries": len(self.queries(route)), "times": []} for route in routes}
+        for number in range(TRIES):
+            cache.clear()  # or these tries would add up to the limit on downloads
+            for route in routes:
+                if number < 3 or sum(found[route]["times"]) < ENOUGH_SEC * 1000:
+                    found[route]["times"].append(milliseconds(self.get, route))
+        return found
 
     def export_rate(self, kind):
         started, lines = time.perf_counter(), 0
@@ -128,11 +130,12 @@ def measure(missions, waiting):
         with api.scope():
             found = {"size": (Event.objects.count(), Mission.objects.count())}
         routes = visitor.routes()
-        found["routes"] = {route: visitor.time(route) for route in routes}
-        found["questions"] = {name: visitor.time(url) for name, url in _questions(missions // MISSIONS_A_DAY).items()}
+        found["routes"] = visitor.time(routes)
+        questions = _questions(missions // MISSIONS_A_DAY)
+        found["questions"] = dict(zip(questions, visitor.time(questions.values()).values(), strict=True))
         found["exports"] = {kind: visitor.export_rate(kind) for kind in ("jsonl", "csv")}
         if waiting:
             history.add_waiting(api, model, waiting)
-            found["waiting"] = {route: visitor.time(route) for route in routes}
+            found["waiting"] = visitor.time(routes)
         api.put("/autonomy/config", brain_provider=None)  # its server ends here
         return found
