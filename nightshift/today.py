@@ -29,7 +29,7 @@ def _now() -> dict[str, object]:
     return {
         "has_missions": Mission.objects.filter(errand=False).exists(),
         "cards": inbox.waiting_cards()[:SHOWN],
-        "under_way": under_way.order_by("-pk")[:SHOWN],
+        "under_way": under_way.order_by("-created_at")[:SHOWN],  # by id, SQLite would walk the finished ones too
         "under_way_count": under_way.count(),
         "ceiling": ledger.budgets()["ceiling"],
     }

@@ -30,7 +30,8 @@ def page(request: Request) -> HttpResponse:
     if form.submit(rules.NewRule, partial(rules.add_rule, actor), **scope):
         messages.success(request, "Added the rule.")
         return redirect(PAGE)
-    unfinished = Mission.objects.filter(errand=False).exclude(status=Mission.Status.FINISHED).order_by("-pk")
+    statuses = [status for status in Mission.Status if status != Mission.Status.FINISHED]  # these, an index can find
+    unfinished = Mission.objects.filter(errand=False, status__in=statuses).order_by("-created_at")
     scopes = [
         *[("", "Every mission")] * actor.is_owner,
         *((f"schedule_id:{pk}", f"Schedule: {name}") for pk, name in schedules.items()),
