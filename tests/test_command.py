@@ -1,8 +1,12 @@
 import json
 import os
 import pty
+import signal
 import stat
+import threading
+import time
 
+from tests.support.loopback import eventually
 from tests.support.model import Error, ScriptedModel, call, finish, say, write
 
 
@@ -50,6 +54,19 @@ def test_auto_takes_every_setting_and_exits_with_the_outcome(site, tmp_path):
         assert site.run("auto", "Go").returncode == 3
     bad = site.run("auto", "Go", "--max-steps", "many")
     assert (bad.returncode, "max_steps" in bad.stderr, "Traceback" in bad.stderr) == (2, True, False)
+
+
+def test_ctrl_c_stops_the_mission_however_often_it_is_pressed(site):
+    with ScriptedModel() as model:
+        site.environment |= model.environment()
+        model.work(finish().but(until=threading.Event()))
+        process = site.start("auto", "Go")
+        eventually(lambda: model.asked("work"))
+        for _ in range(20):
+            process.send_signal(signal.SIGINT)
+            time.sleep(0.001)
+        assert (process.wait(60), "Traceback" in site.log) == (1, False)
+        assert "Stopped by the command line" in site.log
 
 
 def test_tenant_create_prints_a_token_last_and_refuses_a_second_time(site):

@@ -1,5 +1,6 @@
 import argparse
 import json
+import signal
 import sys
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from missions.approvals.decisions import decide
 from missions.config import AutonomyConfig, Level
 from missions.launch import Attachment, NewMission, launch
 from missions.loop.foreground import Follower, pin
+from missions.loop.lease import keeper
 from missions.models import Mission
 from missions.schemas import MissionOut
 from tenants.access import Actor
@@ -53,6 +55,7 @@ class Command(TenantCommand):
         attachments = [_attachment(path) for path in options["attach"]]
         mission = launch(actor, _new_mission(options), attachments, host_folder=options["folder"], pinned_until=pin())
         follower = Follower(mission.id, partial(terminal.show_event, console))
+        signal.signal(signal.SIGINT, _interrupt_once)
         try:
             mission = follower.run()
             while sys.stdin.isatty() and _decide_one(actor, mission, console):
@@ -71,6 +74,13 @@ class Command(TenantCommand):
             sys.exit(WAITING)
         if mission.reason not in (Mission.Reason.COMPLETED, Mission.Reason.MAX_STEPS):
             sys.exit(FAILED)
+
+
+def _interrupt_once(*_: object) -> None:
+    """A second Ctrl+C would cut the stopping short, and leave the mission running. The process ends in any case."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    keeper.shut_down()
+    raise KeyboardInterrupt
 
 
 def _new_mission(options: dict[str, Any]) -> NewMission:
