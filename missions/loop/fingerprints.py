@@ -55,6 +55,10 @@ _NOISE = re.compile(
     r"|\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?|\blocalhost:\d{5}"
     r"|\btmp(?=[\w.]{6})[\w.]+|\bpytest-\d+|/tmp/[\w.-]+(?=/)"
 )
+# All noise lies near one of these signs. `_NOISE` is slow, so it is kept away from the prose between them.
+_SIGN = r"(?:\d|tmp|req_|msg_|evt_)"
+_SIGNS_IN_A_ROW = re.compile(rf"{_SIGN}(?:.{{0,150}}{_SIGN})*+")
+_AROUND_A_SIGN = 50
 # In an error these move with each try or edit, while the failure stays the same.
 _ERROR_NOISE = re.compile(r"\b(?:attempt|retry|try|line) #?\d+|(?<=\.[a-z]{2}):\d+(?::\d+)?")
 _EXIT_STATUS = re.compile(r"exit\w*(?: with)?(?: code| status)?\W*\d+")
@@ -106,8 +110,19 @@ def _gist(move: Move) -> str:
             for echo in (f'"{query}"', f"'{query}'", f"“{query}”", f"for {query}", f"for: {query}"):
                 text = text.replace(echo, "", 1)
         text = "\n".join(sorted(re.sub(r"^\d+[.)] ", "", line) for line in text.splitlines()))
-    text = _NOISE.sub(lambda match: match["progress"] or "~", " ".join(text.split()))
+    text = _without_noise(" ".join(text.split()))
     return _ERROR_NOISE.sub("~", text) if move.failed else text
+
+
+def _without_noise(text: str) -> str:
+    parts, done = [], 0
+    for signs in _SIGNS_IN_A_ROW.finditer(text):
+        start = max(done, text.rfind(" ", done, max(signs.start() - _AROUND_A_SIGN, 0)))
+        space = text.find(" ", max(signs.end() + _AROUND_A_SIGN, done))
+        end = len(text) if space < 0 else space
+        parts += [text[done:start], _NOISE.sub(lambda match: match["progress"] or "~", text[start:end])]
+        done = end
+    return "".join(parts) + text[done:]
 
 
 def _asked(move: Move) -> set[str]:
