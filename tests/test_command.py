@@ -72,4 +72,5 @@ def test_ctrl_c_stops_the_mission_however_often_it_is_pressed(site):
 def test_tenant_create_prints_a_token_last_and_refuses_a_second_time(site):
     first, second = (site.run("tenant", "create", "Acme", "--data-dir", site.data_dir) for _ in range(2))
     assert first.stdout.splitlines()[-1].startswith("aut_")
+    assert site.run("tenant", "token", "acme").stdout.splitlines()[-1].startswith("aut_")
     assert (second.returncode, "already a tenant named acme" in second.stderr) == (2, True)

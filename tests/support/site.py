@@ -61,7 +61,7 @@ class Site:
 
     def tenant(self, slug="default"):
         """An API client for a tenant's owner. The tenant is made, unless it is the default one."""
-        result = self.run("tenant", "token" if slug == "default" else "create", slug)
+        result = self.run("tenant", "create", slug)
         assert result.returncode == 0, result.stderr
         return Api(result.stdout.split()[-1], self.url)
 

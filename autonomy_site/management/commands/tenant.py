@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from autonomy_site.management.base import AutonomyCommand
-from tenants.accounts import NewTenant, create_tenant, find_tenant, issue_token, local_actor
+from tenants.accounts import DEFAULT_TENANT, NewTenant, create_tenant, find_tenant, issue_token, local_actor
 from tenants.models import Role
 from tenants.scoping import in_tenant
 from tenants.values import parse
@@ -18,7 +18,9 @@ class Command(AutonomyCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         new = parse(NewTenant, {"slug": options["slug"]})
-        tenant = create_tenant(new) if options["action"] == "create" else find_tenant(new.slug)
+        # The default tenant is made on demand, so nobody can know whether it is there yet.
+        is_new = options["action"] == "create" and new.slug != DEFAULT_TENANT
+        tenant = create_tenant(new) if is_new else find_tenant(new.slug)
         with in_tenant(tenant):
             token = issue_token(local_actor(tenant), "owner", Role.OWNER)
         self.stdout.write(f"An owner's API token for the tenant {tenant.slug}. It is shown only this once:\n{token}")
