@@ -53,10 +53,16 @@
   showOpenEntry();
 
   const isForPane = (ctx) => ctx.sourceEvent?.type === "click" || ctx.sourceEvent?.type === "submit";
+  function countRequests(by) {
+    paneRequests += by;
+    const pane = byId("pane");
+    if (pane) pane.ariaBusy = paneRequests ? "true" : null;
+  }
+
   htmx.registerExtension("inbox", {
-    htmx_before_request: (element, { ctx }) => void (paneRequests += isForPane(ctx)),
+    htmx_before_request: (element, { ctx }) => void countRequests(+isForPane(ctx)),
     htmx_finally_request(element, { ctx }) {
-      paneRequests -= isForPane(ctx);
+      countRequests(-isForPane(ctx));
       markOpenCard();
       if (isForPane(ctx)) showNewCard();
       else if (byId("no-card") && !paneRequests) open(entries()[0]);

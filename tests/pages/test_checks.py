@@ -25,6 +25,12 @@ CUT_OFF = """() => {
 }"""
 
 
+def press(page, key):
+    """The inbox takes no key while a card is loading, so that none can hit a card that was not seen."""
+    expect(page.locator("#pane")).not_to_have_attribute("aria-busy", "true")
+    page.keyboard.press(key)
+
+
 def opened(page, card):
     expect(page.locator("#card")).to_have_attribute("data-card", f"{card['id']}:{card['version']}")
     expect(page).to_have_url(re.compile(card["id"]))
@@ -41,7 +47,7 @@ def test_twenty_cards_of_three_missions_take_one_key_each_on_a_phone(api, model,
         if place:
             opened(page, card)
         expect(page.locator("#card-title")).to_be_in_viewport()
-        page.keyboard.press("r" if place % 4 == 3 else "a")
+        press(page, "r" if place % 4 == 3 else "a")
     expect(page.get_by_text("Nothing needs you")).to_be_visible()
     expect(page).to_have_title("Inbox · Autonomy")
     assert page.evaluate("window.neverReloaded")
@@ -60,9 +66,9 @@ def test_the_inbox_moves_edits_selects_and_explains_by_keyboard(api, model, visi
     expect(page.locator("#agent-says")).to_contain_text("The owner asked")
 
     for key, card in (("j", b), ("k", a)):
-        page.keyboard.press(key)
+        press(page, key)
         opened(page, card)
-    page.keyboard.press("e")
+    press(page, "e")
     page.keyboard.press("Control+a")
     page.keyboard.type("jar.md")  # each of these letters is a shortcut
     page.keyboard.press("Enter")
@@ -70,14 +76,14 @@ def test_the_inbox_moves_edits_selects_and_explains_by_keyboard(api, model, visi
 
     api.decide(b, "reject")
     expect(page.locator("#card-gone")).to_be_visible()
-    page.keyboard.press("a")
+    press(page, "a")
     expect(page.get_by_role("alert")).to_contain_text("Nothing was done: this was already rejected")
 
     for card in (c, d):
-        page.keyboard.press("j")
+        press(page, "j")
         opened(page, card)
-        page.keyboard.press("x")
-    page.keyboard.press("a")
+        press(page, "x")
+    press(page, "a")
     expect(page.get_by_text("Approved 2 of 2.")).to_be_visible()
     run_due()
     assert [file["path"] for file in api.all(f"/missions/{mission['id']}/files")] == ["c.md", "d.md", "jar.md"]
@@ -163,7 +169,9 @@ def test_a_stalled_worker_shows_until_one_works_and_then_the_models_text_does(ap
     mission = api.launch()
     with api.scope():
         Mission.objects.update(due_at=timezone.now() - timedelta(minutes=5))
-    page = visit(f"/missions/{mission}/")
+    page = visit("/account/")
+    with page.expect_response("**/header/"):  # the socket is open, and the page has caught up
+        page.goto(f"/missions/{mission}/")
     expect(page.get_by_text("No worker is taking missions")).to_be_visible()
     request.getfixturevalue("pool")
     writing = page.locator(".writing")
