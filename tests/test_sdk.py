@@ -103,3 +103,24 @@ def test_another_worker_pauses_a_mission_whose_callables_it_lacks(api, model):
     api.decide(api.card(), "approve")
     assert outcome(api.go_on(report.id)) == ("paused", "brain_error")
     assert report.resume().reason == "completed"
+
+
+@pytest.mark.parametrize("verb", ["stop", "pause"])
+@pytest.mark.parametrize("during", ["executor", "last proposal", "first hook"])
+def test_no_callable_is_called_after_a_stop_or_a_pause(offline_api, verb, during):
+    called = []
+
+    def note(name):
+        called.append(name)
+        if name == during:
+            offline_api.post(f"/missions/{offline_api.get('/missions')['items'][0]['id']}/{verb}")
+        return True
+
+    class Proposer:
+        def propose(self, mission, history):
+            note("last proposal" if history else "first proposal")
+            return [] if history else ["One"]
+
+    hooks = [lambda: note("first hook"), lambda: note("second hook")]
+    report = run_autonomous("Go", lambda goal: note("executor"), Proposer(), verification_hooks=hooks, tenant="acme")
+    assert (called[-1], report.reason) == (during, {"stop": "stopped", "pause": "person"}[verb])

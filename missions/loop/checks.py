@@ -53,7 +53,8 @@ def check(run: Run, hook: AnyHook, goal: Goal | None, report: str, files: Sequen
         elif isinstance(hook, FileHook):
             passed, output = _file(run, hook)
         elif isinstance(hook, CallableHook):
-            run.save()
+            with run.proceed():
+                pass
             passed, output = hook.passes(run.mission.workspace.root)
         else:
             passed, output = _rubric(run, hook, goal, report, files)

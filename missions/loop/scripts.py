@@ -60,7 +60,8 @@ def entries(goals: Sequence[Goal]) -> list[Entry]:
 
 
 def propose(run: Run, proposer: Callable[[str, Sequence[Entry]], Sequence[str]], known: Sequence[Goal]) -> list[str]:
-    run.save()
+    with run.proceed():
+        pass
     return_connection()
     token = proposing.set(run)
     try:
