@@ -8,6 +8,7 @@ class MissionsConfig(AppConfig):
 
     def ready(self) -> None:
         from missions import notices
+        from missions.approvals.expiry import expire_overdue
         from missions.control import resume_after_change
         from missions.loop import sweep
         from tenants.notifications import outbox, sending
@@ -16,6 +17,7 @@ class MissionsConfig(AppConfig):
         changed.connect(resume_after_change)
         outbox.gather(notices.CARDS, notices.compose_cards)
         sweep.every(sending.LOOK_EVERY_SEC, sending.send_due)
+        sweep.every(1, expire_overdue)
         sweep.every(3600, sending.forget_old)
         for family in ("files", "commands", "web", "search", "webhooks", "agents", "mcp", "control"):
             import_module(f"missions.tools.{family}")

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from missions.approvals import cards
+from missions.approvals import cards, expiry
 from missions.loop.context import Conversation
 from missions.loop.run import Run
 from missions.models import Action, Approval, Goal
@@ -66,7 +66,6 @@ def expire_or_keep_waiting(run: Run, goal: Goal, action: Action) -> None:
     with run.proceed():
         card = cards.pending().get(action=action)
         if card.expires_at and card.expires_at <= timezone.now():
-            cards.close_card(run, card, Approval.Status.EXPIRED, f"Expired: {card.title}")
-            close_action(run, action, Status.REJECTED, "Not run: nobody approved it in time.")
+            expiry.expire(run, card, action)
         else:
             cards.hold(run, goal, card.expires_at)

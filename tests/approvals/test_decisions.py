@@ -6,6 +6,7 @@ import time_machine
 from django.db import connection
 from django.utils import timezone
 
+from missions.approvals.expiry import expire_overdue
 from tests.support.missions import outcome, statuses
 from tests.support.model import call, finish, say, write
 
@@ -166,6 +167,22 @@ def test_an_approval_with_an_expiry_expires_and_is_never_approved(api, model, we
         assert api.refusal("POST", f"/approvals/{card['id']}/decision", version=1, decision="approve")[0] == 409
         assert statuses(api.go_on(mission)) == ["failed"]
     assert (webhook.received, api.cards()) == ([], [])
+
+
+def test_a_card_expires_on_time_while_its_mission_is_paused(api, model, webhook):
+    model.plan("A", ("B", []))  # they share the card
+    model.work(SEND, finish("No answer.", "failed"))
+    mission = api.run(approval_hours=2)
+    api.post(f"/missions/{mission['id']}/pause")
+    expire_overdue()
+    assert len(api.cards()) == 1
+    with time_machine.travel(timezone.now() + timedelta(hours=3)):
+        expire_overdue()
+        assert (api.cards(), outcome(api.go_on(mission))) == ([], ("paused", "person"))
+        api.post(f"/missions/{mission['id']}/resume")
+        assert statuses(api.go_on(mission)) == ["failed"] * 2
+    assert "nobody approved it in time" in model.asked("work")[-1].last
+    assert (webhook.received, len(api.events(mission["id"], "card.expired"))) == ([], 1)
 
 
 def test_stopping_withdraws_the_cards_even_one_that_was_just_approved(api, model, webhook):
