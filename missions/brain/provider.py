@@ -152,6 +152,18 @@ class Brain:
         in_list = self.traits.usd_per_mtok
         return listed_price(self.model, self.api_url) or (FlatPrice(*in_list) if in_list else None)
 
+    @property
+    def assumed_price(self) -> str | None:
+        """A warning, if the stronger model has no price of its own and is charged at the main model's."""
+        provider, stronger = self.provider, self.stronger()
+        borrows = provider.input_usd_per_mtok is not None and provider.escalation_input_usd_per_mtok is None
+        if not (self.has_stronger_model and borrows) or stronger.published_price():
+            return None
+        return (
+            f"The price of {stronger.model} is not known, so it is charged at that of {provider.model}. "
+            "If it costs more, the real bill is higher than shown."
+        )
+
     def price(self) -> Price:
         provider = self.provider
         main = _flat(provider.input_usd_per_mtok, provider.output_usd_per_mtok)

@@ -42,6 +42,8 @@ def climb(run: Run, trouble: Trouble, goal: Goal | None = None, symptom: str = "
         rung = Rung.PERSON
     mission.trouble = mission.trouble | {trouble: [int(rung), symptom]}
     run.record("mission.escalated", _STEPS[rung], goal, rung=rung.name.lower(), trouble=trouble)
+    if rung == Rung.STRONGER_MODEL and (warning := current_brain().assumed_price):
+        run.record("charge.assumed", warning, goal)
     return rung
 
 

@@ -56,7 +56,11 @@ def tenant_status(installation: Sequence[Finding] = ()) -> TenantStatus:
         found.append(_brain_finding(brain, brain_status, probes.get(BRAIN)))
         brain.price()
         brain.stronger().price()
-        found.append(Finding(name="prices", state="ok", detail="The model's price is known, so budgets hold."))
+        if warning := brain.assumed_price:
+            fix = f"Give the stronger model's prices at {SETTINGS_PATH}"
+            found.append(Finding(name="prices", state="warning", detail=warning, fix=fix))
+        else:
+            found.append(Finding(name="prices", state="ok", detail="The model's price is known, so budgets hold."))
     except Unusable as error:
         fix = f"Choose a model and give its prices at {SETTINGS_PATH}"
         found.append(Finding(name="prices", state="failed", detail=str(error), fix=fix))

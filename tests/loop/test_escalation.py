@@ -46,6 +46,25 @@ def test_each_rung_changes_something(api, model):
     assert (outcome(api.go_on(mission)), model.requests[-1].body["model"]) == (("finished", "completed"), "scripted")
 
 
+@pytest.mark.parametrize(
+    ("fields", "warned"),
+    [
+        ({"escalation_model": "unlisted"}, True),
+        ({"escalation_model": "gpt-4o"}, False),
+        (
+            {"escalation_model": "unlisted", "escalation_input_usd_per_mtok": 9, "escalation_output_usd_per_mtok": 9},
+            False,
+        ),
+    ],
+)
+def test_a_stronger_model_that_is_charged_at_the_main_price_is_used_but_never_silently(api, model, fields, warned):
+    api.use(model, **fields)
+    model.on["work"] = lambda request: A if request.body["model"] == "scripted" else finish()
+    assert api.get("/autonomy/status")["components"]["prices"]["state"] == ("warning" if warned else "ok")
+    assert outcome(api.run()) == ("finished", "completed")
+    assert ("price of unlisted is not known" in str(api.get("/night-shift/summary")["needs_attention"])) == warned
+
+
 def test_a_nudge_that_works_ends_the_trouble(api, model):
     model.work(A, A, A, write("a.md"), B, write("b.md"), write("c.md"), finish())
     mission = api.run()
