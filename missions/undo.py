@@ -1,6 +1,6 @@
 """Seeing, undoing and exporting what a mission changed in its workspace."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,6 +25,14 @@ from tenants.values import Input, Storable
 
 if TYPE_CHECKING:
     from missions.workspace.history import FileChange, History, Outcome
+
+
+class Forgotten(Conflict):
+    def __init__(self) -> None:
+        super().__init__(
+            "This is older than the administrator keeps history, so it has no diff, undo or restore point. "
+            "The files remain."
+        )
 
 
 class Selection(Input):
@@ -82,9 +90,13 @@ def _irreversible(actions: QuerySet[Action]) -> list[str]:
 
 
 @contextmanager
-def _history(mission: Mission) -> Iterator["History"]:
+def _history(mission: Mission, ids: Sequence[str] = ()) -> Iterator["History"]:
+    """`ids` are the actions that the caller needs it for."""
     with refusing(), workspaces.locked(mission.workspace):
-        yield workspaces.history(mission.workspace)
+        history = workspaces.history(mission.workspace)
+        if ids and not history.knows(ids):
+            raise Forgotten
+        yield history
 
 
 def _require_tracking(mission: Mission) -> None:
@@ -98,7 +110,7 @@ def diff(mission: Mission, selection: Selection) -> Diff:
     ids, irreversible = _ids(actions), _irreversible(actions)
     if not ids:
         return Diff([], False, False, irreversible)
-    with _history(mission) as history:
+    with _history(mission, ids) as history:
         files = [replace(file, patch=mask(file.patch, vault.policy())[0]) for file in history.diff(ids)]
         return Diff(files, bool(history.in_effect(ids)), bool(history.undone(ids)), irreversible)
 
@@ -106,7 +118,7 @@ def diff(mission: Mission, selection: Selection) -> Diff:
 def patch(mission: Mission, selection: Selection) -> bytes:
     _require_tracking(mission)
     ids = _ids(_selected(mission, selection))
-    with _history(mission) as history:
+    with _history(mission, ids) as history:
         if mission.workspace.repository:
             from missions.workspace.repository import ignored_in
 
@@ -122,14 +134,14 @@ def download_patch(mission: Mission, selection: Selection) -> HttpResponse:
 def undo(actor: Actor, mission: Mission, selection: Selection) -> Undone:
     _require_tracking(mission)
     actions = _selected(mission, selection)
-    outcome = _rewrite(actor, mission, "undone", lambda history: history.undo(_ids(actions)))
+    outcome = _rewrite(actor, mission, "undone", lambda history: history.undo(_ids(actions)), _ids(actions))
     return Undone(outcome.changed, outcome.conflicts, _irreversible(actions))
 
 
 def redo(actor: Actor, mission: Mission, selection: Selection) -> Undone:
     _require_tracking(mission)
     actions = _selected(mission, selection)
-    outcome = _rewrite(actor, mission, "redone", lambda history: history.redo(_ids(actions)))
+    outcome = _rewrite(actor, mission, "redone", lambda history: history.redo(_ids(actions)), _ids(actions))
     return Undone(outcome.changed, outcome.conflicts, [])
 
 
@@ -139,17 +151,21 @@ def restore(actor: Actor, mission: Mission, *, reverse: bool = False) -> Undone:
 
     if not (mission.config.snapshot and mission.prepared):
         raise Conflict("This mission has no restore point. Launch with snapshot on to keep one.")
+    if mission.output_removed_at:
+        raise Forgotten
     name = mission.id + BEFORE_RESTORE if reverse else mission.id
     outcome = _rewrite(actor, mission, "restored", lambda history: history.restore(name))
     return Undone(outcome.changed, outcome.conflicts, _irreversible(_selected(mission, Selection())))
 
 
-def _rewrite(actor: Actor, mission: Mission, verb: str, apply: "Callable[[History], Outcome]") -> "Outcome":
+def _rewrite(
+    actor: Actor, mission: Mission, verb: str, apply: "Callable[[History], Outcome]", ids: Sequence[str] = ()
+) -> "Outcome":
     actor.require(Role.OPERATOR)
     at_work = Q(status__in=(Mission.Status.QUEUED, Mission.Status.RUNNING)) | Q(leased=True) | Q(needs_recovery=True)
     running = Mission.objects.filter(at_work, workspace=mission.workspace_id)
     _refuse_while(running)  # at once, rather than after waiting for the lock that it holds
-    with _history(mission) as history:
+    with _history(mission, ids) as history:
         _refuse_while(running)
         outcome = apply(history)
     text = f"{len(outcome.changed)} changed, {len(outcome.conflicts)} left alone as conflicts"
@@ -179,9 +195,10 @@ def apply_as_branch(actor: Actor, mission: Mission, branch: Branch) -> str:
         raise Conflict("This mission does not work in a clone of a repository.")
     _require_tracking(mission)
     name = branch.name or f"autonomy/{mission.id[-8:]}"
-    with _history(mission) as history:
-        paths = [file.path for file in history.diff(_ids(_selected(mission, Selection())))]
-        commit = repository.apply_as_branch(Path(workspace.repository), workspace.root, paths, name, mission.title)
+    # Not from the history, which may have forgotten the earlier of them. What equals the clone adds nothing.
+    paths = {path for each in _selected(mission, Selection()).values_list("changed_paths", flat=True) for path in each}
+    with _history(mission):
+        commit = repository.apply_as_branch(Path(workspace.repository), workspace.root, [*paths], name, mission.title)
     with state.changing(mission.id) as change:
         change.record("changes.applied", f"Applied as the branch {name}", branch=name, commit=commit, by=actor.name)
     return name

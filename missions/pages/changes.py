@@ -33,7 +33,7 @@ def changes(request: Request, mission_id: str) -> HttpResponse:
     if mission.config.track_changes:
         try:
             diff = undo.diff(mission, selection)
-        except Busy as busy:
+        except (Busy, undo.Forgotten) as busy:
             context["busy"] = str(busy)
         else:
             context |= {"diff": diff, "files": diff.files[:FILES_SHOWN], "subject": _subject(selection)}

@@ -3,6 +3,7 @@
 The caller holds the workspace's lock around every call. Paths come back in their `printable` form.
 """
 
+import shutil
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -27,6 +28,7 @@ class History:
     def __init__(self, root: Path, git_dir: Path) -> None:
         self._folder = Folder(root)
         self._git_dir = git_dir
+        self._ledger_file = git_dir / "ledger.sqlite3"
 
     def checkpoint(self, paths: Scope = None) -> None:
         """Record what differs from the last record as a person's change."""
@@ -103,6 +105,25 @@ class History:
                 recorder.ledger.save_snapshot(name + BEFORE_RESTORE, present)
             return undo.restore(recorder, present, wanted)
 
+    def knows(self, action_ids: Sequence[str]) -> bool:
+        """Whether any of the actions is on record, and not forgotten."""
+        if not self._ledger_file.exists():
+            return False
+        with self._opened() as recorder:
+            return any(map(recorder.ledger.has_begun, action_ids))
+
+    def forget(self, action_ids: Sequence[str], snapshots: Sequence[str]) -> None:
+        """Drop these actions and restore points, and each version that nothing else needs. Safe to repeat."""
+        if self._ledger_file.exists():
+            with self._settled() as recorder:
+                recorder.ledger.forget(action_ids, [name + end for name in snapshots for end in ("", BEFORE_RESTORE)])
+                recorder.save()  # first, so that no crash leaves the ledger naming what is gone
+                if not recorder.ledger.is_empty():
+                    recorder.contents.keep_only(recorder.ledger.blobs())
+                    return
+            self._ledger_file.unlink()
+        shutil.rmtree(self._git_dir, ignore_errors=True)
+
     @contextmanager
     def _settled(self) -> Iterator[Recorder]:
         """Like `_opened`, once the record has caught up with any action or undo that a crash cut short."""
@@ -114,11 +135,10 @@ class History:
 
     @contextmanager
     def _opened(self) -> Iterator[Recorder]:
-        ledger_file = self._git_dir / "ledger.sqlite3"
         try:
-            if not ledger_file.exists():
+            if not self._ledger_file.exists():
                 Contents.create(self._git_dir)
-            with closing(Ledger(ledger_file)) as ledger:
+            with closing(Ledger(self._ledger_file)) as ledger:
                 recorder = Recorder(self._folder, Contents(self._git_dir), ledger)
                 yield recorder
                 recorder.save()

@@ -150,6 +150,26 @@ class Ledger:
         row = self._db.execute("SELECT files FROM snapshots WHERE name = ?", [name]).fetchone()
         return {path: Version(*version) for path, version in json.loads(row[0]).items()} if row else None
 
+    def forget(self, action_ids: Sequence[str], snapshots: Sequence[str]) -> None:
+        among = "IN (SELECT value FROM json_each(?))"
+        self._db.execute(f"DELETE FROM changes WHERE action {among}", [json.dumps(list(action_ids))])
+        self._db.execute(f"DELETE FROM actions WHERE id {among}", [json.dumps(list(action_ids))])
+        self._db.execute(f"DELETE FROM snapshots WHERE name {among}", [json.dumps(list(snapshots))])
+        self._db.execute("DELETE FROM undos WHERE id NOT IN (SELECT undone FROM changes)")
+
+    def is_empty(self) -> bool:
+        """Whether it knows of no action and no restore point."""
+        return not self._db.execute("SELECT 1 FROM actions UNION ALL SELECT 1 FROM snapshots").fetchone()
+
+    def blobs(self) -> set[str]:
+        """Every content that the ledger names."""
+        columns = ["blob FROM files", "blob FROM planned"]
+        columns += [f"{side}_blob FROM {table}" for side in ("old", "new") for table in ("changes", "undos")]
+        named = {blob for column in columns for (blob,) in self._db.execute(f"SELECT {column}")}
+        for (files,) in self._db.execute("SELECT files FROM snapshots"):
+            named.update(blob for _, blob in json.loads(files).values())
+        return named
+
     def _changes(self, action_ids: Sequence[str], undone: bool | None) -> Iterator[tuple[int, str, str, Change]]:
         rows = self._db.execute(
             "SELECT id, action, path, old_mode, old_blob, new_mode, new_blob FROM changes"

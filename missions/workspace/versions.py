@@ -93,6 +93,11 @@ class Contents:
                         os.close(descriptor)
         self._unflushed.clear()
 
+    def keep_only(self, blobs: set[str]) -> None:
+        for loose in self._objects.glob("[0-9a-f][0-9a-f]/*"):
+            if loose.parent.name + loose.name not in blobs:
+                loose.unlink()
+
     def apply(self, change: Change, present: Version) -> Version:
         """The version that has both the change and whatever else tells `present` from the change's start."""
         if present in (change.old, change.new):

@@ -3,6 +3,7 @@ import io
 import json
 import threading
 import zipfile
+import zlib
 from datetime import timedelta
 
 import pytest
@@ -198,22 +199,61 @@ def test_deleting_hands_out_no_fresh_allowance_and_the_administrator_keeps_the_b
     assert [(row["state"], row["on_instance_key_usd"]) for row in sheet(admin)[1:]] == [("active", "4.00")]
 
 
+def clean_up():
+    for thread in remove_old_output():
+        thread.join()
+
+
 def test_old_output_goes_only_when_the_administrator_says_so(api, model, settings, signed_in):
     old, waiting = worked(api, model)["id"], worked(api, model, level="suggest")["id"]
     before, events = counts(api.tenant), api.events(old)
     with time_machine.travel(timezone.now() + timedelta(days=31)), api.scope():
         for settings.KEEP_OUTPUT_DAYS in (None, 32):
-            remove_old_output()
+            clean_up()
             assert counts(api.tenant) == before
         settings.KEEP_OUTPUT_DAYS = 30
-        remove_old_output()
-        remove_old_output()
+        clean_up()
+        clean_up()
         assert set(Message.objects.values_list("goal__mission", flat=True)) == {waiting}
         assert set(Action.objects.filter(mission=old).values_list("result", flat=True)) == {REMOVED}
     assert api.events(old) == events and counts(api.tenant)["Charge"] == before["Charge"]
     assert journal(api.tenant, "output.") == ["Removed output older than 30 days"]
     assert ["were removed" in signed_in().get(f"/missions/{each}/").text for each in (old, waiting)] == [True, False]
-    assert api.post(f"/missions/{old}/undo")["changed"] == ["notes.md"]
+
+
+def test_old_history_is_pruned_and_newer_work_in_the_same_workspace_can_still_be_undone(
+    api, model, settings, signed_in
+):
+    def rewrite(*versions):
+        model.work(*(write("a.md", version) for version in versions), finish())
+        return api.run(workspace="shared", snapshot=True)["id"]
+
+    def kept():
+        return {zlib.decompress(each.read_bytes()).partition(b"\0")[2] for each in history.glob("objects/??/*")}
+
+    settings.KEEP_OUTPUT_DAYS = 30
+    old = rewrite("first", "second")
+    with api.scope():
+        workspace = Workspace.objects.get()
+    history = workspace.history_folder
+    with time_machine.travel(timezone.now() + timedelta(days=31)) as clock:
+        new = rewrite("third")
+        with service.locked(workspace):
+            clean_up()
+        assert kept() == {b"first", b"second", b"third"}
+        clean_up()
+        assert kept() == {b"second", b"third"}
+        for method, route in (("GET", "diff"), ("GET", "patch"), ("POST", "undo"), ("POST", "restore")):
+            status, detail = api.refusal(method, f"/missions/{old}/{route}")
+            assert (status, "older than the administrator keeps" in detail) == (409, True)
+        assert "older than the administrator keeps" in signed_in().get(f"/missions/{old}/changes/").text
+        assert (api.post(f"/missions/{new}/undo")["changed"], api.file(new, "a.md")) == (["a.md"], b"second")
+
+        clock.shift(timedelta(days=31))
+        clean_up()
+        assert (history.exists(), api.file(new, "a.md")) == (False, b"second")
+        latest = rewrite("fourth")
+        assert (api.post(f"/missions/{latest}/undo")["changed"], api.file(new, "a.md")) == (["a.md"], b"second")
 
 
 def test_a_goal_whose_conversation_was_removed_goes_on_from_a_new_brief(api, model, settings):
@@ -223,7 +263,7 @@ def test_a_goal_whose_conversation_was_removed_goes_on_from_a_new_brief(api, mod
     with time_machine.travel(timezone.now() + timedelta(hours=1.5)) as clock:
         assert outcome(api.go_on(mission)) == ("finished", "deadline")
         clock.shift(timedelta(days=2))
-        remove_old_output()
+        clean_up()
         api.patch(f"/missions/{mission['id']}", max_hours=5)
         assert outcome(api.go_on(mission)) == ("finished", "completed")
     assert model.asked("work")[-1].turn == 0
