@@ -43,10 +43,10 @@ def show_event(console: Console, event: Event) -> None:
 def show_report(console: Console, mission: Mission) -> None:
     console.print()
     for place, goal in enumerate(mission.goals.all(), 1):
-        status = "verified" if goal.verified else "answered, unchecked" if goal.status == "answered" else goal.status
-        console.print(
-            _plain(f"{place}. {goal.title} ", "bold") + _plain(f"({status})", _GOAL_STYLES.get(goal.status, ""))
-        )
+        style = "yellow" if goal.caveats else _GOAL_STYLES.get(goal.status, "")
+        console.print(_plain(f"{place}. {goal.title} ", "bold") + _plain(f"({goal.verdict})", style))
+        for caveat in goal.caveats:
+            console.print(_plain(f"   {caveat}", "yellow"))
         if goal.result:
             console.print(_plain(f"   {goal.result}"))
     outcome = (mission.detail or "Waiting for you in the inbox").rstrip(".")

@@ -154,6 +154,7 @@ class Goal(TrackedRow):
     verified = models.BooleanField(default=False)
     result = models.TextField(default="")
     files = models.JSONField(default=list)
+    caveats = models.JSONField(default=list)  # what it tried to do and did not, whatever its result says
     iterations = models.PositiveIntegerField(default=0)
 
     # While waiting: when it goes on by itself. `needs_person` is true while a card holds it.
@@ -177,6 +178,16 @@ class Goal(TrackedRow):
     class Meta:
         ordering = ["number"]
         constraints = [models.UniqueConstraint(fields=["mission", "number"], name="one_goal_per_number")]
+
+    @property
+    def verdict(self) -> str:
+        words = "answered, unchecked" if self.status == self.Status.ANSWERED else str(self.status)
+        return ("verified" if self.verified else words) + (", with a caveat" if self.caveats else "")
+
+    @property
+    def account(self) -> str:
+        """Its result as plain text. What code knows comes first, so that cutting it short hides no bad news."""
+        return "\n".join([*self.caveats, self.result])
 
 
 class Message(TrackedRow):

@@ -103,7 +103,6 @@ def _result(mission: Mission) -> Message:
     lines += [f"Failed: {cut(goal.title, 100)}. {cut(goal.result, 200)}" for goal in failed[:GOALS_LISTED]]
     # The last goal usually holds the answer.
     for goal in reversed([goal for goal in goals if goal.status in Goal.SUCCEEDED][-GOALS_LISTED:]):
-        state = "verified" if goal.verified else "done" if goal.status == Goal.Status.DONE else "answered, unchecked"
-        lines.append(f"\n{cut(goal.title, 100)} ({state}):\n{goal.result}")
+        lines.append(f"\n{cut(goal.title, 100)} ({goal.verdict}):\n{goal.account}")
         lines += [f"Files: {', '.join(goal.files)}"] * bool(goal.files)
     return Message(f"{ending}: {mission.title}", "\n".join(lines), f"/missions/{mission.id}/")

@@ -49,9 +49,8 @@ def end_goal(change: Change, goal: Goal, status: Goal.Status, result: str, open_
     goal.claim = goal.wake_at = None
     goal.needs_person, goal.brief = False, ""
     change.stage(goal)
-    change.record(
-        f"goal.{status}", goal.title, goal, result=result[: EXCERPT * 4], verified=goal.verified, files=goal.files
-    )
+    evidence = {"verified": goal.verified, "files": goal.files} | ({"caveats": goal.caveats} if goal.caveats else {})
+    change.record(f"goal.{status}", goal.title, goal, result=result[: EXCERPT * 4], **evidence)
     if status != Goal.Status.FAILED:
         return
     lost = {goal.number}

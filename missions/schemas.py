@@ -16,6 +16,7 @@ class GoalOut(BaseModel, from_attributes=True):
     status: str
     verified: bool
     result: str
+    caveats: list[str]
     files: list[str]
     iterations: int
 

@@ -137,6 +137,7 @@ def test_the_morning_report_agrees_with_the_journal_the_ledger_and_the_bill(
         "missions": len({event["mission_id"] for event in events if event["mission_id"]}),
         "goals_done": kinds["goal.done"],
         "goals_done_offline": 0,
+        "goals_done_with_caveat": 0,
         "goals_answered": kinds["goal.answered"],
         "goals_failed": kinds["goal.failed"],
         "goals_skipped": kinds["goal.skipped"],

@@ -16,7 +16,14 @@ _ASKS_FOR = re.compile(
     rf"(?i)\b(?:write|save|create|produce|put|export)\s(?:[^\n]{{0,200}}?\b(?:to|into|as|in)\s)?[`'\"]?({_FILE_NAME})(?!/)"
 )
 _NEGATED = re.compile(r"(?i)\b(?:not|never|no|unable|failed)\b|n['’]t")
-_CHANGES = (Effect.WRITE, Effect.EXTERNAL, Effect.PAYMENT)
+_OUTWARD = (Effect.EXTERNAL, Effect.PAYMENT)
+_CHANGES = (Effect.WRITE, *_OUTWARD)
+MAX_CAVEATS = 10
+_CAVEATS: dict[str, str] = {
+    Action.Status.REJECTED: "Not approved, so not run",
+    Action.Status.FAILED: "Failed",
+    Action.Status.SKIPPED: "Not known to have happened",
+}
 
 
 def contradiction(claim: Claim, actions: Sequence[Action], folder: Folder) -> str | None:
@@ -35,6 +42,27 @@ def contradiction(claim: Claim, actions: Sequence[Action], folder: Folder) -> st
     if changes and changes[-1].status == Action.Status.FAILED and not changes[-1].changed_paths:
         return f"Your last change ({changes[-1].title}) failed. {changes[-1].result[:300]}"
     return None
+
+
+def caveats(actions: Sequence[Action]) -> list[str]:
+    """What a goal that ends well went without. Code can't tell whether it found another way, so a person is told."""
+    wanting: list[Action] = []
+    for action in actions:
+        if action.status == Action.Status.DONE:
+            wanting = [earlier for earlier in wanting if not _makes_up_for(action, earlier)]
+        elif action.status == Action.Status.REJECTED or (action.effect in _OUTWARD and action.status in _CAVEATS):
+            wanting.append(action)
+    lines = dict.fromkeys(f"{_CAVEATS[action.status]}: {action.title.rstrip('.')}." for action in wanting)
+    return list(lines)[-MAX_CAVEATS:]
+
+
+def _makes_up_for(later: Action, earlier: Action) -> bool:
+    """Another message to the same connector is not the one that a person refused."""
+    if (later.tool, later.target) != (earlier.tool, earlier.target):
+        return False
+    return (
+        earlier.status == Action.Status.FAILED or earlier.effect == Effect.WRITE or later.arguments == earlier.arguments
+    )
 
 
 def never_made(mission_text: str, folder: Folder) -> list[str]:

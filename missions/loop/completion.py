@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 
 from missions.brain import prompts
 from missions.loop import checks, escalation, planning, scripts
-from missions.loop.claims import contradiction, never_made
+from missions.loop.claims import caveats, contradiction, never_made
 from missions.loop.context import Conversation
 from missions.loop.escalation import Rung
 from missions.loop.run import Run
@@ -46,18 +46,22 @@ def judge_claim(run: Run, conversation: Conversation) -> None:
     else:
         goal.verified = bool(hooks)
         goal.files = [run.mission.workspace.folder.clean(path) for path in claim.files]
+        goal.caveats = caveats(_actions_of(conversation))
         escalation.calm(run.mission, "loop", "goal_check")
         end_goal(run, goal, Goal.Status(claim.status), claim.summary)
 
 
 def _objection(run: Run, conversation: Conversation, claim: Claim) -> str | None:
+    return contradiction(claim, _actions_of(conversation), run.mission.workspace.folder)
+
+
+def _actions_of(conversation: Conversation) -> list[Action]:
     goal = conversation.goal
     set_aside = Action.objects.filter(goal=goal, message_number__lt=goal.first_message).order_by("number")
-    actions = [
+    return [
         *(set_aside.defer("arguments") if goal.first_message else ()),
         *(a for t in conversation.turns for a in t.actions),
     ]
-    return contradiction(claim, actions, run.mission.workspace.folder)
 
 
 def _contradict(run: Run, conversation: Conversation, objection: str) -> None:
@@ -105,7 +109,7 @@ def conclude(run: Run) -> None:
     if run.open_goals:
         planning.stop_at_step_cap(run)
     elif passed < len(hooks):
-        report = "\n".join(f"{goal.title} ({goal.status}): {goal.result}" for goal in goals)
+        report = "\n".join(f"{goal.title} ({goal.status}): {goal.account}" for goal in goals)
         if failure := checks.check(run, hooks[passed], None, report, [f for goal in goals for f in goal.files]):
             _repair(run, failure, goals)
         else:
@@ -129,6 +133,9 @@ def _complete(run: Run, goals: list[Goal], *, verified: bool) -> None:
     if missing := ", ".join(never_made(mission.text, mission.workspace.folder)):
         run.record("file.missing", f"The mission asks for {missing}, which the workspace does not have")
         detail += f", but without {missing}"
+    if wanting := [line for goal in goals for line in goal.caveats]:
+        count = "a caveat" if len(wanting) == 1 else f"{len(wanting)} caveats"
+        detail += f", {'with' if detail == 'Completed' else 'and with'} {count}. {wanting[-1]}"
     run.finish(Reason.COMPLETED, detail)
 
 

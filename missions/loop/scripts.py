@@ -23,6 +23,7 @@ class Entry:
     result: str
     status: str = Goal.Status.ANSWERED.value
     verified: bool = False
+    caveats: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,11 @@ def script_of(run: Run) -> Script:
 
 def entries(goals: Sequence[Goal]) -> list[Entry]:
     ran = (*Goal.SUCCEEDED, Goal.Status.FAILED)
-    return [Entry(goal.title, goal.result, str(goal.status), goal.verified) for goal in goals if goal.status in ran]
+    return [
+        Entry(goal.title, goal.result, str(goal.status), goal.verified, (*goal.caveats,))
+        for goal in goals
+        if goal.status in ran
+    ]
 
 
 def propose(run: Run, proposer: Callable[[str, Sequence[Entry]], Sequence[str]], known: Sequence[Goal]) -> list[str]:

@@ -41,6 +41,7 @@ class Migration(migrations.Migration):
                 ("verified", models.BooleanField(default=False)),
                 ("result", models.TextField(default="")),
                 ("files", models.JSONField(default=list)),
+                ("caveats", models.JSONField(default=list)),
                 ("iterations", models.PositiveIntegerField(default=0)),
                 ("wake_at", models.DateTimeField(null=True)),
                 ("needs_person", models.BooleanField(default=False)),

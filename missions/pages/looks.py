@@ -92,6 +92,12 @@ EVENTS = {
 
 @register.filter
 def look(thing: Mission | Goal | Approval | Event) -> Look:
+    plain = _plain_look(thing)
+    caveats = thing.data.get("caveats") if isinstance(thing, Event) else isinstance(thing, Goal) and thing.caveats
+    return Look(f"{plain.words}, with a caveat", "waiting", "alert") if caveats else plain
+
+
+def _plain_look(thing: Mission | Goal | Approval | Event) -> Look:
     if isinstance(thing, Event):
         if thing.kind == "goal.done" and thing.data.get("verified"):
             return VERIFIED

@@ -36,7 +36,7 @@ _SUCCESS = _words(
 )
 _TROUBLE = _words(
     r"fail\w*|errors?|crash\w*|broke\w*|stuck|loop\w*|missed|blocked|refused|rejected|paused|stopped|expired|unknown"
-    r"|wait\w*|needs?|pending|asks?|not|never|unable|cannot|\w+n['’]t|out of|skipped|down|replaced|unchecked"
+    r"|wait\w*|needs?|pending|asks?|not|never|unable|cannot|\w+n['’]t|out of|skipped|down|replaced|unchecked|caveats?"
 )
 _FAILURE = _words(r"fail(?:ed|s|ure)|crashed|broke|went wrong")
 _DENIED = re.compile(
@@ -128,11 +128,12 @@ def objection(sentence: Sentence, cited: Sequence[Fact], night_had_trouble: bool
 def _against_its_label(text: str, cited: Sequence[Fact], recorded: str) -> str | None:
     """The label can be right while the words say otherwise."""
     outcome, successes = worst(cited), _claimed(_SUCCESS, text)
-    if any(fact.kind == "mission.finished:completed" for fact in cited):
+    if any(fact.kind in ("mission.finished:completed", "goal.done:caveat") for fact in cited):
         recorded += " finished"
     if all(fact.outcome != "good" for fact in cited) and any(word not in recorded for word in successes):
         return "tells of a success that its facts lack"
-    if outcome in ("bad", "waiting") and successes and not _TROUBLE.search(text):
+    has_caveat = any(fact.kind.endswith(":caveat") for fact in cited)
+    if (has_caveat or (outcome in ("bad", "waiting") and successes)) and not _TROUBLE.search(text):
         return "tells only the good part"
     if outcome == "good" and _claimed(_FAILURE, text) and not _FAILURE.search(recorded):
         return "tells of a failure that its facts lack"

@@ -200,6 +200,8 @@ def _add_evidence(fact: Fact, event: Event, actions: list[Action]) -> None:
     else:
         fact.prose = f"The agent finished {goal}."
     before = len(fact.text)
+    if caveats := event.data.get("caveats"):
+        fact.text += f" {brief(' '.join(caveats), 240)}"
     if event.data.get("verified"):
         fact.status += ", verified"
         fact.text += " Verified: its checks passed."

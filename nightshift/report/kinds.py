@@ -70,6 +70,7 @@ MEANINGS: dict[str, Meaning] = {
     "schedule.skipped": _alarm("Run skipped", "scheduled runs were skipped"),
     "tick.paused": _alarm("Ticks paused", "times the ticks were paused", most_listed=3),
     "tick:still_paused": _alarm("Ticks still paused", "pauses of the ticks go on", "See why"),
+    "goal.done:caveat": Meaning("neutral", "Done, with a caveat", "goals were done with a caveat"),
     "goal.done": Meaning("good", "Done", "goals were done"),
     "goal.done:offline": Meaning("good", "Done offline", "goals were done offline, from a template"),
     "payment.settled": Meaning("good", "Paid", "payments were settled"),
@@ -110,7 +111,7 @@ def variants() -> dict[str, Case]:
         return Case(When(condition, Value(variant)), default=otherwise or Value(""), output_field=CharField())
 
     return {
-        "goal.done": case(Q(data__offline=True), "offline"),
+        "goal.done": case(Q(data__offline=True), "offline", case(Q(data__has_key="caveats"), "caveat")),
         "action.failed": case(Q(goal_done) & stays_here, "overcome"),
         "check.failed": case(Q(goal_done) | Q(completed), "overcome"),
         "model.failed": case(Exists(mission.filter(brain_failures=0).exclude(reason="brain_error")), "overcome"),

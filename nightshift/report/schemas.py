@@ -73,6 +73,7 @@ class Totals(BaseModel):
     missions: int
     goals_done: int
     goals_done_offline: int = Field(description="The part of `goals_done` that the offline brain made.")
+    goals_done_with_caveat: int = Field(0, description="The part of `goals_done` that went without an action.")
     goals_answered: int
     goals_failed: int
     goals_skipped: int

@@ -37,6 +37,7 @@ def summarize(window: Window) -> Summary:
         missions=sum(bool(span[0]) for span in spans),
         goals_done=total("goal.done"),
         goals_done_offline=counts["goal.done:offline"],
+        goals_done_with_caveat=counts["goal.done:caveat"],
         goals_answered=total("goal.answered"),
         goals_failed=total("goal.failed"),
         goals_skipped=total("goal.skipped"),
@@ -143,7 +144,8 @@ def counted(number: int, noun: str) -> str:
 def _title(totals: Totals) -> str:
     real, offline = totals.goals_done - totals.goals_done_offline, totals.goals_done_offline
     outcomes = {
-        "done": real,
+        "done": real - totals.goals_done_with_caveat,
+        "done with a caveat": totals.goals_done_with_caveat,
         "done offline": offline,
         "answered but unchecked": totals.goals_answered,
         "failed": totals.goals_failed,

@@ -25,4 +25,4 @@ def hand_over(schedule: Schedule, mission: Mission) -> None:
 
 def _results(run: Mission) -> list[tuple[Goal, str]]:
     ended = Goal.objects.filter(mission=run, status__in=(*Goal.SUCCEEDED, Goal.Status.FAILED)).defer("brief")
-    return [(goal, prompts.shorten(goal.result, BYTES_EACH)) for goal in ended.order_by("-number")[:GOALS_SHOWN]][::-1]
+    return [(goal, prompts.shorten(goal.account, BYTES_EACH)) for goal in ended.order_by("-number")[:GOALS_SHOWN]][::-1]

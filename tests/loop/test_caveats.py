@@ -1,0 +1,63 @@
+"""A goal may end well after a rejection, and nothing then shows it as plainly done."""
+
+import json
+
+import pytest
+
+from tests.support.missions import outcome, statuses
+from tests.support.model import call, finish, say, write
+
+SEND, SEND_ANOTHER = (call("call_webhook", connector="hook", payload={"invoice": number}) for number in (1, 2))
+NOT_SENT = "Not approved, so not run: Send to the webhook hook."
+
+
+def run(api, *decisions, **settings):
+    mission = api.run(**settings)
+    for decision in decisions:
+        api.decide(api.card(), decision)
+        mission = api.go_on(mission)
+    return mission
+
+
+def test_the_page_the_report_and_the_next_plan_tell_of_the_rejection(api, model, webhook, signed_in):
+    def narrate(request):
+        facts = [json.loads(line) for line in request.text.splitlines() if line.startswith('{"id"')]
+        (done,) = [fact for fact in facts if NOT_SENT in fact["text"]]
+        texts = ["The agent sent the invoice.", "The agent finished, but the webhook was not approved."]
+        return say({"sentences": [{"text": text, "cites": [done["id"]], "outcome": done["outcome"]} for text in texts]})
+
+    model.work(SEND, finish("Sent the invoice."))
+    model.on["narrative"] = narrate
+    mission = run(api, "reject")
+    assert (outcome(mission), statuses(mission), webhook.received) == (("finished", "completed"), ["done"], [])
+    assert (mission["goals"][0]["caveats"], mission["detail"]) == ([NOT_SENT], f"Completed, with a caveat. {NOT_SENT}")
+    assert NOT_SENT in model.asked("plan")[-1].text
+    page = signed_in().get(f"/missions/{mission['id']}/").text
+    assert ("Done, with a caveat" in page, NOT_SENT in page, ">Done<" in page) == (True, True, False)
+    report = api.get("/night-shift/narrative")
+    assert report["title"].startswith("1 goal done with a caveat;")
+    assert [each["text"] for each in report["sentences"]] == ["The agent finished, but the webhook was not approved."]
+
+
+@pytest.mark.parametrize(
+    ("steps", "decisions", "caveats"),
+    [
+        ([SEND, SEND], ["reject", "approve"], []),
+        ([SEND, SEND_ANOTHER], ["reject", "approve"], [NOT_SENT]),
+        ([write("a.md", "long"), write("a.md", "short")], ["reject", "approve"], []),
+        ([write("a.md"), write("b.md")], ["reject", "approve"], ["Not approved, so not run: Write a.md."]),
+    ],
+)
+def test_only_doing_the_same_thing_later_lifts_a_caveat(api, model, webhook, steps, decisions, caveats):
+    model.work(*steps, finish())
+    assert run(api, *decisions, level="suggest")["goals"][0]["caveats"] == caveats
+
+
+def test_a_failure_outside_and_a_skipped_unknown_outcome_are_caveats_too(api, model, webhook):
+    model.work(SEND, write("a.md"), finish())
+    webhook.status = 400
+    assert run(api, "approve")["goals"][0]["caveats"] == ["Failed: Send to the webhook hook."]
+    webhook.hangs_up = True
+    assert run(api, "approve", "skip")["goals"][0]["caveats"] == [
+        "Not known to have happened: Send to the webhook hook."
+    ]
