@@ -10,6 +10,7 @@ from missions.config import Hours, Line, Steps
 from missions.launch import begin, check_brain, note_hits, screened
 from missions.models import Goal, Mission
 from missions.outcomes import end_goal
+from missions.queries import open_goals_of
 from tenants.access import Actor
 from tenants.db import write
 from tenants.errors import Conflict
@@ -164,7 +165,7 @@ def drop_goal(actor: Actor, mission_id: str, goal_id: str) -> Mission:
     actor.require(Role.OPERATOR)
     with state.changing(mission_id) as change:
         goal = _queued_goal(change.mission, goal_id)
-        for later in state.open_goals(change.mission):
+        for later in open_goals_of(change.mission.id):
             if goal.number in later.after:
                 later.after = sorted({*later.after, *goal.after} - {goal.number})
                 change.stage(later)

@@ -11,6 +11,7 @@ from missions.approvals import cards
 from missions.change import Change
 from missions.models import Action, Approval, Goal, Mission
 from missions.outcomes import close_action, end_goal
+from missions.queries import open_goals_of
 from missions.tools.registry import Preview
 from tenants.db import after_commit, write
 from tenants.money import usd_text
@@ -81,15 +82,11 @@ def resume(change: Change, text: str) -> None:
 def finish(change: Change, reason: Reason, detail: str, its_cards: Sequence[Approval] | None = None) -> None:
     mission = change.mission
     set_status(mission, Status.FINISHED, reason, detail)
-    mission.finished_at = timezone.now()
+    mission.finished_at, mission.pinned_until = timezone.now(), None
     # An unknown outcome stays in the inbox: it still may have happened.
     cards.withdraw(change, (*cards.PAUSE_KINDS, Approval.Kind.ACTION, Approval.Kind.QUESTION), its_cards)
     change.record("mission.finished", detail, reason=reason, steps=mission.steps, spent_usd=usd_text(mission.spent))
     notices.deliver(change)
-
-
-def open_goals(mission: Mission) -> list[Goal]:
-    return list(Goal.objects.filter(mission=mission, status__in=Goal.OPEN))
 
 
 def ready_goal(mission: Mission, goals: Sequence[Goal], now: datetime) -> Goal | None:
@@ -122,7 +119,7 @@ def reschedule(change: Change) -> None:
 
 def _schedule_work(change: Change, now: datetime) -> None:
     mission = change.mission
-    goals = open_goals(mission)
+    goals = open_goals_of(mission.id)
     waiting = [goal for goal in goals if goal.status == Goal.Status.WAITING]
     ready = not waiting or ready_goal(mission, goals, now)
     wake_at = now if ready else min((goal.wake_at for goal in waiting if goal.wake_at), default=None)
@@ -140,7 +137,7 @@ def _schedule_work(change: Change, now: datetime) -> None:
 def _wind_up(change: Change) -> None:
     """Leave nothing of a finished mission looking as if it still ran."""
     mission = change.mission
-    goals = open_goals(mission)
+    goals = open_goals_of(mission.id)
     may_go_on = mission.reason in (Reason.MAX_STEPS, Reason.DEADLINE)  # from here, once the cap is raised
     for goal in goals:
         started = goal.status != Goal.Status.QUEUED

@@ -28,8 +28,7 @@ class TrackedRow(PublicRow):
 
     def save_changes(self) -> None:
         if self._state.adding:
-            statements.insert(self)
-            self._stored = {field.attname: getattr(self, field.attname) for field in self._meta.concrete_fields}
+            self._stored = statements.insert(self)
         elif changes := self.changes():
             statements.update(self, changes)
             self._stored.update(changes)

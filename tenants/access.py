@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Literal, TypeVar
 
 from django.contrib import messages
 from django.contrib.auth.models import AnonymousUser, User
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import BadRequest, PermissionDenied
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.http.response import HttpResponseBase
 from django.utils import timezone
@@ -21,6 +22,7 @@ from tenants import switching
 from tenants.errors import Forbidden, NotFound, Refused
 from tenants.models import Member, Role, Tenant, Token
 from tenants.scoping import across_tenants, in_tenant
+from tenants.statements import prepared
 
 API_PREFIX = "/v1/"
 SESSION_TENANT = "tenant"
@@ -68,19 +70,26 @@ def actor_for_token(authorization: str) -> Actor | None:
     scheme, _, secret = authorization.strip().partition(" ")
     if scheme.lower() != "bearer":
         return None
+    for token in _live_token(token_digest(secret.strip()), timezone.now()):
+        return Actor(token.tenant, token.role_now, f"token {token.name}", token.member)
+    return None
+
+
+@prepared
+def _live_token(digest: str, now: datetime) -> QuerySet[Token]:
     with across_tenants():
-        live = Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()))
-        token = live.select_related("tenant", "member").filter(digest=token_digest(secret.strip())).first()
-    if token is None:
-        return None
-    return Actor(token.tenant, token.role_now, f"token {token.name}", token.member)
+        live = Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=now))
+        return live.select_related("tenant", "member").filter(digest=digest)
 
 
 def memberships(user: User | AnonymousUser) -> list[Member]:
-    if not isinstance(user, User):
-        return []
+    return _members(user.pk) if isinstance(user, User) else []
+
+
+@prepared
+def _members(user_id: int) -> QuerySet[Member]:
     with across_tenants():
-        return list(Member.objects.filter(user_id=user.pk).select_related("tenant").order_by("pk"))
+        return Member.objects.filter(user_id=user_id).select_related("tenant").order_by("pk")
 
 
 def actor_for_user(user: User | AnonymousUser, tenant_id: int | None) -> Actor | None:

@@ -8,6 +8,7 @@ from typing import Annotated
 from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 from django.utils.crypto import constant_time_compare, salted_hmac
 from pydantic import AfterValidator, StringConstraints
 
@@ -20,6 +21,7 @@ from tenants.members import changing_people
 from tenants.models import Budget, Member, Role, Tenant, Token
 from tenants.scoping import in_tenant
 from tenants.signals import announce
+from tenants.statements import prepared
 from tenants.values import Input, Slug, TimeZone
 
 DEFAULT_TENANT = "default"
@@ -80,11 +82,16 @@ def create_tenant(new: NewTenant) -> Tenant:
 def find_tenant(slug: str = DEFAULT_TENANT) -> Tenant:
     """The tenant of that name. Only the default one is made on demand, so that a typing error makes none."""
     slug = slug.strip().lower()
-    if tenant := Tenant.objects.filter(slug=slug, deleted_at=None).first():
-        return tenant
+    if found := _tenant_named(slug):
+        return found[0]
     if slug != DEFAULT_TENANT:
         raise NotFound(f"There is no tenant named {slug}. Make it with: autonomy tenant create {slug}")
     return get_or_create_tenant(slug)[0]
+
+
+@prepared
+def _tenant_named(slug: str) -> QuerySet[Tenant]:
+    return Tenant.objects.filter(slug=slug, deleted_at=None)
 
 
 def local_actor(tenant: Tenant, name: str = "the command line") -> Actor:

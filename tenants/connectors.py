@@ -7,6 +7,7 @@ import shlex
 import shutil
 from typing import Annotated
 
+from django.db.models import QuerySet
 from pydantic import Field
 
 from tenants import vault
@@ -17,6 +18,7 @@ from tenants.errors import Conflict, Invalid
 from tenants.models import Connector, Role
 from tenants.paging import get_or_404
 from tenants.signals import announce
+from tenants.statements import prepared
 from tenants.values import Choice, Input, Key, Slug, Storable, Url
 
 SIGNED_KINDS = (Connector.Kind.WEBHOOK, Connector.Kind.PAYEE)
@@ -123,3 +125,8 @@ def remove_connector(actor: Actor, connector_id: str) -> None:
         vault.store(connector.secret_name, "")
         connector.delete()
         announce("connector.removed", f"Removed the connector {connector.name}", actor.name, name=connector.name)
+
+
+@prepared
+def all_connectors() -> QuerySet[Connector]:
+    return Connector.objects.order_by("name")

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
-from django.db.models import Q, Sum
+from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
 from tenants import statements
@@ -72,6 +72,11 @@ def budgets() -> dict[str, Budget]:
     return found
 
 
+@statements.prepared
+def _lock_budgets() -> QuerySet[Budget]:
+    return Budget.objects.select_for_update(no_key=True).order_by("pk")
+
+
 class Book:
     """The tenant's budgets, locked from their first use until the transaction ends."""
 
@@ -80,7 +85,7 @@ class Book:
 
     @cached_property
     def _budgets(self) -> list[Budget]:
-        locked = statements.select(Budget, lock=True)
+        locked = _lock_budgets()
         self._now = timezone.now()
         for budget in locked:
             if _bring_up_to_date(budget, self._now):

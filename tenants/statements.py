@@ -1,32 +1,119 @@
-"""The three statements that every turn makes, with their SQL built once and not on each call.
+"""The statements that every turn and every mission make, with their SQL built once and not on each call.
 
-Having the ORM build them took over half of a turn's CPU time. Fields still convert their own values, and each
-statement is bound to the tenant in scope. Use the ORM for everything else.
+Building a query costs the ORM about twenty times what running it costs SQLite. Use these where a profile shows that,
+and the plain ORM everywhere else. Each is bound to the tenant in scope.
 """
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from typing import Any, TypeVar
+from datetime import datetime
+from functools import cache, wraps
+from types import NoneType
+from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import Field
+from django.db.models import BooleanField, CharField, Expression, Field, IntegerField, QuerySet, TextField
+from django.db.models.query import FlatValuesListIterable, ModelIterable, get_related_populators  # type: ignore[attr-defined]
+from django_scopes import scope
 
 from tenants.models import TenantRow
 from tenants.scoping import current_tenant
 
-RowT = TypeVar("RowT", bound=TenantRow)
+Arguments = TypeVarTuple("Arguments")
+RowT = TypeVar("RowT")
 Names = tuple[str, ...]
 
+_TENANT = -1
+_STORED_AS_IS = ((CharField, str), (TextField, str), (BooleanField, bool), (IntegerField, int))
 
-def insert(row: TenantRow) -> None:
+
+class _Slot(Expression):
+    """Stands for an argument while a query is built."""
+
+    def __init__(self, place: int) -> None:
+        super().__init__(output_field=Field())
+        self.place = place
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+        return "%s", [self]
+
+
+def prepared(build: "Callable[[*Arguments], QuerySet[Any, RowT]]") -> Callable[[*Arguments], list[RowT]]:
+    """Turns a function that builds a query into one that fetches its rows: models, tuples or flat values.
+
+    The function runs only once, on stand-ins for its arguments. So it may only compare fields with them, and
+    whatever changes, such as the time, has to be an argument. None equals nothing, as in SQL.
+    """
+
+    @cache
+    def compiled() -> tuple[str, Sequence[Any], Callable[[Sequence[Any], BaseDatabaseWrapper], RowT]]:
+        slots: Any = map(_Slot, range(len(inspect.signature(build).parameters)))
+        with scope(tenant=_Slot(_TENANT)):
+            query = build(*slots)
+        compiler = query.query.get_compiler(DEFAULT_DB_ALIAS)
+        sql, params = compiler.as_sql()
+        return sql, params, _reader(query, compiler)
+
+    @wraps(build)
+    def fetch(*arguments: Any) -> list[RowT]:
+        database = connections[DEFAULT_DB_ALIAS]
+        sql, params, read = compiled()
+        filled = [_fill(each, arguments, database) if type(each) is _Slot else each for each in params]
+        return [read(row, database) for row in _execute(database, sql, filled).rows]
+
+    return fetch  # type: ignore[return-value]
+
+
+def _fill(slot: _Slot, arguments: Sequence[Any], database: BaseDatabaseWrapper) -> Any:
+    value = current_tenant().pk if slot.place == _TENANT else arguments[slot.place]
+    return database.ops.adapt_datetimefield_value(value) if isinstance(value, datetime) else value
+
+
+def _reader(query: Any, compiler: Any) -> Callable[[Sequence[Any], BaseDatabaseWrapper], Any]:
+    """Makes of a fetched row what the query itself would."""
+    columns = [column for column, _, _ in compiler.select]
+    converters = [
+        (place, convert, column)
+        for place, (functions, column) in compiler.get_converters(columns).items()
+        for convert in functions
+    ]
+
+    def converted(row: Sequence[Any], database: BaseDatabaseWrapper) -> list[Any]:
+        values = list(row)
+        for place, convert, column in converters:
+            values[place] = convert(values[place], column, database)
+        return values
+
+    if query._iterable_class is FlatValuesListIterable:
+        return lambda row, database: converted(row, database)[0]
+    if query._iterable_class is not ModelIterable:
+        return lambda row, database: tuple(converted(row, database))
+    names = [columns[place].target.attname for place in compiler.klass_info["select_fields"]]
+    related = get_related_populators(compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS)
+
+    def model(row: Sequence[Any], database: BaseDatabaseWrapper) -> Any:
+        values = converted(row, database)
+        found = query.model.from_db(DEFAULT_DB_ALIAS, names, values[: len(names)])
+        for relation in related:
+            relation.populate(values, found)
+        return found
+
+    return model
+
+
+def insert(row: TenantRow) -> dict[str, Any]:
+    """Returns what it stored, by field."""
     row.claim_for_tenant()
-    database = connections[DEFAULT_DB_ALIAS]
-    sql, fields = _insert_sql(type(row))
-    with database.cursor() as cursor:
-        cursor.execute(sql, [field.get_db_prep_save(field.pre_save(row, True), database) for field in fields])
-        row.pk = cursor.fetchall()[0][0]
+    database, model = connections[DEFAULT_DB_ALIAS], type(row)
+    sql, names = _insert_sql(model)
+    now = vars(row)
+    values = {name: now[name] for name in names}
+    done = _execute(database, sql, _for_database(model, values, database))
+    if model._meta.auto_field:
+        row.pk = done.rows[0][0]
     row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+    return values
 
 
 def update(row: TenantRow, values: Mapping[str, Any], **where: Any) -> bool:
@@ -34,75 +121,72 @@ def update(row: TenantRow, values: Mapping[str, Any], **where: Any) -> bool:
     row.claim_for_tenant()
     database, model = connections[DEFAULT_DB_ALIAS], type(row)
     where |= {"id": row.pk, "tenant_id": row.tenant_id}
-    with database.cursor() as cursor:
-        sql = _update_sql(model, tuple(values), tuple(where))
-        cursor.execute(sql, _prepared(model, values, database) + _prepared(model, where, database))
-        return bool(cursor.rowcount)
+    params = _for_database(model, values, database) + _for_database(model, where, database)
+    return bool(_execute(database, _update_sql(model, tuple(values), tuple(where)), params).count)
 
 
-def select(model: type[RowT], *, lock: bool = False, **where: Any) -> list[RowT]:
-    """The rows whose columns equal `where`, by id."""
-    names = tuple(_fields(model))
-    return [model.from_db(DEFAULT_DB_ALIAS, names, found) for found in values(model, names, lock=lock, **where)]
+class _Done(NamedTuple):
+    rows: list[Any]
+    count: int  # type: ignore[assignment]
 
 
-def values(model: type[TenantRow], names: Names, *, lock: bool = False, **where: Any) -> list[list[Any]]:
-    database = connections[DEFAULT_DB_ALIAS]
-    where["tenant_id"] = current_tenant().pk
-    nulls = tuple(name for name, value in where.items() if value is None)
-    where = {name: value for name, value in where.items() if value is not None}
-    with database.cursor() as cursor:
-        cursor.execute(_select_sql(model, names, tuple(where), nulls, lock), _prepared(model, where, database))
-        rows = [list(row) for row in cursor.fetchall()]
-    for place, convert, column in _converters(model, names):
-        for row in rows:
-            row[place] = convert(row[place], column, database)
-    return rows
+def _execute(database: BaseDatabaseWrapper, sql: str, params: list[Any]) -> _Done:
+    """Django's cursor costs as much again as SQLite's work, so it is only used where it has something to do."""
+    if (
+        database.vendor != "sqlite"
+        or database.connection is None
+        or database.queries_logged
+        or database.execute_wrappers
+    ):
+        with database.cursor() as cursor:
+            cursor.execute(sql, params)
+            return _Done(cursor.fetchall() if cursor.description else [], cursor.rowcount)
+    database.validate_no_broken_transaction()
+    with database.wrap_database_errors:
+        found = database.connection.execute(_with_question_marks(sql), params)
+        return _Done(found.fetchall(), found.rowcount)
 
 
-def _prepared(model: type[TenantRow], given: Mapping[str, Any], database: BaseDatabaseWrapper) -> list[Any]:
+@cache
+def _with_question_marks(sql: str) -> str:
+    return sql % (("?",) * sql.replace("%%", "").count("%s"))
+
+
+def _for_database(model: type[TenantRow], values: Mapping[str, Any], database: BaseDatabaseWrapper) -> list[Any]:
     fields = _fields(model)
-    return [fields[name].get_db_prep_save(value, database) for name, value in given.items()]
-
-
-@cache
-def _fields(model: type[TenantRow]) -> "dict[str, Field[Any, Any]]":
-    return {field.attname: field for field in model._meta.concrete_fields}
-
-
-@cache
-def _converters(model: type[TenantRow], names: Names) -> list[tuple[int, Callable[..., Any], Any]]:
-    database = connections[DEFAULT_DB_ALIAS]
-    columns = [_fields(model)[name].get_col(model._meta.db_table) for name in names]
     return [
-        (place, convert, column)
-        for place, column in enumerate(columns)
-        for convert in database.ops.get_db_converters(column) + column.get_db_converters(database)
+        value if type(value) in fields[name].as_is else fields[name].field.get_db_prep_save(value, database)
+        for name, value in values.items()
     ]
 
 
-def _each(model: type[TenantRow], names: Sequence[str], suffix: str = "", joiner: str = ", ") -> str:
-    return joiner.join(f'"{_fields(model)[name].column}"{suffix}' for name in names)
+class _Column(NamedTuple):
+    field: "Field[Any, Any]"
+    as_is: set[type]  # the types of value that the field would hand on unchanged
 
 
 @cache
-def _insert_sql(model: type[TenantRow]) -> "tuple[str, list[Field[Any, Any]]]":
-    fields = {name: field for name, field in _fields(model).items() if field is not model._meta.auto_field}
-    columns, marks = _each(model, list(fields)), ", ".join(["%s"] * len(fields))
-    return f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES ({marks}) RETURNING "id"', list(fields.values())
+def _fields(model: type[TenantRow]) -> dict[str, _Column]:
+    def as_is(field: Any) -> set[type]:
+        holder = field.target_field if field.is_relation else field
+        return {NoneType, *(plain for kind, plain in _STORED_AS_IS if isinstance(holder, kind))}
+
+    return {field.attname: _Column(field, as_is(field)) for field in model._meta.concrete_fields}
+
+
+def _each(model: type[TenantRow], names: Sequence[str], suffix: str = "", joiner: str = ", ") -> str:
+    return joiner.join(f'"{_fields(model)[name].field.column}"{suffix}' for name in names)
+
+
+@cache
+def _insert_sql(model: type[TenantRow]) -> tuple[str, list[str]]:
+    names = [name for name, column in _fields(model).items() if column.field is not model._meta.auto_field]
+    columns, marks = _each(model, names), ", ".join(["%s"] * len(names))
+    returning = ' RETURNING "id"' if model._meta.auto_field else ""
+    return f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES ({marks}){returning}', names
 
 
 @cache
 def _update_sql(model: type[TenantRow], names: Names, where: Names) -> str:
     assignments, conditions = _each(model, names, " = %s"), _each(model, where, " = %s", " AND ")
     return f'UPDATE "{model._meta.db_table}" SET {assignments} WHERE {conditions}'
-
-
-@cache
-def _select_sql(model: type[TenantRow], names: Names, where: Names, nulls: Names, lock: bool) -> str:
-    # On SQLite the transaction itself holds the one write lock.
-    locking = " FOR NO KEY UPDATE" if lock and connections[DEFAULT_DB_ALIAS].features.has_select_for_update else ""
-    conditions = " AND ".join(
-        filter(None, [_each(model, where, " = %s", " AND "), _each(model, nulls, " IS NULL", " AND ")])
-    )
-    return f'SELECT {_each(model, names)} FROM "{model._meta.db_table}" WHERE {conditions} ORDER BY "id"{locking}'

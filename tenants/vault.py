@@ -1,11 +1,13 @@
 """A tenant's secrets, encrypted at rest, and the guardrail policy that keeps them out of everything else."""
 
 from django.conf import settings
+from django.db.models import QuerySet
 
 from tenants.errors import Conflict
 from tenants.guardrails import Policy
 from tenants.models import Secret
 from tenants.scoping import current_tenant
+from tenants.statements import prepared
 
 _POLICY = "_policy"  # kept on the tenant in scope, so it lasts as long as that request or run
 
@@ -25,11 +27,21 @@ def holds(name: str) -> bool:
 
 
 def reveal(name: str) -> str:
-    secret = Secret.objects.filter(name=name).first()
+    secret = next(iter(_named(name)), None)
     value = _unseal(secret) if secret else ""
     if value is None:
         raise Conflict("A stored key can't be read, because the encryption key has changed. Enter it again.")
     return value
+
+
+@prepared
+def _secrets() -> QuerySet[Secret]:
+    return Secret.objects.all()
+
+
+@prepared
+def _named(name: str) -> QuerySet[Secret]:
+    return Secret.objects.filter(name=name)
 
 
 def _unseal(secret: Secret) -> str | None:
@@ -45,7 +57,7 @@ def policy() -> Policy:
     """What to mask and block for the tenant in scope. Read once for each request or run."""
     tenant, found = current_tenant(), loaded_policy()
     if found is None:
-        own = filter(None, map(_unseal, Secret.objects.all()))
+        own = filter(None, map(_unseal, _secrets()))
         found = vars(tenant)[_POLICY] = Policy(
             secrets=(*settings.INSTANCE_SECRETS, *own),
             blocked_phrases=tuple(tenant.blocked_phrases),

@@ -17,7 +17,7 @@ from missions.launch import NewMission, launch
 from missions.loop import scripts
 from missions.loop.foreground import Follower, pin
 from missions.models import Goal, Mission
-from missions.queries import get_mission
+from missions.queries import get_mission, goals_of
 from tenants.access import Actor
 from tenants.accounts import DEFAULT_TENANT, find_tenant, local_actor
 from tenants.errors import Conflict
@@ -41,6 +41,7 @@ class Report:
         self.id, self.workspace = mission.id, mission.workspace.root
         self._actor, self._script, self._journal = actor, script, journal
         self._follower = Follower(mission.id, self._keep_entry if journal else None)
+        self._follow()
 
     def __repr__(self) -> str:
         return f"<Report {self.id}: {self.status}, {self.reason}, {len(self.entries)} entries>"
@@ -83,7 +84,7 @@ class Report:
         finally:
             del scripts.in_this_process[self.id]
         self.status, self.reason, self.detail = mission.status, mission.reason or None, mission.detail
-        self.entries, self.spent_usd = scripts.entries(list(mission.goals.all())), Decimal(usd_text(mission.spent))
+        self.entries, self.spent_usd = scripts.entries(goals_of(self.id)), Decimal(usd_text(mission.spent))
 
     def _keep_entry(self, event: Event) -> None:
         if self._journal and event.kind in ("goal.done", "goal.answered", "goal.failed"):
@@ -124,7 +125,7 @@ def run_autonomous(
             scripted=bool(script.propose or script.execute or script.hooks),
             needs_brain=not (executor and (own_proposer or not config.enabled)),
         )
-        return Report(actor, launched, script, journal).resume()
+        return Report(actor, launched, script, journal)
 
 
 def run_autonomous_mission(mission: str, **options: Any) -> Report:

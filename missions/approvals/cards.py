@@ -17,6 +17,7 @@ from missions.models import Action, Approval, Goal, Mission
 from missions.tools.registry import Preview, Tool
 from tenants import vault
 from tenants.guardrails import mask_data
+from tenants.statements import prepared
 
 PAUSE_KINDS = (Approval.Kind.BUDGET, Approval.Kind.DOOM_LOOP, Approval.Kind.BRAIN_ERROR)
 
@@ -75,11 +76,14 @@ def close_card(change: Change, card: Approval, status: Approval.Status, text: st
     change.record(f"card.{status}", text, goal_id, approval_id=card.id, card_kind=card.kind, **data)
 
 
+@prepared
+def _cards_of(mission_id: str) -> QuerySet[Approval]:
+    return pending().filter(mission=mission_id).select_related("action")
+
+
 def withdraw(change: Change, kinds: tuple[Approval.Kind, ...], among: Iterable[Approval] | None = None) -> None:
     """`among` is the mission's cards, for a caller that has read them already."""
     change.save_rows()
-    if among is None:
-        among = Approval.objects.filter(mission=change.mission, kind__in=kinds).select_related("action")
-    for card in among:
+    for card in _cards_of(change.mission.id) if among is None else among:
         if card.status == Approval.Status.PENDING and card.kind in kinds:
             close_card(change, card, Approval.Status.WITHDRAWN, f"Withdrawn: {card.title}")

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from missions.approvals import url_rule
 from missions.config import Level
 from missions.models import Mission, Rule
 from missions.tools.registry import Effect, Tool
-from tenants import statements
+from tenants.statements import prepared
 
 UNASKED = {
     Level.SUGGEST: {Effect.READ},
@@ -36,9 +37,15 @@ class Verdict:
 
 
 def rules_for(mission: Mission) -> list[Rule]:
-    shared = statements.select(Rule, mission_id=None, revoked_at=None)
-    own = statements.select(Rule, mission_id=mission.shown_id, revoked_at=None) if mission.shown_id else []
-    return [rule for rule in shared if rule.schedule_id in ("", mission.schedule_id)] + own
+    """The tenant's and its schedule's, and then its own."""
+    return sorted(_rules(mission.shown_id, mission.schedule_id), key=lambda rule: (bool(rule.mission_id), rule.id))
+
+
+@prepared
+def _rules(mission_id: str | None, schedule_id: str) -> QuerySet[Rule]:
+    standing = Rule.objects.filter(revoked_at=None)
+    shared = standing.filter(Q(schedule_id="") | Q(schedule_id=schedule_id), mission=None)
+    return shared.union(standing.filter(mission=mission_id), all=True)  # with OR, SQLite reads every mission's rules
 
 
 def judge(tool: Tool, mission: Mission, rules: Sequence[Rule]) -> Verdict:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from django.conf import settings
+from django.db.models import QuerySet
 from pydantic import BeforeValidator, Field, model_validator
 
 from missions.brain.models import OwnBrain
@@ -22,6 +23,7 @@ from tenants.guardrails import mask
 from tenants.models import Role
 from tenants.scoping import current_tenant
 from tenants.signals import announce
+from tenants.statements import prepared
 from tenants.values import Choice, Input, Key, Storable, Typed, Url, Usd
 
 KEY_NAME = "brain"
@@ -210,15 +212,24 @@ def api_url(base_url: str) -> str:
     return url if urlsplit(url).path not in ("", "/api") else f"{url}/v1"
 
 
+@prepared
+def _own_brains() -> QuerySet[OwnBrain]:
+    return OwnBrain.objects.all()
+
+
+def _own_brain() -> OwnBrain | None:
+    return next(iter(_own_brains()), None)
+
+
 def own_provider() -> BrainProvider | None:
-    own = OwnBrain.objects.first()
+    own = _own_brain()
     return BrainProvider.model_validate(own.provider) if own else None
 
 
 def current_brain() -> Brain:
     if current_tenant().is_sample:
         return _sample
-    if own := OwnBrain.objects.first():
+    if own := _own_brain():
         provider = BrainProvider.model_validate(own.provider)
         if provider.kind == "offline":
             return OFFLINE
@@ -251,7 +262,7 @@ def draft_brain(actor: Actor, provider: BrainProvider, *, allow_private: bool = 
     actor.require(Role.OWNER)
     if provider.kind == "offline":
         return OFFLINE
-    url, before = provider.base_url or "", OwnBrain.objects.first()
+    url, before = provider.base_url or "", _own_brain()
     try:
         allowed_host = allowed_entry(
             url,

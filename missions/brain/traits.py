@@ -4,10 +4,12 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any, Literal
 
+from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict
 
 from missions.brain.models import KnownModel
 from tenants.db import write
+from tenants.statements import prepared
 
 
 class Traits(BaseModel):
@@ -29,7 +31,12 @@ class Traits(BaseModel):
 
 
 def known_models(api_url: str) -> dict[str, Traits]:
-    return {row.model: Traits.model_validate(row.traits) for row in KnownModel.objects.filter(api_url=api_url)}
+    return {row.model: Traits.model_validate(row.traits) for row in _known_at(api_url)}
+
+
+@prepared
+def _known_at(api_url: str) -> QuerySet[KnownModel]:
+    return KnownModel.objects.filter(api_url=api_url)
 
 
 def store(api_url: str, model: str, changes: dict[str, Any]) -> Traits:

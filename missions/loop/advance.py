@@ -4,9 +4,10 @@ import logging
 import threading
 import time
 from contextlib import ExitStack, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import InterfaceError, OperationalError, connection
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from missions import state
@@ -23,6 +24,7 @@ from tenants.db import giving_way, return_connection, storable, write
 from tenants.guardrails import mask
 from tenants.models import Tenant
 from tenants.scoping import across_tenants, current_tenant, in_tenant
+from tenants.statements import prepared
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +41,7 @@ _suspect = threading.Lock()
 def advance(mission_id: str) -> bool:
     """Work on a mission if it is due, and say whether it was. Safe to call at any time, from anywhere."""
     try:
-        with across_tenants():
-            tenant = Tenant.objects.filter(pk__in=Mission.objects.filter(pk=mission_id).values("tenant")).first()
+        tenant = next(iter(_tenant_of(mission_id)), None)
         if tenant is None or keeper.draining:
             return False
         with in_tenant(tenant), giving_way(), ExitStack() as held:
@@ -56,6 +57,12 @@ def advance(mission_id: str) -> bool:
         return False
     finally:
         return_connection()
+
+
+@prepared
+def _tenant_of(mission_id: str) -> QuerySet[Tenant]:
+    with across_tenants():
+        return Tenant.objects.filter(pk__in=Mission.objects.filter(pk=mission_id).values("tenant"))
 
 
 def _step(run: Run) -> None:
@@ -112,11 +119,16 @@ def _work(run: Run) -> None:
         _release(fresh)
 
 
+@prepared
+def _lock_if_due(mission_id: str, now: datetime) -> QuerySet[Mission]:
+    free = Mission.objects.select_for_update(no_key=True, skip_locked=True, of=["self"])
+    return free.select_related("workspace").filter(pk=mission_id, due_at__lte=now)
+
+
 def _claim(mission_id: str, held: ExitStack) -> Run | None:
     started = time.monotonic()
     with write():
-        due = Mission.objects.select_for_update(no_key=True, skip_locked=True, of=["self"]).select_related("workspace")
-        mission = due.filter(pk=mission_id, due_at__lte=timezone.now()).first()
+        mission = next(iter(_lock_if_due(mission_id, timezone.now())), None)
         if mission is None:
             return None
         run = Run(mission, Lease(mission_id, mission.fence + 1, current_tenant().version, started))

@@ -2,8 +2,10 @@
 
 import random
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import NoReturn
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from missions import dispatch, state
@@ -21,6 +23,7 @@ from tenants.errors import Refused
 from tenants.guardrails import Hit, blocked_data
 from tenants.models import Charge
 from tenants.money import dollars, usd_text
+from tenants.statements import prepared
 
 Reason = Mission.Reason
 SMALLEST_CONTEXT_TOKENS = 1024
@@ -118,11 +121,19 @@ def settle(run: Run, charge: Charge, cost: int | None, usage: Usage, goal: Goal 
 
 
 def call_next_in_line() -> None:
-    line = Mission.objects.filter(status=Mission.Status.QUEUED, in_line=True, due_at__gt=timezone.now())
-    if first := line.order_by("due_at").values_list("pk", flat=True).first():
+    for first in _first_in_line(timezone.now()):
         with write():
-            line.filter(pk=first).update(due_at=timezone.now())
+            _line(timezone.now()).filter(pk=first).update(due_at=timezone.now())
         dispatch.hint()
+
+
+def _line(now: datetime) -> QuerySet[Mission]:
+    return Mission.objects.filter(status=Mission.Status.QUEUED, in_line=True, due_at__gt=now)
+
+
+@prepared
+def _first_in_line(now: datetime) -> QuerySet[Mission, str]:
+    return _line(now).order_by("due_at").values_list("pk", flat=True)[:1]
 
 
 def ask(run: Run, prompt: Prompt, goal: Goal | None = None, *, is_iteration: bool = True) -> Reply:

@@ -2,16 +2,19 @@
 
 from contextlib import suppress
 
+from django.db.models import QuerySet
+
 from missions.brain import prompts
 from missions.loop.run import Run
 from missions.models import Action, Goal
 from missions.tools.files import listing
 from missions.workspace.files import WorkspaceError
 from missions.workspace.models import Workspace
-from tenants import statements
+from tenants.statements import prepared
 
 GOALS_SHOWN = 25
 FILES_SHOWN = 40
+ANSWERS_SHOWN = 10
 _STATES = {
     Goal.Status.DONE: "done",
     Goal.Status.ANSWERED: "answered, unchecked",
@@ -25,7 +28,18 @@ def catch_taint(run: Run) -> None:
     mission = run.mission
     shared = mission.workspace.name or mission.workspace.host_folder
     if shared and not mission.tainted_by:
-        mission.tainted_by = statements.values(Workspace, ("tainted_by",), id=mission.workspace_id)[0][0]
+        mission.tainted_by = _taint_of(mission.workspace_id)[0]
+
+
+@prepared
+def _taint_of(workspace_id: str) -> QuerySet[Workspace, str]:
+    return Workspace.objects.filter(pk=workspace_id).values_list("tainted_by", flat=True)
+
+
+@prepared
+def _last_answers(mission_id: str) -> QuerySet[Action]:
+    answered = Action.objects.filter(mission=mission_id, tool="ask_human", status=Action.Status.DONE)
+    return answered.order_by("-number")[:ANSWERS_SHOWN]
 
 
 def briefing(run: Run, room: int) -> str:
@@ -39,14 +53,14 @@ def briefing(run: Run, room: int) -> str:
     if files:
         mission.has_read = True
         catch_taint(run)
-    answered = Action.objects.filter(mission=mission, tool="ask_human", status=Action.Status.DONE).order_by("-number")
+    answered = reversed(_last_answers(mission.id))
     return prompts.render(
         "briefing",
         mission=mission,
         last_run=prompts.shorten(mission.last_run, room // 5),
         notes=prompts.shorten("\n".join(f"- {note}" for note in mission.notes), room // 6),
-        answers=[prompts.shorten(f"{a.arguments.get('question')} {a.result}", each) for a in answered[:10]][::-1],
+        answers=[prompts.shorten(f"{a.arguments.get('question')} {a.result}", each) for a in answered],
         left_out=len(ended) - len(shown),
-        results=[(goal.title, _STATES[Goal.Status(goal.status)], prompts.shorten(goal.result, each)) for goal in shown],
+        results=[(goal.title, _STATES[Goal.Status(goal.status)], prompts.shorten(goal.account, each)) for goal in shown],
         files=prompts.shorten(files, room // 10),
     )

@@ -57,11 +57,11 @@ def _objection(run: Run, conversation: Conversation, claim: Claim) -> str | None
 
 def _actions_of(conversation: Conversation) -> list[Action]:
     goal = conversation.goal
+    in_view = [action for turn in conversation.turns for action in turn.actions]
+    if not goal.first_message:
+        return in_view
     set_aside = Action.objects.filter(goal=goal, message_number__lt=goal.first_message).order_by("number")
-    return [
-        *(set_aside.defer("arguments") if goal.first_message else ()),
-        *(a for t in conversation.turns for a in t.actions),
-    ]
+    return [*set_aside.defer("arguments"), *in_view]
 
 
 def _contradict(run: Run, conversation: Conversation, objection: str) -> None:

@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import datetime
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from journal.models import Event
@@ -13,8 +14,8 @@ from missions import notices
 from missions.loop.advance import advance
 from missions.loop.lease import lease_end
 from missions.models import Mission
-from tenants import statements
 from tenants.db import return_connection, write
+from tenants.statements import prepared
 
 POLL_SEC = 0.1
 
@@ -27,6 +28,11 @@ def pin() -> datetime:
     return lease_end()
 
 
+@prepared
+def _read(mission_id: str) -> QuerySet[Mission]:
+    return Mission.objects.filter(pk=mission_id)
+
+
 class Follower:
     def __init__(self, mission_id: str, on_event: Callable[[Event], None] | None = None) -> None:
         self._mission_id = mission_id
@@ -37,13 +43,14 @@ class Follower:
     def run(self, give_up: Callable[[], bool] = lambda: False) -> Mission:
         """Work until the mission has finished, is paused, or waits for a person."""
         while True:
-            (mission,), now = statements.select(Mission, id=self._mission_id), timezone.now()
+            (mission,), now = _read(self._mission_id), timezone.now()
             if self._on_event:
                 for event in Event.objects.filter(mission_id=mission.id, seq__gt=self._seen).order_by("seq"):
                     self._seen += 1
                     self._on_event(event)
             if not (mission.is_active or mission.leased) or give_up():
-                self._set_pin(None)
+                if mission.pinned_until:
+                    self._set_pin(None)
                 notices.send_result_now(mission)
                 return mission
             if mission.pinned_until is None or mission.pinned_until - now < (pin() - now) / 2:

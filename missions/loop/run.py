@@ -10,6 +10,7 @@ from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, NoReturn
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from missions import state
@@ -17,9 +18,11 @@ from missions.approvals import gate
 from missions.change import Change
 from missions.loop.lease import Lease, LeaseLost, keeper
 from missions.models import Goal, Mission
+from missions.queries import goals_of
 from missions.tools.registry import Context, Toolbox
-from tenants import ledger, statements, vault
+from tenants import ledger, vault
 from tenants.scoping import current_tenant
+from tenants.statements import prepared
 
 if TYPE_CHECKING:
     from missions.brain.provider import Brain
@@ -32,6 +35,11 @@ class Outdated(Exception):
 
 class Halt(Exception):
     """There is nothing more to do for now."""
+
+
+@prepared
+def _lock(mission_id: str) -> QuerySet[Mission, tuple[int, int]]:
+    return Mission.objects.select_for_update(no_key=True).filter(pk=mission_id).values_list("fence", "revision")
 
 
 class Run(Change):
@@ -47,7 +55,7 @@ class Run(Change):
     @cached_property
     def goals(self) -> list[Goal]:
         """Every goal of the mission, with the changes that are only staged so far."""
-        return sorted(statements.select(Goal, mission_id=self.mission.id), key=lambda goal: goal.number)
+        return goals_of(self.mission.id)
 
     @property
     def open_goals(self) -> list[Goal]:
@@ -74,7 +82,7 @@ class Run(Change):
     def commit(self) -> Iterator[None]:
         """Commit what is staged, together with what the block adds. Only the lease's holder gets through."""
         with ledger.open_book() as self.book:
-            found = statements.values(Mission, ("fence", "revision"), lock=True, id=self.mission.id)
+            found = _lock(self.mission.id)
             if not found or found[0][0] != self.lease.fence:
                 raise LeaseLost
             if found[0][1] != self.mission.revision:

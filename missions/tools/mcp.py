@@ -5,11 +5,11 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any, ClassVar
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from pydantic import ConfigDict
 
@@ -23,6 +23,7 @@ from tenants.errors import Refused
 from tenants.guardrails import mask_data
 from tenants.models import Connector
 from tenants.signals import announce
+from tenants.statements import prepared
 
 LIST_AGAIN_AFTER = timedelta(hours=1)
 # Every request to a model carries the definitions. Past this size, a server's further tools start switched off.
@@ -119,12 +120,16 @@ def refresh(connector: Connector, cancelled: Callable[[], bool] = lambda: False)
 
 def refresh_stale(cancelled: Callable[[], bool]) -> bool:
     """As a mission starts. So a server that was down when it was added needs no further step."""
-    stale = Q(listed_at=None) | Q(listed_at__lt=timezone.now() - LIST_AGAIN_AFTER)
     changed = False
-    for connector in list(Connector.objects.filter(stale, kind=Connector.Kind.MCP)):
+    for connector in _listed_before(timezone.now() - LIST_AGAIN_AFTER):
         with suppress(ToolError, Refused):
             changed |= refresh(connector, cancelled)
     return changed
+
+
+@prepared
+def _listed_before(moment: datetime) -> QuerySet[Connector]:
+    return Connector.objects.filter(Q(listed_at=None) | Q(listed_at__lt=moment), kind=Connector.Kind.MCP)
 
 
 def store(connector: Connector, definitions: list[Definition]) -> bool:

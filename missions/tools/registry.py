@@ -17,6 +17,7 @@ from missions.models import Mission
 from missions.tools.plain_text import Unreadable
 from missions.workspace.files import Folder, WorkspaceError
 from tenants import vault
+from tenants.connectors import all_connectors
 from tenants.errors import Refused
 from tenants.guardrails import Hit, has_marker, mask
 from tenants.models import Connector
@@ -110,7 +111,7 @@ class Context:
 
     @cached_property
     def connectors(self) -> list[Connector]:
-        return list(Connector.objects.order_by("name"))
+        return all_connectors()
 
     def connector_names(self, kind: str) -> list[str]:
         return [connector.name for connector in self.connectors if connector.kind == kind]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from django.conf import settings
+from django.db.models import QuerySet
 from filelock import FileLock, Timeout
 from pydantic import Field
 
@@ -17,6 +18,7 @@ from tenants.access import Actor
 from tenants.db import return_connection, write
 from tenants.errors import Conflict, Invalid
 from tenants.signals import announce
+from tenants.statements import prepared
 from tenants.values import Input, Slug, Storable
 
 if TYPE_CHECKING:
@@ -77,8 +79,15 @@ def for_mission(name: str | None) -> Workspace:
 def in_host_folder(actor: Actor, folder: Path) -> Workspace:
     actor.require("administrator")
     path = str(_host_path(folder, "workspace"))
+    if found := _in_folder(path):
+        return found[0]
     with write():
-        return Workspace.objects.filter(host_folder=path).first() or Workspace.objects.create(host_folder=path)
+        return next(iter(_in_folder(path)), None) or Workspace.objects.create(host_folder=path)
+
+
+@prepared
+def _in_folder(path: str) -> QuerySet[Workspace]:
+    return Workspace.objects.filter(host_folder=path).order_by("pk")[:1]
 
 
 def register(actor: Actor, given: HostWorkspace) -> Workspace:

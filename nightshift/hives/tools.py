@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Annotated
 
+from django.db.models import QuerySet
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from missions.brain import prompts
@@ -11,6 +12,7 @@ from missions.tools.registry import Context, Effect, Preview, Result, Tool, Tool
 from nightshift.hives.models import Hive, Post
 from nightshift.hives.service import PostText, publish
 from nightshift.ticks.models import TICK, Considered
+from tenants.statements import prepared
 from tenants.values import Slug, Storable
 
 POSTS_READ = 20
@@ -77,7 +79,7 @@ class ReadHive(HiveTool):
 
     @classmethod
     def offered(cls, context: Context) -> bool:
-        return Hive.objects.exists()
+        return bool(_any_hive())
 
     def title(self) -> str:
         return f"Read the hive {self.hive}" if self.hive else "Read the hives"
@@ -117,3 +119,8 @@ def as_line(post: Post, limit: int = 40_000) -> str:
 
 def taint_of(posts: Iterable[Post]) -> str:
     return next((post.tainted_by for post in posts if post.tainted_by), "")
+
+
+@prepared
+def _any_hive() -> QuerySet[Hive]:
+    return Hive.objects.all()[:1]
