@@ -1,9 +1,9 @@
 """The one way to call a model: reserve its worst case, call, settle."""
 
-import hashlib
 from typing import Any, Protocol
 
 from django.utils import timezone
+from xxhash import xxh3_128_hexdigest
 
 from missions.brain import learning, listing
 from missions.brain.failures import BadRequest, GarbledCall, Readjusted, failure_in
@@ -138,4 +138,4 @@ def _most_input_tokens(body: bytes, known: Prefix | None) -> int:
 
 
 def _digest(body: bytes, size: int) -> str:
-    return hashlib.sha1(memoryview(body)[:size], usedforsecurity=False).hexdigest()
+    return xxh3_128_hexdigest(memoryview(body)[:size])

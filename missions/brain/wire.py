@@ -4,8 +4,8 @@ import json
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from functools import lru_cache
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, cast
 
 import httpx2
 import openai
@@ -21,6 +21,8 @@ CALL_TIMEOUT_SEC = 900
 LOOK_UP_TIMEOUT_SEC = 15
 MAX_REPLY_BYTES = 64 * 2**20
 
+_COMPLETIONS = "/chat/completions"
+_TIMEOUT = httpx2.Timeout(CALL_TIMEOUT_SEC, connect=outbound.CONNECT_TIMEOUT_SEC)
 _client_lock = threading.Lock()
 
 
@@ -30,6 +32,18 @@ class _Client(openai.OpenAI):
         # Without the organisation, project and extra headers that the SDK takes from the environment.
         return {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": "autonomy"}
 
+    def _build_request(self, options: Any, **arguments: Any) -> httpx2.Request:
+        """Completions differ only in their bodies, and the SDK would parse the same URL four times for each."""
+        if options.url != _COMPLETIONS:
+            return super()._build_request(options, **arguments)
+        url, headers, extensions = self._completion_parts
+        return httpx2.Request("POST", url, headers=headers, content=options.content, extensions=extensions)
+
+    @cached_property
+    def _completion_parts(self) -> tuple[httpx2.URL, httpx2.Headers, dict[str, Any]]:
+        headers = httpx2.Headers(cast(dict[str, str], self.default_headers) | self.auth_headers)
+        return self._prepare_url(_COMPLETIONS), headers, {"timeout": _TIMEOUT.as_dict()}
+
 
 @lru_cache(maxsize=128)
 def _client(url: str, api_key: str, allowed_host: str) -> _Client:
@@ -38,7 +52,7 @@ def _client(url: str, api_key: str, allowed_host: str) -> _Client:
         api_key=api_key or "none",
         admin_api_key="",
         max_retries=0,
-        timeout=httpx2.Timeout(CALL_TIMEOUT_SEC, connect=outbound.CONNECT_TIMEOUT_SEC),
+        timeout=_TIMEOUT,
         http_client=outbound.client(allowed_host, keep_alive=True),
     )
 
@@ -64,7 +78,7 @@ def complete(brain: Brain, body: bytes, on_text: Callable[[str], None] | None, c
     """Send one request, and return the completion as parsed JSON."""
     try:
         with _connected(brain, CALL_TIMEOUT_SEC, cancelled) as client:
-            response = client.post("/chat/completions", cast_to=httpx2.Response, content=body, stream=True)
+            response = client.post(_COMPLETIONS, cast_to=httpx2.Response, content=body, stream=True)
             with closing(response):
                 if "text/event-stream" in response.headers.get("content-type", ""):
                     return join_stream(_chunks(response), on_text)
@@ -93,6 +107,7 @@ def _whole(response: httpx2.Response) -> Any:
 
 
 def _chunks(response: httpx2.Response) -> Iterator[Any]:
+    response.encoding = "utf-8"  # as every event stream is, whatever its header says
     # Read to the very end, past [DONE], so that the connection can be used again.
     for event in httpx2.EventSource(response, max_event_size=MAX_REPLY_BYTES):
         if response.num_bytes_downloaded > MAX_REPLY_BYTES:

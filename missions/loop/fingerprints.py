@@ -56,7 +56,7 @@ _NOISE = re.compile(
     r"|\btmp(?=[\w.]{6})[\w.]+|\bpytest-\d+|/tmp/[\w.-]+(?=/)"
 )
 # All noise lies near one of these signs. `_NOISE` is slow, so it is kept away from the prose between them.
-_SIGN = r"(?:\d|tmp|req_|msg_|evt_)"
+_SIGN = r"(?:[\dt_](?:(?<=\d)|(?<=t)mp|(?<=req_|msg_|evt_)))"  # one class first, which `re` scans for fastest
 _SIGNS_IN_A_ROW = re.compile(rf"{_SIGN}(?:.{{0,150}}{_SIGN})*+")
 _AROUND_A_SIGN = 50
 # In an error these move with each try or edit, while the failure stays the same.
