@@ -1,12 +1,20 @@
 from django.db.models import QuerySet
 
 from missions.models import Goal, Mission
-from tenants.paging import get_or_404
-from tenants.statements import prepared
+from tenants.db import storable
+from tenants.errors import NotFound
+from tenants.statements import first, prepared
 
 
 def get_mission(mission_id: str) -> Mission:
-    return get_or_404(Mission.objects.select_related("workspace"), pk=mission_id, errand=False)
+    if mission := first(_listed(storable(mission_id))):
+        return mission
+    raise NotFound("There is no such mission.")
+
+
+@prepared
+def _listed(mission_id: str) -> QuerySet[Mission]:
+    return Mission.objects.select_related("workspace").filter(pk=mission_id, errand=False)
 
 
 @prepared

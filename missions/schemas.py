@@ -1,12 +1,14 @@
 """Missions and cards as the API and the command line show them."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Self
 
 from pydantic import BaseModel
 
 from missions.approvals.decisions import verbs_for
-from missions.models import Approval, Mission
+from missions.models import Approval, Goal, Mission
+from missions.queries import goals_of
 from tenants.money import usd_text
 
 
@@ -42,7 +44,9 @@ class MissionOut(BaseModel):
     goals: list[GoalOut]
 
     @classmethod
-    def of(cls, mission: Mission) -> Self:
+    def of(cls, mission: Mission, goals: Iterable[Goal] | None = None) -> Self:
+        """`goals` is for a caller that has read them already."""
+        goals = goals_of(mission.id) if goals is None else goals
         return cls(
             id=mission.id,
             text=mission.text,
@@ -61,7 +65,7 @@ class MissionOut(BaseModel):
             created_at=mission.created_at,
             finished_at=mission.finished_at,
             settings=mission.settings,
-            goals=[GoalOut.model_validate(goal) for goal in mission.goals.all()],
+            goals=[GoalOut.model_validate(goal) for goal in goals],
         )
 
 

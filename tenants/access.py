@@ -22,7 +22,7 @@ from tenants import switching
 from tenants.errors import Forbidden, NotFound, Refused
 from tenants.models import Member, Role, Tenant, Token
 from tenants.scoping import across_tenants, in_tenant
-from tenants.statements import prepared
+from tenants.statements import first, prepared
 
 API_PREFIX = "/v1/"
 SESSION_TENANT = "tenant"
@@ -70,9 +70,8 @@ def actor_for_token(authorization: str) -> Actor | None:
     scheme, _, secret = authorization.strip().partition(" ")
     if scheme.lower() != "bearer":
         return None
-    for token in _live_token(token_digest(secret.strip()), timezone.now()):
-        return Actor(token.tenant, token.role_now, f"token {token.name}", token.member)
-    return None
+    token = first(_live_token(token_digest(secret.strip()), timezone.now()))
+    return Actor(token.tenant, token.role_now, f"token {token.name}", token.member) if token else None
 
 
 @prepared

@@ -65,6 +65,10 @@ def prepared(build: "Callable[[*Arguments], QuerySet[Any, RowT]]") -> Callable[[
     return fetch  # type: ignore[return-value]
 
 
+def first(rows: Sequence[RowT]) -> RowT | None:
+    return rows[0] if rows else None
+
+
 def _fill(slot: _Slot, arguments: Sequence[Any], database: BaseDatabaseWrapper) -> Any:
     value = current_tenant().pk if slot.place == _TENANT else arguments[slot.place]
     return database.ops.adapt_datetimefield_value(value) if isinstance(value, datetime) else value

@@ -7,7 +7,7 @@ from tenants.errors import Conflict
 from tenants.guardrails import Policy
 from tenants.models import Secret
 from tenants.scoping import current_tenant
-from tenants.statements import prepared
+from tenants.statements import first, prepared
 
 _POLICY = "_policy"  # kept on the tenant in scope, so it lasts as long as that request or run
 
@@ -27,7 +27,7 @@ def holds(name: str) -> bool:
 
 
 def reveal(name: str) -> str:
-    secret = next(iter(_named(name)), None)
+    secret = first(_named(name))
     value = _unseal(secret) if secret else ""
     if value is None:
         raise Conflict("A stored key can't be read, because the encryption key has changed. Enter it again.")

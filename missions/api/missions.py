@@ -43,7 +43,7 @@ def list_missions(request: Request, query: Query[MissionQuery]) -> Page[MissionO
     missions = Mission.objects.prefetch_related(Prefetch("goals", Goal.objects.defer("brief", "advice")))
     missions = missions.filter(errand=False)
     rows, cursor = page_of(missions.filter(status=query.status) if query.status else missions, query)
-    return Page(items=[MissionOut.of(row) for row in rows], next=cursor)
+    return Page(items=[MissionOut.of(row, row.goals.all()) for row in rows], next=cursor)
 
 
 @router.get("/missions/{mission_id}", auth=VIEWER, response=MissionOut)

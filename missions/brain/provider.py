@@ -23,7 +23,7 @@ from tenants.guardrails import mask
 from tenants.models import Role
 from tenants.scoping import current_tenant
 from tenants.signals import announce
-from tenants.statements import prepared
+from tenants.statements import first, prepared
 from tenants.values import Choice, Input, Key, Storable, Typed, Url, Usd
 
 KEY_NAME = "brain"
@@ -218,7 +218,7 @@ def _own_brains() -> QuerySet[OwnBrain]:
 
 
 def _own_brain() -> OwnBrain | None:
-    return next(iter(_own_brains()), None)
+    return first(_own_brains())
 
 
 def own_provider() -> BrainProvider | None:

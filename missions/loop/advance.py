@@ -24,7 +24,7 @@ from tenants.db import giving_way, return_connection, storable, write
 from tenants.guardrails import mask
 from tenants.models import Tenant
 from tenants.scoping import across_tenants, current_tenant, in_tenant
-from tenants.statements import prepared
+from tenants.statements import first, prepared
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ _suspect = threading.Lock()
 def advance(mission_id: str) -> bool:
     """Work on a mission if it is due, and say whether it was. Safe to call at any time, from anywhere."""
     try:
-        tenant = next(iter(_tenant_of(mission_id)), None)
+        tenant = first(_tenant_of(mission_id))
         if tenant is None or keeper.draining:
             return False
         with in_tenant(tenant), giving_way(), ExitStack() as held:
@@ -128,7 +128,7 @@ def _lock_if_due(mission_id: str, now: datetime) -> QuerySet[Mission]:
 def _claim(mission_id: str, held: ExitStack) -> Run | None:
     started = time.monotonic()
     with write():
-        mission = next(iter(_lock_if_due(mission_id, timezone.now())), None)
+        mission = first(_lock_if_due(mission_id, timezone.now()))
         if mission is None:
             return None
         run = Run(mission, Lease(mission_id, mission.fence + 1, current_tenant().version, started))

@@ -23,7 +23,7 @@ from tenants.errors import Refused
 from tenants.guardrails import Hit, blocked_data
 from tenants.models import Charge
 from tenants.money import dollars, usd_text
-from tenants.statements import prepared
+from tenants.statements import first, prepared
 
 Reason = Mission.Reason
 SMALLEST_CONTEXT_TOKENS = 1024
@@ -121,9 +121,9 @@ def settle(run: Run, charge: Charge, cost: int | None, usage: Usage, goal: Goal 
 
 
 def call_next_in_line() -> None:
-    for first in _first_in_line(timezone.now()):
+    if called := first(_first_in_line(timezone.now())):
         with write():
-            _line(timezone.now()).filter(pk=first).update(due_at=timezone.now())
+            _line(timezone.now()).filter(pk=called).update(due_at=timezone.now())
         dispatch.hint()
 
 

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Q, QuerySet, Window
 from django.db.models.functions import RowNumber
@@ -16,6 +17,7 @@ from missions.models import Mission
 from tenants import ledger
 from tenants.models import Charge, Tenant
 from tenants.scoping import across_tenants, in_tenant
+from tenants.statements import first, prepared
 
 log = logging.getLogger(__name__)
 
@@ -57,21 +59,34 @@ def _do_chores() -> None:
                 log.exception("A periodic job failed")
 
 
-def _due() -> QuerySet[Mission]:
-    now = timezone.now()
-    return Mission.objects.filter(Q(pinned_until=None) | Q(pinned_until__lt=now), due_at__lte=now)
+def _due(now: datetime) -> QuerySet[Mission]:
+    with across_tenants():
+        return Mission.objects.filter(Q(pinned_until=None) | Q(pinned_until__lt=now), due_at__lte=now)
+
+
+@prepared
+def _first_due_of_each_tenant(now: datetime, most: int) -> QuerySet[Mission, tuple[str, int, int, Any]]:
+    ranked = _due(now).annotate(place=Window(RowNumber(), partition_by="tenant", order_by="due_at"))
+    return ranked.filter(place__lte=most).values_list("pk", "tenant", "place", "due_at")
+
+
+@prepared
+def _tenants_of_running(now: datetime) -> QuerySet[Mission, int]:
+    with across_tenants():
+        return Mission.objects.filter(due_at__gt=now, leased=True).values_list("tenant", flat=True)
+
+
+@prepared
+def _next_due(now: datetime) -> QuerySet[Mission, datetime | None]:
+    with across_tenants():
+        return Mission.objects.filter(due_at__gt=now).order_by("due_at").values_list("due_at", flat=True)[:1]
 
 
 def due_missions(limit: int) -> list[str]:
     """The next turn goes to the tenant with the fewest running, then the one served longest ago, then by waiting."""
-    with across_tenants():
-        ranked = _due().annotate(place=Window(RowNumber(), partition_by="tenant", order_by="due_at"))
-        due = list(ranked.filter(place__lte=limit).values_list("pk", "tenant", "place", "due_at"))
-        running: Counter[int] = Counter()
-        if len({tenant for _, tenant, _, _ in due}) > 1:
-            running.update(
-                Mission.objects.filter(due_at__gt=timezone.now(), leased=True).values_list("tenant", flat=True)
-            )
+    now = timezone.now()
+    due = _first_due_of_each_tenant(now, limit)
+    running = Counter(_tenants_of_running(now) if len({tenant for _, tenant, _, _ in due}) > 1 else ())
     due.sort(key=lambda row: (running[row[1]] + row[2], _last_served.get(row[1], 0), row[3]))
     return [row[0] for row in due[:limit]]
 
@@ -82,14 +97,12 @@ def note_served(tenant_id: int) -> None:
 
 
 def others_are_due(except_tenant: int | None = None) -> bool:
-    with across_tenants():
-        return (_due().exclude(tenant=except_tenant) if except_tenant else _due()).exists()
+    due = _due(timezone.now())
+    return (due.exclude(tenant=except_tenant) if except_tenant else due).exists()
 
 
 def next_due_at() -> datetime | None:
-    with across_tenants():
-        later = Mission.objects.filter(due_at__gt=timezone.now()).order_by("due_at")
-        return later.values_list("due_at", flat=True).first()
+    return first(_next_due(timezone.now()))
 
 
 def close_abandoned_charges() -> None:

@@ -18,7 +18,7 @@ from tenants.access import Actor
 from tenants.db import return_connection, write
 from tenants.errors import Conflict, Invalid
 from tenants.signals import announce
-from tenants.statements import prepared
+from tenants.statements import first, prepared
 from tenants.values import Input, Slug, Storable
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def in_host_folder(actor: Actor, folder: Path) -> Workspace:
     if found := _in_folder(path):
         return found[0]
     with write():
-        return next(iter(_in_folder(path)), None) or Workspace.objects.create(host_folder=path)
+        return first(_in_folder(path)) or Workspace.objects.create(host_folder=path)
 
 
 @prepared
