@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 from django.http import StreamingHttpResponse
 from django.utils import timezone
@@ -20,6 +20,7 @@ from tenants.values import Choice
 
 BATCH = 1000
 COLUMNS = ("id", "at", "kind", "mission_id", "seq", "goal_id", "text", "data")
+_JSON = json.JSONEncoder(ensure_ascii=False)
 # A spreadsheet that splits at semicolons or tabs starts a cell after those too, and may ignore the quotes.
 _FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[ "\ufeff]{0,20}[=+\-@＝＋－＠])|^(?=\s+[=+\-@＝＋－＠])')
 
@@ -40,7 +41,9 @@ def download(query: ExportQuery) -> StreamingHttpResponse:
 
 
 def _batch(filters: Filters, last: Event | None) -> list[Event]:
-    return list(ordered(filters, last, newest_first=False)[:BATCH])
+    """Named tuples with an event's fields, as making models of them would take a quarter of the time."""
+    rows = ordered(filters, last, newest_first=False).values_list("pk", *COLUMNS[1:], named=True)
+    return cast(list[Event], list(rows[:BATCH]))
 
 
 def _batches(tenant: Tenant, filters: Filters, events: list[Event]) -> Iterator[list[Event]]:
@@ -77,4 +80,4 @@ def inert(cell: str) -> str:
 
 def _json_cell(event: Event) -> str:
     """It starts with a brace, and with its semicolons escaped no cell can start inside it."""
-    return json.dumps(event.data, ensure_ascii=False).replace(";", "\\u003b")
+    return _JSON.encode(event.data).replace(";", "\\u003b")

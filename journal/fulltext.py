@@ -3,10 +3,11 @@
 import json
 import re
 import unicodedata
+from datetime import datetime
 from typing import NamedTuple
 
 from django.db import connection, connections, transaction
-from django.db.models import BooleanField, Q, QuerySet
+from django.db.models import BooleanField, Count, Max, Min, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
 from journal.models import Event
@@ -14,6 +15,9 @@ from tenants.scoping import current_tenant
 
 # Besides an event's text. The rest of its data is ids and numbers, which would only swell the index.
 SEARCHED_DATA = ("result", "output", "why", "note", "target", "by")
+# SQLite finds their ids in an index, whereas PostgreSQL reads their rows. Either takes about 10 ms for so many.
+FEW_EVENTS = {"sqlite": 50_000, "postgresql": 15_000}
+MANY_MATCHES = 10_000
 # Scripts that put no space between words. An index of words can't find a part of a sentence in them.
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 
@@ -21,6 +25,10 @@ _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 class Phrase(NamedTuple):
     words: list[str]
     is_prefix: bool
+
+    @property
+    def is_indexed(self) -> bool:
+        return not _UNSPACED.search("".join(self.words))
 
 
 def phrases(query: str) -> list[Phrase]:
@@ -37,7 +45,7 @@ def matching(events: QuerySet[Event], wanted: list[Phrase]) -> tuple[QuerySet[Ev
     """The events that hold every phrase, and the column of their ids by which they are cheapest to order."""
     indexed = []
     for phrase in wanted:
-        if not _UNSPACED.search("".join(phrase.words)):
+        if phrase.is_indexed:
             indexed.append(phrase)
             continue
         for word in phrase.words:
@@ -56,6 +64,37 @@ def matching(events: QuerySet[Event], wanted: list[Phrase]) -> tuple[QuerySet[Ev
     terms = " & ".join(" <-> ".join(f"'{word}'" for word in words) + ":*" * is_prefix for words, is_prefix in indexed)
     found = RawSQL(f"words @@ to_tsquery('journal', {_folded('%s')})", [terms], BooleanField())
     return events.filter(found), "journal_event.id"
+
+
+def among_few(
+    found: QuerySet[Event], events: QuerySet[Event], *, scattered: bool
+) -> tuple[QuerySet[Event], str] | None:
+    """What `matching` gave for these events, made quick if they are few: a common word would have all its rows read.
+
+    They are `scattered` if many others lie between them.
+    """
+    most = FEW_EVENTS[connection.vendor]
+    if connection.vendor != "sqlite":
+        # No index gives this order, so PostgreSQL starts from the events' own filters.
+        return None if events.order_by("at").values("at")[most : most + 1] else (found, "journal_event.id + 0")
+    ids = events.values("pk")
+    seen = ids[: most + 1].aggregate(first=Min("pk"), last=Max("pk"), number=Count("pk"))
+    if seen["number"] > most:
+        return None
+    found = found.extra(where=["journal_words.rowid BETWEEN %s AND %s"], params=[seen["first"] or 0, seen["last"] or 0])
+    if scattered:  # a match is then dropped before its row is read
+        sql, params = ids.query.sql_with_params()
+        found = found.extra(where=[f"+journal_words.rowid IN ({sql})"], params=params)
+    return found, "journal_words.rowid"
+
+
+def is_common_after(moment: datetime, wanted: list[Phrase]) -> bool:
+    """Whether SQLite, walking back from the newest match, would read many rows before it came to that time."""
+    if connection.vendor != "sqlite":
+        return False
+    found, column = matching(Event.objects.all(), [phrase for phrase in wanted if phrase.is_indexed])
+    times = found.order_by(RawSQL(column, ()).desc()).values_list("at", flat=True)
+    return any(at > moment for at in times[MANY_MATCHES : MANY_MATCHES + 1])
 
 
 def install(using: str, **_: object) -> None:

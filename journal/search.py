@@ -6,7 +6,7 @@ from typing import Annotated
 from zoneinfo import ZoneInfo
 
 from django.db import connection
-from django.db.models import Q, QuerySet
+from django.db.models import Max, Q, QuerySet
 from django.db.models.expressions import RawSQL
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
@@ -95,13 +95,19 @@ def ordered(filters: Filters, last: Event | None, *, newest_first: bool) -> Quer
     wanted = fulltext.phrases(filters.q)
     if not 0 < sum(len(phrase.words) for phrase in wanted) <= MAX_WORDS:
         raise Invalid(f"Search for 1 to {MAX_WORDS} words. Punctuation is not searched.", field="q")
-    events, column = fulltext.matching(events, wanted)
+    found, column = fulltext.matching(events, wanted)
     if filters.mission_id:  # spares the index of words all that came before and after the mission
         ids = Event.objects.filter(mission_id=filters.mission_id).order_by("seq").values_list("pk", flat=True)
-        events = events.extra(where=[f"{column} BETWEEN %s AND %s"], params=[ids.first() or 0, ids.last() or 0])
+        found = found.extra(where=[f"{column} BETWEEN %s AND %s"], params=[ids.first() or 0, ids.last() or 0])
+    elif any(given.values()) and any(phrase.is_indexed for phrase in wanted):
+        if narrowed := fulltext.among_few(found, events, scattered=bool(filters.kind)):
+            found, column = narrowed
+        elif filters.until and newest_first and not last and fulltext.is_common_after(filters.until, wanted):
+            # Ids only roughly follow time, so the greatest is not simply the latest event's.
+            found = found.extra(where=[f"{column} <= %s"], params=[events.aggregate(last=Max("pk"))["last"]])
     if last:
-        events = events.extra(where=[f"{column} {'<' if newest_first else '>'} %s"], params=[last.pk])
-    return events.order_by(RawSQL(column, ()).desc() if newest_first else RawSQL(column, ()).asc())
+        found = found.extra(where=[f"{column} {'<' if newest_first else '>'} %s"], params=[last.pk])
+    return found.order_by(RawSQL(column, ()).desc() if newest_first else RawSQL(column, ()).asc())
 
 
 def kinds() -> list[str]:

@@ -2,7 +2,8 @@ import csv
 import io
 import json
 import random
-from urllib.parse import quote
+from itertools import product
+from urllib.parse import quote, urlencode
 
 import pytest
 from django.db import connection
@@ -135,3 +136,24 @@ def test_the_page_searches_links_and_exports_in_a_fixed_number_of_queries(offlin
     assert signed_in("owner", LocalApi.of_new_tenant("other").tenant).get(newest).status_code == 404
     refused = client.get("/journal/?q=stars&since=soon+or+later")
     assert refused.status_code == 422 and "Give a date" in refused.text and 'value="stars"' in refused.text
+
+
+@pytest.mark.parametrize("few", [0, 12, 1000])
+def test_a_word_with_a_kind_or_dates_finds_the_same_however_the_search_is_narrowed(offline_api, monkeypatch, few):
+    monkeypatch.setitem(fulltext.FEW_EVENTS, connection.vendor, few)
+    monkeypatch.setattr(fulltext, "MANY_MATCHES", 1)
+    draw, made = random.Random(few), []
+    for number in range(60):  # in no order of time
+        kind, word, day = draw.choice(["a.made", "b.made"]), draw.choice(["red", "blue"]), draw.randint(1, 9)
+        add_events(offline_api, (kind, f"{word} {number}"), at=f"2026-03-0{day}T12:00Z")
+        made.append((kind, f"{word} {number}", day))
+    for kind, since, until in product(["", "a.made", "c.made"], [None, 3], [None, 3, 6]):
+        days = {name: f"2026-03-0{day}" for name, day in {"since": since, "until": until}.items() if day}
+        query = urlencode({"q": "red", "kind": kind, **days})
+        expected = [
+            text
+            for its, text, day in made
+            if "red" in text and kind in ("", its) and (since or 1) <= day <= (until or 9)
+        ]
+        assert texts(offline_api, f"{query}&limit=7") == expected[::-1], query
+        assert [json.loads(line)["text"] for line in exported(offline_api, query).splitlines()] == expected, query
