@@ -79,7 +79,8 @@ if text("DATABASE_URL"):
         "pool": {"min_size": 1, "max_size": text("AUTONOMY_DATABASE_POOL", Count) or 10, "reconnect_timeout": 15},
         "connect_timeout": 10,
         # A frozen worker must not keep its row locks for longer than its lease.
-        "options": f"-c idle_in_transaction_session_timeout={int(max(LEASE_SEC, 5) * 1000)}",
+        # Compiling a query with JIT takes far longer than any here takes to run.
+        "options": f"-c idle_in_transaction_session_timeout={int(max(LEASE_SEC, 5) * 1000)} -c jit=off",
         **DATABASES["default"].get("OPTIONS", {}),
     }
 else:

@@ -1,9 +1,11 @@
 """What each kind of event means for the report. A new kind needs only a line in `MEANINGS`."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from django.db.models import Case, CharField, Exists, Expression, OuterRef, Q, Value, When
+from django.db.models import Case, CharField, Expression, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.fields.json import KT
+from django.db.models.lookups import IsNull
 
 from missions.models import Approval, Goal, Mission
 from missions.tools.registry import Effect
@@ -95,27 +97,32 @@ MEANINGS: dict[str, Meaning] = {
 }
 
 
+def _any(rows: QuerySet[Any]) -> Q:
+    """Not EXISTS, which PostgreSQL may answer by reading the whole table once, in place of a few rows by their keys."""
+    return Q(IsNull(Subquery(rows.order_by().values("pk")[:1]), False))
+
+
 def variants() -> dict[str, Case]:
     """For the kinds whose meaning depends on the event's data, or on what has happened since: SQL for the variant."""
     mission = Mission.objects.filter(pk=OuterRef("mission_id"))
-    goal_done = Exists(Goal.objects.filter(pk=OuterRef("goal_id"), status=Goal.Status.DONE))
+    goal_done = _any(Goal.objects.filter(pk=OuterRef("goal_id"), status=Goal.Status.DONE))
     stays_here = ~Q(data__effect__in=[Effect.EXTERNAL.value, Effect.PAYMENT.value])
-    completed = Exists(mission.filter(reason=Mission.Reason.COMPLETED))
+    completed = _any(mission.filter(reason=Mission.Reason.COMPLETED))
     capped = Q(data__reason__in=["max_steps", "deadline"])
-    went_on = ~Exists(mission.filter(reason=OuterRef("reason")))
+    went_on = ~_any(mission.filter(reason=OuterRef("reason")))
     # Unscoped, or for each pause SQLite would walk all the tenant's waiting cards. The event is scoped.
     its_cards = Approval._base_manager.filter(mission=OuterRef("mission_id"), kind=OuterRef("reason"))
-    has_card = Exists(its_cards.filter(status=Approval.Status.PENDING))
+    has_card = _any(its_cards.filter(status=Approval.Status.PENDING))
 
-    def case(condition: Q | Exists, variant: str, otherwise: Expression | None = None) -> Case:
+    def case(condition: Q, variant: str, otherwise: Expression | None = None) -> Case:
         return Case(When(condition, Value(variant)), default=otherwise or Value(""), output_field=CharField())
 
     return {
         "goal.done": case(Q(data__offline=True), "offline", case(Q(data__has_key="caveats"), "caveat")),
-        "action.failed": case(Q(goal_done) & stays_here, "overcome"),
-        "check.failed": case(Q(goal_done) | Q(completed), "overcome"),
-        "model.failed": case(Exists(mission.filter(brain_failures=0).exclude(reason="brain_error")), "overcome"),
+        "action.failed": case(goal_done & stays_here, "overcome"),
+        "check.failed": case(goal_done | completed, "overcome"),
+        "model.failed": case(_any(mission.filter(brain_failures=0).exclude(reason="brain_error")), "overcome"),
         # These two variants have no meaning, as a later event or the card tells of the mission.
-        "mission.finished": case(capped & Q(went_on), "went_on", KT("data__reason")),
+        "mission.finished": case(capped & went_on, "went_on", KT("data__reason")),
         "mission.paused": case(has_card, "has_card", KT("data__reason")),
     }

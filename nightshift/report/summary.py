@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from django.db.models import Case, Count, Max, Min, Q, QuerySet, Sum, Value, When
 
+from journal.models import Event
 from missions.models import Mission
 from nightshift.report import facts
 from nightshift.report.kinds import MEANINGS
@@ -21,20 +22,22 @@ MAX_MARKS = 500
 MAX_BARS = 25
 MARKED = ("goal.done", "goal.answered", "goal.failed", "card.opened")
 
+Span = tuple[str, datetime, datetime, int]  # a mission, its first and last event, and how many it had
+
 
 def summarize(window: Window) -> Summary:
     counts = facts.count(window)
     found = facts.gather(window, counts)
-    by_mission = facts.events_in(window).values_list("mission_id")
-    spans = list(by_mission.annotate(Min("at"), Max("at"), Count("at")))
+    events = facts.events_in(window).count()
+    missions = _mission_events(window).values("mission_id").distinct().count()
     spend = _Spend(window)
 
     def total(kind: str) -> int:
         return sum(number for key, number in counts.items() if key.partition(":")[0] == kind)
 
     totals = Totals(
-        events=sum(span[3] for span in spans),
-        missions=sum(bool(span[0]) for span in spans),
+        events=events,
+        missions=missions,
         goals_done=total("goal.done"),
         goals_done_offline=counts["goal.done:offline"],
         goals_done_with_caveat=counts["goal.done:caveat"],
@@ -60,7 +63,7 @@ def summarize(window: Window) -> Summary:
         totals_text="" if quiet else _totals_text(totals, spend),
         needs_attention=[fact for fact in found if fact.needs_attention],
         facts=found,
-        missions=_missions(window, [span for span in spans if span[0]]),
+        missions=_missions(window, _latest_spans(window, events, missions)),
         spend_by_hour=[
             Period(since=since, until=until, spent_usd=usd_text(spend.by_period[place]))
             for place, (since, until) in enumerate(pairwise(spend.edges))
@@ -70,6 +73,27 @@ def summarize(window: Window) -> Summary:
             for model, amount in spend.by_model.most_common()
         ],
     )
+
+
+def _mission_events(window: Window) -> QuerySet[Event]:
+    return facts.events_in(window).exclude(mission_id="")
+
+
+def _latest_spans(window: Window, events: int, missions: int) -> list[Span]:
+    """Of the missions that were busy last, in the order in which they began."""
+
+    def latest(among: QuerySet[Event]) -> list[Span]:
+        spans = among.values_list("mission_id").annotate(first=Min("at"), last=Max("at"), events=Count("at"))
+        kept = spans.order_by("-last", "-mission_id")[:MAX_MISSIONS]
+        return sorted(kept, key=lambda span: (span[1], span[2], span[0]))
+
+    theirs = _mission_events(window)
+    if missions > 2 * MAX_MISSIONS:
+        # Grouping sorts every event. Twice what so many missions have on average will mostly name them all.
+        newest = theirs.order_by("-at", "-mission_id").values("mission_id")[: 2 * MAX_MISSIONS * events // missions]
+        if len(found := latest(theirs.filter(mission_id__in=newest))) == MAX_MISSIONS:
+            return found
+    return latest(theirs)
 
 
 def _charges(window: Window) -> QuerySet[Charge]:
@@ -108,9 +132,7 @@ def _edges(window: Window) -> list[datetime]:
     return [first + timedelta(hours=hour) for hour in range(0, hours + step, step)]
 
 
-def _missions(window: Window, spans: list[tuple[str, datetime, datetime, int]]) -> list[MissionLine]:
-    """The missions that were busy last, in the order in which they began."""
-    spans = sorted(sorted(spans, key=lambda span: span[2])[-MAX_MISSIONS:], key=lambda span: span[1])
+def _missions(window: Window, spans: list[Span]) -> list[MissionLine]:
     missions = Mission.objects.only("text", "status", "reason", "offline").in_bulk(span[0] for span in spans)
     # Narrowed to these missions' own time, so that the indexes skip the rest of a long window.
     theirs = window._replace(since=max(window.since, spans[0][1] - timedelta(hours=1))) if spans else window

@@ -1,4 +1,5 @@
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from decimal import Decimal
@@ -12,6 +13,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from journal.models import Event
+from nightshift.report import summary as summary_module
 from nightshift.report.facts import MAX_FACTS
 from nightshift.report.kinds import MEANINGS
 from tenants.models import Role
@@ -176,7 +178,7 @@ def test_a_night_of_100_000_events_has_a_small_prompt_and_counts_every_failure(a
             cursor.execute(f"INSERT INTO journal_event ({columns}) SELECT {columns} FROM journal_event")
     with CaptureQueriesContext(connection) as many:
         summary = api.get(SUMMARY)
-    assert few == len(many) == 9
+    assert few == len(many) == 11
     assert summary["totals"]["events"] > 100_000 and len(summary["facts"]) <= MAX_FACTS
     assert len(MEANINGS) <= MAX_FACTS, "each kind needs room for its count"
     for kind in alarms:
@@ -199,7 +201,20 @@ def test_the_number_of_queries_does_not_grow_with_the_missions(api, model, signe
     mixed_night(api, model)
     before = queries()
     mixed_night(api, model)
-    assert queries() == before <= 26
+    assert queries() == before <= 29
+
+
+@pytest.mark.parametrize("in_the_last", [0, 200])
+def test_the_missions_that_were_busy_last_are_listed_with_all_their_events(offline_api, monkeypatch, in_the_last):
+    monkeypatch.setattr(summary_module, "MAX_MISSIONS", 2)
+    missions = [offline_api.run(f"Mission {number}", max_steps=1)["id"] for number in range(5)]
+    add_events(offline_api, ("note.made", "Late"), mission_id=missions[0])
+    add_events(offline_api, *[("note.made", "Busy")] * in_the_last, mission_id=missions[4])
+    add_events(offline_api, ("note.made", "The tenant's own"))
+    summary, events = offline_api.get(SUMMARY), offline_api.all("/night-shift")
+    counts = Counter(event["mission_id"] for event in events)
+    assert [(line["id"], line["events"]) for line in summary["missions"]] == [(m, counts[m]) for m in missions[::4]]
+    assert (summary["totals"]["missions"], summary["totals"]["events"]) == (5, len(events))
 
 
 def test_any_window_can_be_asked_for_in_the_tenants_time_zone(offline_api):
