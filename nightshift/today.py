@@ -26,10 +26,12 @@ def now(request: Request) -> HttpResponse:
 
 def _now() -> dict[str, object]:
     under_way = Mission.objects.filter(UNDER_WAY, errand=False)
+    # Only ids are sorted, not whole rows. In the order of ids, SQLite would walk the finished ones too.
+    newest = under_way.order_by("-created_at").values("pk")[:SHOWN]
     return {
         "has_missions": Mission.objects.filter(errand=False).exists(),
         "cards": inbox.waiting_cards()[:SHOWN],
-        "under_way": under_way.order_by("-created_at")[:SHOWN],  # by id, SQLite would walk the finished ones too
+        "under_way": Mission.objects.filter(pk__in=newest).order_by("-created_at"),
         "under_way_count": under_way.count(),
         "ceiling": ledger.budgets()["ceiling"],
     }

@@ -62,7 +62,8 @@ def standings(month: date) -> list[Standing]:
         failed = _counts(ended.filter(reason__in=(Mission.Reason.FAILED, Mission.Reason.GUARDRAIL)))
         for tenant, row in of.items():
             row.running, row.waiting, row.failed = running[tenant], waiting[tenant], failed[tenant]
-        charges = Charge.objects.filter(at__gte=start, at__lt=end).exclude(state=Charge.State.OPEN)
+        # The index of their times starts with the tenant.
+        charges = Charge.objects.filter(tenant__in=list(of), at__gte=start, at__lt=end).exclude(state=Charge.State.OPEN)
         totals = charges.values_list("tenant").annotate(
             calls=Count("pk", filter=~Q(model="")),
             spent=Sum("amount"),

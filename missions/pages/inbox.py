@@ -27,6 +27,10 @@ SCOPES = {"mission": "This mission", "schedule": "This schedule’s missions", "
 EXPIRIES = [("", "Until it is revoked"), (12, "For 12 hours"), (168, "For a week"), (720, "For 30 days")]
 # A list needs none of these, and each can be long.
 _BULKY = ("arguments", "preview", "agent_says", "action__arguments", "action__result", "action__goal__brief")
+_OF_A_WAITING_CARD = (
+    *("kind", "version", "title", "created_at", "action__effect", "action__goal__title"),
+    *("mission__text", "mission__status", "mission__errand"),
+)
 
 
 def _listed(rows: QuerySet[Approval]) -> QuerySet[Approval]:
@@ -34,7 +38,7 @@ def _listed(rows: QuerySet[Approval]) -> QuerySet[Approval]:
 
 
 def waiting_cards() -> QuerySet[Approval]:
-    return _listed(cards.pending()).order_by("mission_id", "pk")
+    return _listed(cards.pending()).only(*_OF_A_WAITING_CARD).order_by("mission_id", "pk")
 
 
 def of_mission(mission_id: str) -> Q:

@@ -1,6 +1,7 @@
 """The design system's template tags. Every template has them without `{% load %}`."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from django import template
@@ -22,6 +23,7 @@ MESSAGE_TONES = {"success": "good", "error": "bad", "warning": "waiting", "info"
 
 
 @register.simple_tag
+@lru_cache  # a list shows the same few in every row
 def icon(name: str) -> SafeString:
     markup = '<svg class="icon icon-{0}" aria-hidden="true"><use href="{1}#{0}"/></svg>'
     return format_html(markup, name, static("icons.svg"))
