@@ -116,15 +116,21 @@ def _sqlite() -> tuple[str, list[str]]:
         body = " || ' ' || ".join([f"{row}.text", *data])
         return f"{row}.id, 't' || {row}.tenant_id, {body}"
 
+    def has_words(row: str) -> str:
+        """Most replies of a model are only a tool call, and each entry costs a write of its own."""
+        return f"({row}.text != '' OR {row}.kind != 'model.replied')"
+
     # A migration that remakes the table drops its triggers, and then the index is built afresh.
     return "SELECT 1 FROM sqlite_master WHERE name = 'journal_words_add'", [
         "DROP TABLE IF EXISTS journal_words",
         "CREATE VIRTUAL TABLE journal_words USING fts5(owner, body, content='', columnsize=0,"
         " tokenize='porter unicode61 remove_diacritics 2')",
-        f"INSERT INTO journal_words(rowid, owner, body) SELECT {values('e')} FROM journal_event e",
-        "CREATE TRIGGER journal_words_add AFTER INSERT ON journal_event BEGIN"
+        f"INSERT INTO journal_words(rowid, owner, body) SELECT {values('e')}"
+        f" FROM journal_event e WHERE {has_words('e')}",
+        f"CREATE TRIGGER journal_words_add AFTER INSERT ON journal_event WHEN {has_words('new')} BEGIN"
         f" INSERT INTO journal_words(rowid, owner, body) VALUES ({values('new')}); END",
-        "CREATE TRIGGER IF NOT EXISTS journal_words_remove AFTER DELETE ON journal_event BEGIN"
+        "DROP TRIGGER IF EXISTS journal_words_remove",
+        f"CREATE TRIGGER journal_words_remove AFTER DELETE ON journal_event WHEN {has_words('old')} BEGIN"
         f" INSERT INTO journal_words(journal_words, rowid, owner, body) VALUES ('delete', {values('old')}); END",
     ]
 

@@ -59,8 +59,9 @@ class TenantRow(models.Model):
 
     def claim_for_tenant(self) -> None:
         in_scope = current_tenant().pk
-        self.tenant_id = self.tenant_id or in_scope
-        if self.tenant_id != in_scope:
+        if not self.tenant_id:
+            self.tenant_id = in_scope
+        elif self.tenant_id != in_scope:
             raise ScopeError("This row belongs to another tenant.")
 
 

@@ -3,7 +3,7 @@
 import ssl
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
@@ -59,9 +59,13 @@ def attempt(timeout_sec: float, cancelled: Callable[[], bool] = lambda: False) -
 class _WatchedStream(httpcore2.NetworkStream):
     def __init__(self, stream: httpcore2.NetworkStream) -> None:
         self._stream = stream
+        self._unsent: list[bytes] = []
+        self._write_timeout: float | None = None
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         current = _attempt.get()
+        if self._unsent:
+            self._send(current)
         while True:
             current.check()
             try:
@@ -70,10 +74,16 @@ class _WatchedStream(httpcore2.NetworkStream):
                 continue
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        current = _attempt.get()
+        """Kept until the answer is wanted, so that a request's head and body leave together."""
+        self._unsent.append(buffer)
+        self._write_timeout = timeout
+
+    def _send(self, current: Attempt) -> None:
+        request, self._unsent = b"".join(self._unsent), []
         current.check()
         current.sent = True
-        self._stream.write(buffer, timeout)
+        with suppress(httpcore2.WriteError):  # a server that refuses early may have said why
+            self._stream.write(request, self._write_timeout)
 
     def close(self) -> None:
         self._stream.close()

@@ -117,6 +117,7 @@ def _ask_server(brain: Brain, prompt: Prompt, payer: Payer) -> tuple[Reply, Any]
     finally:
         payer.settle(charge, cost, usage)
     if usage:
+        reply.usage = usage
         reply.prefix = Prefix(len(body) - _BODY_END, _digest(body, len(body) - _BODY_END), usage.input_tokens)
     return reply, completion
 

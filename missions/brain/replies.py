@@ -85,19 +85,18 @@ def read_reply(completion: Any, clean: Cleaner, *, calls_as_json: bool = False) 
         message |= {"content": text or None} | _reasoning(raw, clean)
     if signature := mapping(raw.get("extra_content")):
         message["extra_content"] = storable_json(signature)
-    usage = read_usage(completion)
-    return Reply(text, calls, cast(ChatMessage, message), cut_off, refused, usage, is_json_call=bool(translated))
+    return Reply(text, calls, cast(ChatMessage, message), cut_off, refused, is_json_call=bool(translated))
 
 
 def _reasoning(raw: dict[str, Any], clean: Cleaner) -> dict[str, Any]:
     """The thinking that led to a tool call, which providers want back with its result."""
-    fields: dict[str, Any] = {key: clean(storable_json(text_of(raw.get(key)))) for key in REASONING_TEXTS}
+    fields: dict[str, Any] = {key: clean(storable_json(text_of(raw[key]))) for key in REASONING_TEXTS if key in raw}
     fields["reasoning_details"] = [
         block | {key: clean(block[key]) for key in ("text", "summary") if key in block}
         for block in storable_json(items(raw.get("reasoning_details")))
     ]
     if fields["reasoning_details"]:
-        del fields["reasoning"]  # the same text again
+        fields.pop("reasoning", None)  # the same text again
     return {key: value for key, value in fields.items() if value}
 
 

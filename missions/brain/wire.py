@@ -23,6 +23,13 @@ MAX_REPLY_BYTES = 64 * 2**20
 
 _COMPLETIONS = "/chat/completions"
 _TIMEOUT = httpx2.Timeout(CALL_TIMEOUT_SEC, connect=outbound.CONNECT_TIMEOUT_SEC)
+# Given, or the SDK would deep-copy their defaults for each call.
+_OPTIONS: openai.RequestOptions = {
+    "headers": {},
+    "max_retries": 0,
+    "timeout": _TIMEOUT,
+    "security": {"bearer_auth": True},
+}
 _client_lock = threading.Lock()
 
 
@@ -36,13 +43,16 @@ class _Client(openai.OpenAI):
         """Completions differ only in their bodies, and the SDK would parse the same URL four times for each."""
         if options.url != _COMPLETIONS:
             return super()._build_request(options, **arguments)
-        url, headers, extensions = self._completion_parts
-        return httpx2.Request("POST", url, headers=headers, content=options.content, extensions=extensions)
+        url, headers = self._completions
+        headers = [*headers, (b"Content-Length", b"%d" % len(options.content))]
+        body = httpx2.ByteStream(options.content)
+        return httpx2.Request("POST", url, headers=headers, stream=body, extensions={"timeout": _TIMEOUT.as_dict()})
 
     @cached_property
-    def _completion_parts(self) -> tuple[httpx2.URL, httpx2.Headers, dict[str, Any]]:
-        headers = httpx2.Headers(cast(dict[str, str], self.default_headers) | self.auth_headers)
-        return self._prepare_url(_COMPLETIONS), headers, {"timeout": _TIMEOUT.as_dict()}
+    def _completions(self) -> tuple[httpx2.URL, list[tuple[bytes, bytes]]]:
+        headers = cast(dict[str, str], self.default_headers) | self.auth_headers
+        bodiless = httpx2.Request("GET", self._prepare_url(_COMPLETIONS), headers=headers)
+        return bodiless.url, bodiless.headers.raw
 
 
 @lru_cache(maxsize=128)
@@ -78,7 +88,7 @@ def complete(brain: Brain, body: bytes, on_text: Callable[[str], None] | None, c
     """Send one request, and return the completion as parsed JSON."""
     try:
         with _connected(brain, CALL_TIMEOUT_SEC, cancelled) as client:
-            response = client.post(_COMPLETIONS, cast_to=httpx2.Response, content=body, stream=True)
+            response = client.post(_COMPLETIONS, cast_to=httpx2.Response, content=body, options=_OPTIONS, stream=True)
             with closing(response):
                 if "text/event-stream" in response.headers.get("content-type", ""):
                     return join_stream(_chunks(response), on_text)

@@ -1,3 +1,4 @@
+from functools import cached_property
 from pathlib import Path
 
 from django.conf import settings
@@ -40,7 +41,7 @@ class Workspace(PublicRow):
     def lock_file(self) -> Path:
         return Path(settings.DATA_DIR, "locks", f"{self.id}.lock")
 
-    @property
+    @cached_property
     def folder(self) -> Folder:
         return Folder(self.root, lambda size: self.room.take(size))
 

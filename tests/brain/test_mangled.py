@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from missions.brain.json_calls import translate
 from missions.brain.messages import BrainFailure, Prompt
-from missions.brain.replies import read_reply
+from missions.brain.replies import read_reply, read_usage
 from missions.brain.schemas import plain, without_references
 from missions.brain.streams import join_stream
 from tests.brain.servers import as_json, completion, delta, stream, tool_call
@@ -83,9 +83,11 @@ def test_a_mangled_reply_is_refused_or_read_into_a_sound_one(raw, damages, seed)
     for _ in range(damages):
         sent = mangled(sent, dice) or sent
     try:
-        reply = read_reply(join_stream(sent, None) if raw.chunks else sent, lambda v: v, calls_as_json=raw is AS_JSON)
+        whole = join_stream(sent, None) if raw.chunks else sent
+        usage, reply = read_usage(whole), read_reply(whole, lambda value: value, calls_as_json=raw is AS_JSON)
     except (BrainFailure, ValueError):
         return
+    assert usage is None or (usage.input_tokens > 0 and usage.output_tokens >= 0)
     assert_fit_to_send(reply.message)
     assert all(call.arguments == ARGUMENTS for call in reply.calls if "content" in call.arguments)
 
