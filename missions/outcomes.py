@@ -8,6 +8,7 @@ from missions.change import Change
 from missions.models import Action, Goal
 
 EXCERPT = 600
+NONE_SUCCEEDED = "No goal succeeded."  # starts the detail of a mission that failed only through its goals
 
 
 def close_action(change: Change, action: Action, status: Action.Status, result: str) -> None:

@@ -125,9 +125,7 @@ def test_the_morning_report_agrees_with_the_journal_the_ledger_and_the_bill(
         "card:budget": 1,
         "card:doom_loop": 1,
         "machine.down": 1,
-        "mission.finished:failed": 1,
         "goal.failed": kinds["goal.failed"],
-        "action.failed": kinds["action.failed"],
         "loop.detected": kinds["loop.detected"],
         "schedule.missed": 1,
         "tick.paused": kinds["tick.paused"],
@@ -152,7 +150,7 @@ def test_the_morning_report_agrees_with_the_journal_the_ledger_and_the_bill(
     }
     assert (totals["missions"], report["title"]) == (
         12,
-        "8 goals done, 1 answered but unchecked, 1 failed; 9 things need attention",
+        "8 goals done, 1 answered but unchecked, 1 failed; 7 things need attention",
     )
     assert sum(Decimal(hour["spent_usd"]) for hour in report["spend_by_hour"]) == spent
     assert [(each["calls"], Decimal(each["spent_usd"])) for each in report["spend_by_model"]] == [(len(work), spent)]

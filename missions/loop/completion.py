@@ -10,7 +10,7 @@ from missions.loop.context import Conversation
 from missions.loop.escalation import Rung
 from missions.loop.run import Run
 from missions.models import Action, Goal, Mission
-from missions.outcomes import end_goal
+from missions.outcomes import NONE_SUCCEEDED, end_goal
 from missions.tools.registry import Claim
 
 Reason = Mission.Reason
@@ -116,7 +116,7 @@ def conclude(run: Run) -> None:
             mission.checks_passed = passed + 1
     elif not succeeded:
         why = next((goal.result for goal in goals if goal.status == Goal.Status.FAILED), "The planner proposed none.")
-        run.finish(Reason.FAILED, f"No goal succeeded. {why[:300]}")
+        run.finish(Reason.FAILED, f"{NONE_SUCCEEDED} {why[:300]}")
     else:
         _complete(run, goals, verified=bool(hooks))
 

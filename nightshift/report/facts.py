@@ -12,13 +12,14 @@ from journal.search import permalink
 from missions.approvals import cards
 from missions.models import Action, Approval, Mission
 from missions.tools.registry import Effect
-from nightshift.report.kinds import MEANINGS, SUCCEEDED, variants
+from nightshift.report.kinds import FAILED_THROUGH_GOALS, MEANINGS, SUCCEEDED, variants
 from nightshift.report.schemas import Fact, Link, Window
 from nightshift.ticks.models import Autopilot
 from nightshift.ticks.state import PAGE as TICKS_PAGE
 
 MAX_FACTS = 60
 MAX_FILES = 5
+MAX_PARTS = 3
 ACTIVE = "mission:active"
 STILL_PAUSED = "tick:still_paused"
 # The text of these events quotes a model, a tool or a server.
@@ -47,7 +48,7 @@ def _still_paused(window: Window) -> QuerySet[Autopilot]:
 
 def count(window: Window) -> Counter[str]:
     """How often each key of MEANINGS occurred, and each other kind that the totals need."""
-    varying = variants()
+    varying = variants(events_in(window))
     kinds = {key for key in MEANINGS if ":" not in key} - set(varying) | {"action.done"}
     counts = Counter(dict(events_in(window).filter(kind__in=kinds).values_list("kind").annotate(Count("pk"))))
     variant = Case(*(When(kind=kind, then=case) for kind, case in varying.items()), default=Value(""))
@@ -78,10 +79,13 @@ def gather(window: Window, counts: Counter[str]) -> list[Fact]:
     ids = {event.mission_id for _, event in events} | {card.mission_id for card in waiting}
     missions = Mission.objects.only("text", "offline", "tainted_by", "errand", "errand_for").in_bulk(ids)
     work = _work_of([event.goal_id for _, event in events if event.kind in SUCCEEDED])
+    parts = _parts_of(window, [event for _, event in events if event.kind == "goal.failed" and event.goal_id])
 
     listed: defaultdict[str, list[Fact]] = defaultdict(list)
     for key, event in events:
-        listed[key].append(_of_event(key, event, missions.get(event.mission_id), work))
+        listed[key].append(fact := _of_event(key, event, missions.get(event.mission_id), work))
+        if event.kind == "goal.failed":
+            _add_parts(fact, parts[event.goal_id], mission_failed=bool(parts[event.mission_id]))
     for card in waiting:
         listed[f"card:{card.kind}"].append(_of_card(card, missions[card.mission_id]))
     listed[ACTIVE] = [_fact(ACTIVE, "", mission, f"/missions/{mission.id}/") for mission in active]
@@ -100,7 +104,7 @@ def gather(window: Window, counts: Counter[str]) -> list[Fact]:
 
 
 def _latest_events(window: Window, shares: dict[str, int]) -> list[tuple[str, Event]]:
-    varying, parts = variants(), []
+    varying, parts = variants(events_in(window)), []
     for key, share in shares.items():
         kind, _, variant = key.partition(":")
         if share and "." in kind:
@@ -132,6 +136,16 @@ def _work_of(goal_ids: list[str]) -> dict[str, list[Action]]:
     for action in actions.order_by("number"):
         by_goal[action.goal_id].append(action)
     return by_goal
+
+
+def _parts_of(window: Window, failures: list[Event]) -> defaultdict[str, list[Event]]:
+    """What failed in these goals, by the goal's id, and the missions' endings that they caused, by the mission's."""
+    inside = Q(kind__in=("action.failed", "check.failed"), goal_id__in=[event.goal_id for event in failures])
+    theirs = events_in(window).filter(mission_id__in={event.mission_id for event in failures})
+    parts = defaultdict(list)
+    for event in theirs.filter(inside | FAILED_THROUGH_GOALS).order_by("mission_id", "-seq"):
+        parts[event.goal_id or event.mission_id].append(event)
+    return parts
 
 
 def brief(text: object, limit: int) -> str:
@@ -211,6 +225,18 @@ def _add_evidence(fact: Fact, event: Event, actions: list[Action]) -> None:
     if sent := [action.title for action in actions if action.effect == Effect.EXTERNAL]:
         fact.text += f" Sent: {_stop(brief('; '.join(sent), 120))}"
     fact.prose += fact.text[before:]
+
+
+def _add_parts(fact: Fact, latest_first: list[Event], *, mission_failed: bool) -> None:
+    """A goal's failure is told once, with all that belongs to it. What was meant for the outside comes first."""
+    parts = sorted(latest_first, key=lambda event: event.data.get("effect") not in (Effect.EXTERNAL, Effect.PAYMENT))
+    if names := list(dict.fromkeys(brief(event.text, 80) for event in parts)):
+        more = f" and {len(names) - MAX_PARTS:,} more" if len(names) > MAX_PARTS else ""
+        fact.text += f" What failed in it: {_stop('; '.join(names[:MAX_PARTS]) + more)}"
+        if error := parts[0].data.get("result"):
+            fact.detail = f"{fact.detail} {_stop(brief(error, 240))}".strip()
+    if mission_failed:
+        fact.text += " The mission failed with it."
 
 
 def _remainder(key: str, rest: int, total: int, window: Window) -> Fact:

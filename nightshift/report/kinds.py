@@ -7,11 +7,14 @@ from django.db.models import Case, CharField, Expression, OuterRef, Q, QuerySet,
 from django.db.models.fields.json import KT
 from django.db.models.lookups import IsNull
 
+from journal.models import Event
 from missions.models import Approval, Goal, Mission
+from missions.outcomes import NONE_SUCCEEDED
 from missions.tools.registry import Effect
 from nightshift.report.schemas import Outcome
 
 SUCCEEDED = ("goal.done", "goal.answered")
+FAILED_THROUGH_GOALS = Q(kind="mission.finished", text__startswith=NONE_SUCCEEDED)
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,11 @@ def _alarm(status: str, plural: str, remedy: str = "", most_listed: int = 60) ->
 
 def _ask(status: str, plural: str, remedy: str) -> Meaning:
     return Meaning("waiting", status, plural, attention=True, remedy=remedy)
+
+
+def _with_goal(status: str, plural: str) -> Meaning:
+    """A part of a goal's failure. The goal's own fact names it, and only that needs attention."""
+    return Meaning("bad", status, plural, most_listed=3)
 
 
 def _aside(status: str, plural: str, most_listed: int = 3) -> Meaning:
@@ -80,6 +88,9 @@ MEANINGS: dict[str, Meaning] = {
     # Not good news by itself: a mission also completes when its goals were only answered.
     "mission.finished:completed": _aside("Mission ended", "missions ran to their end", 10),
     "mission:active": _aside("Still working", "missions are still working", 5),
+    "action.failed:with_goal": _with_goal("Action failed", "actions failed in goals that then failed"),
+    "check.failed:with_goal": _with_goal("Check failed", "checks failed in goals that then failed"),
+    "mission.finished:failed_with_goal": _with_goal("Mission failed", "missions failed with their goals"),
     "mission.finished:stopped": _aside("Stopped", "missions were stopped by a person"),
     "mission.paused:person": _aside("Paused", "times a person paused a mission"),
     "goal.skipped": _aside("Skipped", "goals were skipped"),
@@ -102,8 +113,12 @@ def _any(rows: QuerySet[Any]) -> Q:
     return Q(IsNull(Subquery(rows.order_by().values("pk")[:1]), False))
 
 
-def variants() -> dict[str, Case]:
+def variants(reported: QuerySet[Event]) -> dict[str, Case]:
     """For the kinds whose meaning depends on the event's data, or on what has happened since: SQL for the variant."""
+    # Only a goal's failure that this very report tells can stand for another failure.
+    failures = reported.filter(kind="goal.failed").exclude(goal_id="")
+    with_goal = Q(goal_id__in=failures.values("goal_id"))
+    with_goals = FAILED_THROUGH_GOALS & Q(mission_id__in=failures.values("mission_id"))
     mission = Mission.objects.filter(pk=OuterRef("mission_id"))
     goal_done = _any(Goal.objects.filter(pk=OuterRef("goal_id"), status=Goal.Status.DONE))
     stays_here = ~Q(data__effect__in=[Effect.EXTERNAL.value, Effect.PAYMENT.value])
@@ -119,10 +134,10 @@ def variants() -> dict[str, Case]:
 
     return {
         "goal.done": case(Q(data__offline=True), "offline", case(Q(data__has_key="caveats"), "caveat")),
-        "action.failed": case(goal_done & stays_here, "overcome"),
-        "check.failed": case(goal_done | completed, "overcome"),
+        "action.failed": case(goal_done & stays_here, "overcome", case(with_goal, "with_goal")),
+        "check.failed": case(goal_done | completed, "overcome", case(with_goal, "with_goal")),
         "model.failed": case(_any(mission.filter(brain_failures=0).exclude(reason="brain_error")), "overcome"),
-        # These two variants have no meaning, as a later event or the card tells of the mission.
-        "mission.finished": case(capped & went_on, "went_on", KT("data__reason")),
+        # "went_on" and "has_card" have no meaning, as a later event or the card tells of the mission.
+        "mission.finished": case(capped & went_on, "went_on", case(with_goals, "failed_with_goal", KT("data__reason"))),
         "mission.paused": case(has_card, "has_card", KT("data__reason")),
     }

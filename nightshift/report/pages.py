@@ -59,7 +59,7 @@ def night_shift(request: Request) -> HttpResponse:
 
 
 def _trouble(report: Report) -> list[Fact]:
-    """One line for each mission, as a failure is often its action's and its goal's too. Today lists cards apart."""
+    """One line for each mission, as there is room for few. Today lists cards apart."""
     first: dict[str, Fact] = {}
     for fact in report.needs_attention:
         if not fact.kind.startswith("card:"):

@@ -99,12 +99,8 @@ def test_a_narrator_cannot_leave_out_bad_news(api, model):
     model.on["narrative"] = telling(HONEST[:1])
     report = api.get(NARRATIVE)
     assert report["written_by"] == "model"
-    assert kinds(report["needs_attention"]) == [
-        "card:action",
-        "mission.finished:failed",
-        "goal.failed",
-        "action.failed",
-    ]
+    assert kinds(report["needs_attention"]) == ["card:action", "goal.failed"]
+    assert "prices.csv. The mission failed with it." in report["text"]
     assert "Goal failed: Import the prices" in report["text"] and "1 failed" in report["title"]
 
 

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from decimal import Decimal
 from io import StringIO
+from urllib.parse import urlencode
 
 import pytest
 import time_machine
@@ -13,6 +14,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from journal.models import Event
+from missions.models import Mission
 from nightshift.report import summary as summary_module
 from nightshift.report.facts import MAX_FACTS
 from nightshift.report.kinds import MEANINGS
@@ -30,7 +32,7 @@ def test_the_summary_agrees_with_the_journal_and_the_bill(api, model):
     assert totals["events"] == len(events) == len({event["id"] for event in events})
     for name in ("goal.done", "goal.answered", "goal.failed", "action.done", "action.failed"):
         assert totals[name.replace(".", "s_")] == kinds(events).count(name) > 0
-    assert summary["title"] == "1 goal done, 1 answered but unchecked, 1 failed; 4 things need attention"
+    assert summary["title"] == "1 goal done, 1 answered but unchecked, 1 failed; 2 things need attention"
     assert (totals["missions"], totals["waiting"], totals["model_calls"]) == (4, 1, len(model.requests))
     assert Decimal(totals["spent_usd"]) == model.bill
     for parts in ("missions", "spend_by_hour", "spend_by_model"):
@@ -124,8 +126,50 @@ def test_a_failed_write_is_reported_whatever_the_model_says(api, model, ending):
     model.work(write("../report.md"), ending)
     api.run()
     summary = api.get(SUMMARY)
-    assert summary["totals"]["goals_done"] == 0 and "action.failed" in kinds(summary["needs_attention"])
+    assert summary["totals"]["goals_done"] == 0
+    assert ["../report.md" in fact["text"] for fact in summary["needs_attention"]] == [True]
     assert "good" not in [fact["outcome"] for fact in summary["facts"]]
+
+
+def test_a_failure_needs_attention_once_and_names_its_actions_and_its_mission(api, model, webhook):
+    webhook.status = 400
+    model.plan("Import the prices")
+    reads = [call("read_file", path=f"{name}.csv") for name in "abc"]
+    model.work(call("call_webhook", connector="hook", payload={}), *reads, finish("No source.", status="failed"))
+    mission = api.run("Update the list", doom_loop_threshold=9)
+    api.decide(api.card(), "approve")
+    assert api.go_on(mission)["reason"] == "failed"
+    summary = api.get(SUMMARY)
+    assert kinds(summary["needs_attention"]) == ["goal.failed"]
+    assert summary["title"] == "1 goal failed; 1 thing needs attention"
+    assert [summary["totals"][name] for name in ("actions_failed", "goals_failed", "needs_attention")] == [4, 1, 1]
+    (told,) = summary["needs_attention"]
+    sent, *_, second_last, last = (e["text"] for e in api.all("/journal?kind=action.failed")[::-1])
+    assert (told["kind"], told["mission_id"]) == ("goal.failed", mission["id"])
+    assert told["text"] == (
+        "Goal failed: Import the prices (mission “Update the list”). "
+        f"What failed in it: {sent}; {last}; {second_last} and 1 more. The mission failed with it."
+    )
+    assert told["detail"].startswith("No source. ") and "400" in told["detail"]
+
+    # A window that lacks the goal's failure tells the others itself.
+    (failed,) = api.all("/journal?kind=goal.failed")
+    with api.scope():
+        at, tick = Event.objects.get(pk=failed["id"]).at, timedelta(microseconds=1)
+    before, after = urlencode({"until": (at - tick).isoformat()}), urlencode({"since": (at + tick).isoformat()})
+    assert kinds(api.get(f"{SUMMARY}?{before}")["needs_attention"]) == ["action.failed"] * 4
+    assert kinds(api.get(f"{SUMMARY}?{after}")["needs_attention"]) == ["mission.finished:failed"]
+
+
+def test_a_mission_that_failed_for_a_cause_of_its_own_is_told_beside_its_failed_goal(offline_api):
+    ids = {"mission_id": offline_api.run()["id"], "goal_id": "g"}
+    add_events(offline_api, ("check.failed", "It builds"), ("goal.failed", "Build it"), **ids)
+    ending = ("mission.finished", "The proposer raised KeyError")
+    add_events(offline_api, ending, mission_id=ids["mission_id"], data={"reason": "failed"})
+    Mission._base_manager.update(reason="failed")
+    mission, goal = offline_api.get(SUMMARY)["needs_attention"]
+    assert (mission["kind"], mission["detail"]) == ("mission.finished:failed", "The proposer raised KeyError.")
+    assert goal["text"].endswith("What failed in it: It builds.")
 
 
 def test_trouble_that_was_overcome_is_told_but_needs_no_attention(api, model):
