@@ -1,6 +1,5 @@
 """Every GET route of the access table, as an owner who is the administrator too."""
 
-import gc
 import time
 from datetime import timedelta
 
@@ -11,6 +10,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from autonomy_site import heap
 from benchmarks import history
 from benchmarks.measuring import milliseconds
 from journal.models import Event
@@ -114,6 +114,7 @@ def _questions(days):
         "a common word in one mission": "q=chapter&mission_id={mission_id}",
         "a common word in a kind that lacks it": "q=chapter&kind=goal.failed",
         "a common word, until a day half way back": f"q=chapter&until={half_way}",
+        "a common word, on that day alone": f"q=chapter&since={half_way}&until={half_way}",
         "Japanese that no event holds": "q=報告",
     }
     return {f"Search for {name}": f"/v1/journal?{query}" for name, query in searches.items()} | {
@@ -124,9 +125,10 @@ def _questions(days):
 
 
 def measure(missions, waiting):
-    gc.freeze()  # as `autonomy up` does
+    heap.freeze()  # as `autonomy up` does
     with history.default_tenant() as (api, model):
         visitor = seed(api, model, missions)
+        model.requests.clear()  # a server does not hold these, and each full collection would walk through them
         with api.scope():
             found = {"size": (Event.objects.count(), Mission.objects.count())}
         routes = visitor.routes()

@@ -1,4 +1,3 @@
-import gc
 import json
 import signal
 import socket
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
 
+from autonomy_site import heap
 from autonomy_site.management.base import BAD_USAGE, AutonomyCommand
 from missions.loop.lease import keeper
 from missions.loop.pool import Pool
@@ -68,7 +68,7 @@ class Command(AutonomyCommand):
             signal.signal(signal_number, server.handle_exit)
         # SQLite's one writer waits this long for busy threads after each statement, and the sockets after each message.
         sys.setswitchinterval(0.0005)  # the default is 5 ms
-        gc.freeze()  # or each full collection would stop every thread to walk through Django
+        heap.freeze()
         with serving():
             if pool:
                 pool.start()
