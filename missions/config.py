@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from tenants.values import Choice, Input, Slug, Storable, Typed, Usd
+from tenants.values import Choice, InHours, Input, InSeconds, Slug, Storable, Typed, Usd
 
 MAX_TEXT = 20_000
 
@@ -27,7 +27,7 @@ AnyLevel = Annotated[Level, Choice]
 Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT), Storable]
 Line = Annotated[str, Field(min_length=1, max_length=2000), Storable]
 Steps = Annotated[int, Field(ge=1, le=1000), Typed]
-Hours = Annotated[float, Field(gt=0, le=24 * 365), Typed]
+Hours = Annotated[float, Field(gt=0, le=24 * 365), InHours]
 
 
 class _Hook(Input):
@@ -60,7 +60,7 @@ Hook = Annotated[CommandHook | FileHook | RubricHook, Field(discriminator="kind"
 
 
 class SandboxLimits(Input):
-    timeout_sec: Annotated[int, Field(ge=1, le=3600), Typed] = 300
+    timeout_sec: Annotated[int, Field(ge=1, le=3600), InSeconds] = 300
     memory_mb: Annotated[int, Field(ge=32, le=65536), Typed] = 2048
 
 

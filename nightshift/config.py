@@ -13,12 +13,12 @@ from tenants.access import Actor
 from tenants.db import write
 from tenants.models import Role
 from tenants.signals import announce
-from tenants.values import Choice, Input, Storable, Typed
+from tenants.values import Choice, Input, InSeconds, Storable
 
 
 class TickSettings(Input):
     autonomy_enabled: bool = False
-    autonomy_interval_sec: Annotated[int, Field(ge=5, le=7 * 86_400), Typed] = 30
+    autonomy_interval_sec: Annotated[int, Field(ge=5, le=7 * 86_400), InSeconds] = 30
     level: Annotated[Level, Choice] = Level.SUGGEST
     instructions: Annotated[str, Field(max_length=8000), Storable] = Field("", description="Shown to every tick.")
     working_hours: WorkingHours | None = Field(None, description="When ticks may come. None: at any time.")

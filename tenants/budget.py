@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from tenants.access import Actor
 from tenants.db import write
@@ -13,9 +13,14 @@ from tenants.signals import announce
 from tenants.values import Choice, Input, Storable, TimeZone, Usd
 
 
+def _period(value: object) -> object:
+    """The pages speak of a daily or a monthly budget."""
+    return {"daily": "day", "monthly": "month"}.get(str(value), value)
+
+
 class TenantChange(Input):
     budget_usd: Usd | None = None
-    budget_period: Annotated[Period, Choice] | None = None
+    budget_period: Annotated[Period, BeforeValidator(_period), Choice] | None = None
     payments_budget_usd: Usd | None = None
     timezone: TimeZone | None = None
     blocked_phrases: (

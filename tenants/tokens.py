@@ -13,13 +13,13 @@ from tenants.members import changing_people
 from tenants.models import Role, Token
 from tenants.paging import get_or_404
 from tenants.signals import announce
-from tenants.values import Choice, Input, Storable, Typed
+from tenants.values import Choice, InDays, Input, Storable
 
 
 class NewToken(Input):
     name: Annotated[str, Field(min_length=1, max_length=100), Storable]
     role: Annotated[Role, Choice] = Role.VIEWER
-    days: Annotated[int, Field(ge=1, le=3650), Typed] | None = Field(None, description="None: it never expires.")
+    days: Annotated[int, Field(ge=1, le=3650), InDays] | None = Field(None, description="None: it never expires.")
 
 
 def create_token(actor: Actor, new: NewToken) -> str:

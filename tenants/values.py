@@ -3,8 +3,9 @@
 import re
 import unicodedata
 import zoneinfo
+from collections import Counter
 from collections.abc import Mapping
-from datetime import time
+from datetime import date, time
 from decimal import Decimal
 from functools import cache
 from typing import Annotated, Any, TypeVar
@@ -29,6 +30,16 @@ from tenants.money import MAX_USD
 MAX_NESTING = 32
 MAX_FIELDS = 200
 LONGEST_NUMBER = 100
+_PLAINER = {
+    "extra_forbidden": "There is no such field.",
+    "int_parsing": "Give a whole number, in digits alone.",
+    "float_parsing": "Give a valid number, such as 1.5.",
+    "decimal_parsing": "Give an amount in US dollars, such as 2.50.",
+    "date_from_datetime_parsing": "Give a date that exists, with the year first, such as 2027-01-31.",
+}
+_REGIONS = ("Africa/", "America/", "Asia/", "Atlantic/", "Australia/", "Europe/", "Indian/", "Pacific/")
+_LENGTH = re.compile(r"(\d*\.?\d+)([smhd]|(?:sec|second|min|minute|hr|hour|day)s?)")
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 class Input(BaseModel):
@@ -64,9 +75,7 @@ SchemaT = TypeVar("SchemaT", bound=BaseModel)
 def problems(errors: list[Any]) -> dict[str, str]:
     """Pydantic's errors as a sentence for each field."""
     return {
-        ".".join(map(str, error["loc"])): "There is no such field."
-        if error["type"] == "extra_forbidden"
-        else error["msg"].removeprefix("Value error, ")
+        ".".join(map(str, error["loc"])): _PLAINER.get(error["type"]) or error["msg"].removeprefix("Value error, ")
         for error in errors
     }
 
@@ -115,7 +124,28 @@ def plain_number(value: object) -> object:
 
 
 def _amount(value: object) -> object:
-    return plain_number(re.sub(r"(?i)us\$|[$＄]|usd", "", value) if isinstance(value, str) else value)
+    return plain_number(re.sub(r"(?i)us\$|[$＄]|usd|dollars?", "", value) if isinstance(value, str) else value)
+
+
+def _length_in(unit: str) -> BeforeValidator:
+    """A length of time, which may name a unit of its own: 90 min, 2h."""
+
+    def read(value: object) -> object:
+        text = plain_number(value)
+        named = _LENGTH.fullmatch(str(text).lower())
+        return float(Decimal(named[1]) * _SECONDS_IN[named[2][0]] / _SECONDS_IN[unit]) if named else text
+
+    return BeforeValidator(read)
+
+
+def _date(value: object) -> object:
+    """Only where the order is certain: the year first, or 31.1.2027."""
+    text = value.strip() if isinstance(value, str) else ""
+    if match := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text):
+        return "{}-{:0>2}-{:0>2}".format(*match.groups())
+    if match := re.fullmatch(r"(\d\d?)\. ?(\d\d?)\. ?(\d{4})", text):
+        return "{2}-{1:0>2}-{0:0>2}".format(*match.groups())
+    return text or value
 
 
 def read_time(value: object) -> object:
@@ -136,7 +166,12 @@ def _choice(value: object) -> object:
 
 @cache
 def _zones() -> dict[str, str]:
-    return {name.lower(): name for name in zoneinfo.available_timezones()}
+    """By name, and by city where only one zone has it."""
+    names = zoneinfo.available_timezones()
+    places = [name for name in names if name.startswith(_REGIONS)]
+    counts = Counter(name.rpartition("/")[2] for name in places)
+    cities = {city.lower(): name for name in places if counts[city := name.rpartition("/")[2]] == 1}
+    return cities | {name.lower(): name for name in names}
 
 
 def _zone(value: str) -> str:
@@ -179,6 +214,8 @@ def _key(value: str) -> str:
 
 
 Typed = BeforeValidator(plain_number)
+InSeconds, InHours, InDays = map(_length_in, "shd")
+Date = Annotated[date, BeforeValidator(_date)]
 Choice = BeforeValidator(_choice)
 Storable = AfterValidator(storable)
 Usd = Annotated[

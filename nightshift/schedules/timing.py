@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field
 
 from nightshift.ticks.hours import DAYS, AnyDay, TimeOfDay
 from tenants.errors import Invalid
-from tenants.values import Choice, Input
+from tenants.values import Choice, Date, Input
 
 Repeat = Literal["once", "hourly", "daily", "weekdays", "weekly", "monthly", "cron"]
 # The fields that each kind of timing takes. It needs all of them but `date`.
@@ -55,7 +55,7 @@ class Timing(Input):
     repeat: Annotated[Repeat, Choice] | None = Field(None, description="Default: `cron` if that is given, else `once`.")
     at: TimeOfDay | None = Field(None, description="In the tenant's time zone, such as 07:00 or 7am.")
     day: AnyDay | None = None
-    date: dt.date | None = Field(None, description="For `once`. Default: when that time next comes.")
+    date: Date | None = Field(None, description="For `once`. Default: when that time next comes.")
     cron: Annotated[str, Field(max_length=200), AfterValidator(_cron)] | None = None
 
     def settled(self, zone: str) -> "Timing":

@@ -1,3 +1,4 @@
+from datetime import date
 from decimal import Decimal
 
 import pytest
@@ -5,6 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from missions.config import AutonomyConfig
+from nightshift.config import TenantConfig
+from nightshift.schedules.timing import Timing
+from tenants.budget import TenantChange
 from tenants.errors import Invalid
 from tenants.money import dollars, from_usd, usd_text
 from tenants.values import parse
@@ -67,3 +71,35 @@ def test_a_bad_body_is_a_422_with_a_sentence(api, body):
 def test_text_that_a_database_would_refuse_is_kept_readable(api):
     assert api.post("/missions", text="a\0b", start=False)["text"] == "a\ufffdb"
     assert api.refusal("GET", "/missions/a%00b")[0] == 404
+
+
+@pytest.mark.parametrize(
+    ("schema", "field", "typed", "clean"),
+    [
+        (AutonomyConfig, "max_hours", ["1.5h", "90 min", "90m", "1,5 Hours", "5400s"], 1.5),
+        (AutonomyConfig, "approval_hours", ["2 days", "48"], 48),
+        (AutonomyConfig, "budget_usd", ["5 dollars"], 5),
+        (TenantConfig, "autonomy_interval_sec", ["5m", "300 s", "5 minutes"], 300),
+        (TenantChange, "budget_period", [" Daily", "day"], "day"),
+        (TenantChange, "timezone", ["new york", "america/new_york"], "America/New_York"),
+        (Timing, "date", ["2027-3-4", "2027/03/04", " 4.3.2027"], date(2027, 3, 4)),
+    ],
+)
+def test_lengths_of_time_dates_and_places_as_people_type_them(schema, field, typed, clean):
+    assert [getattr(parse(schema, {field: each}), field) for each in typed] == [clean] * len(typed)
+
+
+@pytest.mark.parametrize(
+    ("schema", "field", "typed", "cause"),
+    [
+        (AutonomyConfig, "max_hours", "5 ms", "valid number"),
+        (AutonomyConfig, "max_hours", "2 months", "valid number"),
+        (AutonomyConfig, "max_steps", "two", "whole number"),
+        (AutonomyConfig, "budget_usd", "€5", "in US dollars"),
+        (TenantChange, "timezone", "GMT+1", "not a time zone"),  # Etc/GMT+1 is west of Greenwich
+        (Timing, "date", "3/4/2027", "year first"),
+    ],
+)
+def test_what_could_be_misread_is_refused_with_an_example(schema, field, typed, cause):
+    with pytest.raises(Invalid, match=cause):
+        parse(schema, {field: typed})
