@@ -113,6 +113,8 @@ def pause(pilot: Autopilot, why: str, *, costly: bool, at_least_sec: float = 0) 
 
 
 def clear_pause(pilot: Autopilot) -> None:
+    if pilot.paused_since:
+        outbox.take_back("ticks")
     pilot.failures, pilot.paused_since, pilot.paused_because = 0, None, ""
 
 

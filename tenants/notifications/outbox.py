@@ -48,5 +48,11 @@ def alert(topic: str, message: Message, about: str = "") -> None:
     queue(Channel.objects.filter(alerts=True), topic, message, about)
 
 
+def take_back(topic: str) -> None:
+    """What has not been sent yet is no longer true."""
+    unsent = Notice.objects.filter(topic=topic, due_at__isnull=False)
+    unsent.update(status=Notice.Status.DROPPED, due_at=None, ended_at=timezone.now())
+
+
 def cut(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1].rstrip()}…"

@@ -4,22 +4,24 @@ import threading
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import partial
+from zoneinfo import ZoneInfo
 
 from django.db.models import F, Q
-from django.utils import timezone
+from django.utils import dateformat, timezone
 
 from tenants.background import Crew, Job
 from tenants.db import write
 from tenants.notifications import quiet, wire
 from tenants.notifications.models import Channel, Notice
 from tenants.notifications.outbox import Message, composers
-from tenants.scoping import across_tenants
+from tenants.scoping import across_tenants, current_tenant
 from tenants.signals import announce
 
 Status = Notice.Status
 LOOK_EVERY_SEC = 2
 CLAIM_FOR = timedelta(seconds=5 * wire.TIMEOUT_SEC)
 RETRY_AFTER = [timedelta(minutes=minutes) for minutes in (0.5, 2, 10, 30, 60, 120, 240, 480)]
+LATE_AFTER = timedelta(hours=1)
 KEEP = timedelta(days=30)
 
 _crew = Crew("notification", most=16)
@@ -77,7 +79,13 @@ def _next_notices(channel: Channel, now: datetime) -> list[Notice]:
 
 def _compose(notices: Sequence[Notice]) -> Message | None:
     first = notices[0]
-    return composers[first.topic](notices) if first.topic in composers else Message(first.title, first.body, first.path)
+    if first.topic in composers:
+        return composers[first.topic](notices)
+    if timezone.now() - first.created_at < LATE_AFTER:
+        return Message(first.title, first.body, first.path)
+    # Quiet hours or a dead channel held it, and a budget may have renewed since.
+    written = dateformat.format(first.created_at.astimezone(ZoneInfo(current_tenant().timezone)), r"H:i \o\n j M")
+    return Message(first.title, f"As of {written}:\n{first.body}", first.path)
 
 
 def record_attempt(channel: Channel, notices: Sequence[Notice], message: Message | None, error: str) -> None:

@@ -130,6 +130,7 @@ def test_quiet_hours_hold_messages_until_morning_in_the_tenants_zone(offline_api
     assert phone.received == []
     flush(minutes=2)
     assert titles(phone) == ["Hello"]
+    assert phone.received[0].payload["message"].startswith("As of 23:00 on 13 Mar:")
     flush(hours=16)
     say_something(offline_api, "Late")
     flush()

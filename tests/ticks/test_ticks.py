@@ -162,7 +162,7 @@ def test_an_outage_pauses_ticks_with_back_off_and_one_alert_and_they_resume(api,
     assert (posts(api), api.get("/autonomy/tick")["paused_because"]) == (["Hello"], None)
     assert kinds(api, "tick.") == ["tick.paused", "tick.resumed", "tick.proposed", "tick.ended"]
     with api.scope():
-        assert Notice.objects.filter(topic="ticks").count() == 1
+        assert Notice.objects.get(topic="ticks").status == "dropped"  # nothing had sent it, and it is no longer true
 
 
 def test_with_no_budget_ticks_pause_unasked_and_a_new_budget_ends_the_wait(api, model, clock):
