@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
-from django.utils import timezone
+from django.utils import dateformat, timezone
 
 from missions import dispatch, notices
 from missions.approvals import cards
@@ -16,6 +17,7 @@ from missions.tools.registry import Preview
 from tenants.db import after_commit, write
 from tenants.money import usd_text
 from tenants.paging import get_or_404
+from tenants.scoping import current_tenant
 
 Status = Mission.Status
 Reason = Mission.Reason
@@ -60,6 +62,9 @@ def pause(
     change.record("mission.paused", detail, reason=reason)
     if reason != Reason.PERSON:
         preview = Preview("text", "\n".join(evidence)) if evidence else None
+        if until:
+            day = dateformat.format(until.astimezone(ZoneInfo(current_tenant().timezone)), "j F")
+            detail += f" It tries again by itself when that renews, on {day}."
         cards.open_card(change, Approval.Kind(reason.value), _CARD_TITLES[reason], detail, preview)
 
 

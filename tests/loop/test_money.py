@@ -122,6 +122,7 @@ def test_a_new_period_resumes_a_paused_mission_by_itself(api, model):
         mission = api.run(enabled=False)
     with time_machine.travel(datetime(2030, 3, 1, 22, 59, tzinfo=UTC)):
         assert outcome(api.go_on(mission)) == ("paused", "budget")
+        assert api.card()["why_it_asks"].endswith("It tries again by itself when that renews, on 2 March.")
     with time_machine.travel(datetime(2030, 3, 1, 23, 1, tzinfo=UTC)):
         assert outcome(api.go_on(mission)) == ("finished", "completed")
         assert spent(api) < Decimal("0.01")
