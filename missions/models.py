@@ -121,6 +121,11 @@ class Mission(TrackedRow):
         return from_usd(self.config.budget_usd)
 
     @property
+    def has_caveat(self) -> bool:
+        """It is completed, but its `detail` names a failed goal, a missing file or a goal's caveat."""
+        return self.reason == self.Reason.COMPLETED and self.detail.startswith("Completed,")
+
+    @property
     def is_active(self) -> bool:
         return self.status in (self.Status.QUEUED, self.Status.RUNNING)
 

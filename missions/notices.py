@@ -93,7 +93,7 @@ def send_result_now(mission: Mission) -> None:
 def _result(mission: Mission) -> Message:
     """How it ended and what failed come first, so that cutting a long result hides no bad news."""
     goals = list(Goal.objects.filter(mission=mission).defer("brief"))
-    ending = _ENDINGS.get(Mission.Reason(mission.reason), "Stopped")
+    ending = _ENDINGS.get(Mission.Reason(mission.reason), "Stopped") + ", with a caveat" * mission.has_caveat
     lines = [f"{mission.detail.rstrip('.')}. It cost {dollars(mission.spent)}."]
     if mission.offline:
         lines.append("The offline brain made this, with no model.")

@@ -93,8 +93,13 @@ EVENTS = {
 @register.filter
 def look(thing: Mission | Goal | Approval | Event) -> Look:
     plain = _plain_look(thing)
-    caveats = thing.data.get("caveats") if isinstance(thing, Event) else isinstance(thing, Goal) and thing.caveats
-    return Look(f"{plain.words}, with a caveat", "waiting", "alert") if caveats else plain
+    return Look(f"{plain.words}, with a caveat", "waiting", "alert") if _has_caveat(thing) else plain
+
+
+def _has_caveat(thing: Mission | Goal | Approval | Event) -> bool:
+    if isinstance(thing, Event):
+        return "caveats" in thing.data
+    return thing.has_caveat if isinstance(thing, Mission) else isinstance(thing, Goal) and bool(thing.caveats)
 
 
 def _plain_look(thing: Mission | Goal | Approval | Event) -> Look:
@@ -126,7 +131,7 @@ def status_icon(look: Look) -> SafeString:
 @register.filter
 def detail(mission: Mission) -> str:
     """Its reason in plain words, without what its badge has just said."""
-    rest = mission.detail.removeprefix(f"{look(mission).words},")
+    rest = mission.detail.removeprefix(f"{look(mission).words}.")
     return "" if rest == look(mission).words else rest
 
 
