@@ -8,6 +8,7 @@ from rich.syntax import Syntax
 from rich.text import Text
 
 from journal.models import Event
+from missions.approvals import cards
 from missions.approvals.decisions import Decision, Verb, verbs_for
 from missions.models import Approval, Mission
 from tenants.money import dollars
@@ -49,6 +50,8 @@ def show_report(console: Console, mission: Mission) -> None:
             console.print(_plain(f"   {caveat}", "yellow"))
         if goal.result:
             console.print(_plain(f"   {goal.result}"))
+    for card in cards.pending().filter(mission=mission, action__isnull=False).order_by("pk"):
+        console.print(_plain(f"   Needs you: {card.title}", "yellow"))
     outcome = (mission.detail or "Waiting for you in the inbox").rstrip(".")
     totals = (
         f"{mission.steps} of {mission.config.max_steps} steps, {dollars(mission.spent)} of {dollars(mission.budget)}"

@@ -52,6 +52,8 @@ def test_auto_takes_every_setting_and_exits_with_the_outcome(site, tmp_path):
 
         model.on["plan"] = Error(401)
         assert site.run("auto", "Go").returncode == 3
+    waiting = site.run("auto", "Go", "--offline", "--level", "suggest")
+    assert (waiting.returncode, "Needs you: Write offline-outline.md" in waiting.stdout) == (3, True)
     bad = site.run("auto", "Go", "--max-steps", "many")
     assert (bad.returncode, "max_steps" in bad.stderr, "Traceback" in bad.stderr) == (2, True, False)
 
