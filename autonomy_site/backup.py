@@ -24,6 +24,7 @@ from missions.models import Mission, Workspace
 from missions.workspace import service as workspaces
 from tenants.errors import Invalid
 from tenants.scoping import across_tenants
+from tenants.values import expanded
 
 MANIFEST, DATABASE, KEY = "autonomy-backup.json", "autonomy.sqlite3", "encryption_key"
 MAX_MANIFEST_BYTES = 4096
@@ -63,7 +64,7 @@ def back_up(file: Path, say: Say, *, with_key: bool) -> int:
     """Returns the number of workspaces. The file appears whole or not at all."""
     if not database_file().exists():
         raise Invalid(f"{settings.DATA_DIR} has no database. Name the data folder with --data-dir.")
-    file = file.expanduser().resolve()
+    file = expanded(file).resolve()
     _check_target(file)
     migrate()
     try:

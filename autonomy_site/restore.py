@@ -27,17 +27,20 @@ from missions.change import Change
 from missions.loop.recovery import ask_what_happened
 from missions.models import Action, Approval, Mission
 from missions.tools.registry import Effect
+from nightshift.health.models import Heartbeat, Uptime
 from nightshift.models import Autopilot
 from tenants.db import write
 from tenants.errors import Invalid
 from tenants.models import Tenant
 from tenants.scoping import in_tenant
 from tenants.signals import announce
+from tenants.values import expanded
 
 _ID = "[0-9a-f]{23}"
 _IN_A_TREE = re.compile(rf"(?:workspaces/{_ID}|snapshots/{_ID}\.git)(?P<below>(?:/(?!\.\.?(?:/|\Z))[^/]+)*)")
 _OUTWARD = (Effect.EXTERNAL, Effect.PAYMENT)
 _MAY_BE_SENT = "This was restored from a backup, and may have been sent since that was made."
+_RESTORED = "Restored a backup, and paused missions, schedules and ticks. What came after that backup is not on record"
 _WHY_PAUSED = (
     "Restored from a backup. It may have gone further since that was made: "
     "check what it has already sent before you resume it."
@@ -57,7 +60,7 @@ def restore(file: Path) -> Restored:
     try:
         with sole_use(), tempfile.TemporaryDirectory(dir=settings.DATA_DIR, prefix="restoring-") as scratch:
             staged = Path(scratch)
-            manifest = _unpack(file.expanduser(), staged)
+            manifest = _unpack(expanded(file), staged)
             with _connected_to(staged / DATABASE):
                 _check_version()
                 apply_migrations()
@@ -138,6 +141,9 @@ def _check_version() -> None:
 def pause_everything() -> int:
     """The world went on after the backup, so nothing may act until a person has looked. Returns how many missions."""
     paused = 0
+    with write():  # or the time since the backup would be told as a crash, in which nothing ran
+        Heartbeat.objects.all().delete()
+        Uptime.objects.all().delete()
     for tenant in Tenant.objects.all():
         with in_tenant(tenant), write():
             idle = Q(status__in=(Mission.Status.BACKLOG, Mission.Status.FINISHED))
@@ -145,7 +151,7 @@ def pause_everything() -> int:
                 with state.changing(mission_id) as change:
                     paused += _pause(change)
             Autopilot.objects.update(enabled=False)
-            announce("backup.restored", "Restored a backup, and paused its missions, schedules and autonomy", "restore")
+            announce("backup.restored", _RESTORED, "restore")
     return paused
 
 

@@ -17,7 +17,7 @@ class MissionsConfig(AppConfig):
         changed.connect(resume_after_change)
         outbox.gather(notices.CARDS, notices.compose_cards)
         sweep.every(sending.LOOK_EVERY_SEC, sending.send_due)
-        sweep.every(1, expire_overdue)
+        sweep.every(5, expire_overdue)
         sweep.every(3600, sending.forget_old)
         for family in ("files", "commands", "web", "search", "webhooks", "agents", "mcp", "control"):
             import_module(f"missions.tools.{family}")

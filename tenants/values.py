@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from datetime import date, time
 from decimal import Decimal
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -146,6 +147,14 @@ def _date(value: object) -> object:
     if match := re.fullmatch(r"(\d\d?)\. ?(\d\d?)\. ?(\d{4})", text):
         return "{2}-{1:0>2}-{0:0>2}".format(*match.groups())
     return text or value
+
+
+def expanded(path: Path) -> Path:
+    """A path that no shell has seen may still start with ~."""
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise Invalid(f"{path} names the home folder of a user who does not exist.") from None
 
 
 def read_time(value: object) -> object:

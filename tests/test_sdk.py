@@ -73,6 +73,8 @@ def test_errors_in_callables_become_failures_that_name_them(offline_api):
     assert "must return a list" in run_autonomous("Go", str, Broken(), tenant="acme").detail
     with pytest.raises(Refused, match="max_stesp"):
         run_autonomous("Go", max_stesp=1)
+    with pytest.raises(Refused, match="user who does not exist"):
+        run_autonomous("Go", folder="~no-such-user/notes", tenant="acme")
 
 
 def test_a_callable_hook_sends_its_output_to_a_repair_goal(offline_api):

@@ -19,7 +19,7 @@ from tenants.db import return_connection, write
 from tenants.errors import Conflict, Invalid
 from tenants.signals import announce
 from tenants.statements import first, prepared
-from tenants.values import Input, Slug, Storable
+from tenants.values import Input, Slug, Storable, expanded
 
 if TYPE_CHECKING:
     from missions.workspace.history import History
@@ -107,7 +107,7 @@ def register(actor: Actor, given: HostWorkspace) -> Workspace:
 
 
 def _host_path(folder: Path, field: str) -> Path:
-    path = folder.expanduser().resolve()
+    path = expanded(folder).resolve()
     if not path.is_dir():
         raise Invalid(f"{path} is not a folder.", field=field)
     if any(path.is_relative_to(own) or own.is_relative_to(path) for own in _own_folders()):
