@@ -25,6 +25,7 @@ from nightshift.schedules.models import Schedule
 from nightshift.ticks.state import TickStatus, tick_status
 from tenants.guardrails import Policy, mask_data
 from tenants.models import Charge, Connector, Tenant
+from tenants.notifications.models import Channel
 from tenants.scoping import current_tenant, in_tenant
 
 
@@ -67,12 +68,19 @@ def tenant_status(installation: Sequence[Finding] = ()) -> TenantStatus:
     found += [
         _connector_finding(each, probes.get(each.id)) for each in Connector.objects.defer("tools").order_by("name")
     ]
+    found += map(_channel_finding, Channel.objects.exclude(error="").order_by("name"))
     return TenantStatus(
         **dict(tick_status()),
         brain_provider=brain_status,
         next_scheduled_run_at=Schedule.objects.aggregate(at=Min("next_at"))["at"],
         components={finding.name: finding for finding in (*installation, *found)},
     )
+
+
+def _channel_finding(channel: Channel) -> Finding:
+    """Its error is for operators, and viewers read this."""
+    detail, fix = "Its last message failed, so you may hear of nothing.", "Send it a test at /settings/notifications/"
+    return Finding(name=f"channel {channel.name}", state="warning", detail=detail, fix=fix)
 
 
 def _reachability(brain: Brain, probe: Probe | None) -> BrainStatus:

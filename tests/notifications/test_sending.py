@@ -104,6 +104,7 @@ def test_a_failing_channel_is_retried_shown_and_at_last_given_up(offline_api, ph
     flush(seconds=1)
     assert (len(phone.received), "500" in offline_api.all("/channels")[0]["error"]) == (1, True)
     assert b"The last message failed" in signed_in().get("/settings/notifications/").content
+    assert offline_api.get("/autonomy/status")["components"]["channel phone"]["state"] == "warning"
     for _ in range(len(sending.RETRY_AFTER) + 1):
         flush(hours=9)
     (notice,) = offline_api.all("/notifications")
