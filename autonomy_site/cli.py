@@ -1,6 +1,7 @@
 """The `autonomy` command. It starts Django only once it knows that there is something to run."""
 
 import argparse
+import gc
 import os
 import sys
 
@@ -39,6 +40,7 @@ def main() -> None:
         os.environ["AUTONOMY_DATA_DIR"] = known.data_dir
     os.environ["DJANGO_SETTINGS_MODULE"] = "autonomy_site.settings"
 
+    gc.disable()  # imports make no garbage, and searching them for it took a third of a short command
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line, get_commands
@@ -48,6 +50,8 @@ def main() -> None:
     except (ImproperlyConfigured, OSError) as error:
         print(f"autonomy: {error}", file=sys.stderr)
         sys.exit(2)
+    gc.freeze()
+    gc.enable()
     if not arguments or arguments[0] not in get_commands():
         print(f"autonomy: there is no such command.\n{_usage()}", file=sys.stderr)
         sys.exit(2)
