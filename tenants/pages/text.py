@@ -1,18 +1,14 @@
 """Template filters for money, time and text that someone else wrote."""
 
 from datetime import datetime
-from functools import cache
-from typing import TYPE_CHECKING, Any
 
 from django import template
 from django.utils import dateformat, timezone
-from django.utils.html import escape, format_html
+from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from tenants import money
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
+from tenants.pages import markup
 
 register = template.Library()
 register.filter("dollars", money.dollars)
@@ -31,7 +27,8 @@ def when(moment: datetime | None) -> str:
 @register.filter
 def ago(moment: datetime) -> str:
     seconds = (timezone.now() - moment).total_seconds()
-    return _time(moment, "just now" if seconds < 60 else f"{duration(seconds)} ago")
+    roughly = seconds if seconds < 3600 else seconds // 3600 * 3600
+    return _time(moment, "just now" if seconds < 60 else f"{duration(roughly)} ago")
 
 
 @register.filter
@@ -51,27 +48,10 @@ def _time(moment: datetime, words: str) -> SafeString:
 
 @register.filter
 def markdown(text: str) -> SafeString:
-    """Markdown from anyone. HTML in it stays text, and an image is only named, so that nothing is loaded."""
-    import nh3
-
-    html = nh3.clean(
-        _parser().render(text),
-        tags=nh3.ALLOWED_TAGS - {"img"},
-        attributes={"a": {"href"}, "ol": {"start"}},
-        url_schemes={"http", "https", "mailto"},
-        link_rel="noopener noreferrer nofollow",
-    )
-    html = html.replace("<table>", '<div class="scroll"><table>').replace("</table>", "</table></div>")
-    return mark_safe(f'<div class="prose" dir="auto">{html}</div>')
-
-
-@cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    def image(renderer: Any, tokens: Any, index: int, *_: Any) -> str:
-        return f"<em>[image: {escape(tokens[index].content or tokens[index].attrs['src'])}]</em>"
-
-    parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
-    parser.add_render_rule("image", image)
-    return parser
+    try:
+        html = mark_safe(markup.to_html(text))
+    except markup.TooIntricate:
+        html = format_html(
+            '<p class="help">Too intricate to format, so shown as written.</p><p class="wrap">{}</p>', text
+        )
+    return format_html('<div class="prose" dir="auto">{}</div>', html)

@@ -1,0 +1,67 @@
+"""Markdown from anyone, as HTML that loads nothing and runs nothing, at a cost in step with its length."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from django.utils.html import escape
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+# A step is a try of the parser's rules, or a token of a block. Prose takes about one for every ten characters.
+STEPS_A_CHARACTER, SPARE_STEPS, MAX_STEPS = 3, 500, 100_000
+LINK_CHARACTERS_A_STEP = 10
+
+
+class TooIntricate(Exception):
+    """A few lines can stand for millions of table cells, or for one long address many times over."""
+
+
+def to_html(text: str) -> str:
+    """HTML in it stays text, and an image is only named."""
+    import nh3
+
+    parser, allowed = _parser(), min(len(text) * STEPS_A_CHARACTER + SPARE_STEPS, MAX_STEPS)
+    work = {"steps_left": allowed, "tokens": 0}
+    tokens = parser.parse(text, work)
+    addresses = (str(each.attrs) for token in tokens for each in token.children or () if each.attrs)
+    room = allowed * LINK_CHARACTERS_A_STEP
+    if any((room := room - len(address)) < 0 for address in addresses):
+        raise TooIntricate
+    html = nh3.clean(
+        parser.renderer.render(tokens, parser.options, work),
+        tags=nh3.ALLOWED_TAGS - {"img"},
+        attributes={"a": {"href"}, "ol": {"start"}},
+        url_schemes={"http", "https", "mailto"},
+        link_rel="noopener noreferrer nofollow",
+    )
+    html = html.replace("<table>", '<div class="scroll" tabindex="0"><table>').replace("</table>", "</table></div>")
+    return html.replace("<pre>", '<pre tabindex="0">')
+
+
+def _count_step(state: Any, *_: Any) -> bool:
+    """A rule that matches nothing. It comes first, so the parser calls it wherever it looks."""
+    state.env["steps_left"] -= 1
+    if state.env["steps_left"] < state.env["tokens"]:
+        raise TooIntricate
+    return False
+
+
+def _count_line(state: Any, *_: Any) -> bool:
+    state.env["tokens"] = len(state.tokens)
+    return _count_step(state)
+
+
+def _name_image(renderer: Any, tokens: Any, index: int, *_: Any) -> str:
+    return f"<em>[image: {escape(tokens[index].content or tokens[index].attrs['src'])}]</em>"
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+    parser.add_render_rule("image", _name_image)
+    parser.inline.ruler.before("text", "count", _count_step)
+    parser.block.ruler.before("table", "count", _count_line, {"alt": ["paragraph", "reference", "blockquote", "list"]})
+    return parser
