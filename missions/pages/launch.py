@@ -94,12 +94,24 @@ def launch_page(request: Request) -> HttpResponse:
 def submit(form: Form, schema: type[SchemaT], service: Callable[[SchemaT], object], **given: Any) -> bool:
     """`Form.submit`, for a form that holds a mission's settings."""
     if not form.posted or "more" in form.typed:
+        _change_rows(form)
         return False
     given |= schema_fields.switched_off(form.typed) | {"verification_hooks": [*checks.typed_hooks(form).values()]}
     taken = form.submit(schema, service, rules=[*grants.typed_rules(form).values()], **given)
     checks.point_at_rows(form)
     grants.point_at_rows(form)
     return taken
+
+
+def _change_rows(form: Form) -> None:
+    """Without JavaScript, a button that adds or removes a row sends the whole form."""
+    match form.typed.get("more", "").split():
+        case ["add", "rule"]:
+            form.values |= grants.new_row()
+        case ["add", kind] if kind in checks.KINDS:
+            form.values |= checks.new_row(kind)
+        case ["remove", row]:
+            form.values.pop(f"{row}-kind", None)
 
 
 def form_context(form: Form) -> dict[str, Any]:

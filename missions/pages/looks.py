@@ -1,5 +1,6 @@
 """How each status looks: its words, tone and icon. These are template tags too."""
 
+import re
 from typing import NamedTuple
 
 from django import template
@@ -118,6 +119,22 @@ def _plain_look(thing: Mission | Goal | Approval | Event) -> Look:
     return STATUSES[thing.status]
 
 
+@register.filter
+def look_within(goal: Goal, mission: Mission) -> Look:
+    """A goal keeps its status while its mission stands still, but it is not at work then."""
+    if mission.status == Mission.Status.FINISHED and goal.status in Goal.OPEN:
+        return Look("Not started" if goal.status == Goal.Status.QUEUED else "Not finished", "neutral", "stopped")
+    if mission.status == Mission.Status.PAUSED and goal.status == Goal.Status.RUNNING:
+        return STATUSES["paused"]
+    return look(goal)
+
+
+@register.filter
+def outcome_look(closed: Approval) -> Look:
+    """What came of a card. Its risk no longer matters."""
+    return EVENTS.get(f"action.{closed.action.status}" if closed.action else "", EVENTS["card"])
+
+
 @register.simple_tag
 def status(look: Look) -> SafeString:
     return badge(*look)
@@ -131,8 +148,9 @@ def status_icon(look: Look) -> SafeString:
 @register.filter
 def detail(mission: Mission) -> str:
     """Its reason in plain words, without what its badge has just said."""
-    rest = mission.detail.removeprefix(f"{look(mission).words}.")
-    return "" if rest == look(mission).words else rest
+    if mission.reason == Mission.Reason.COMPLETED:
+        return re.sub(r"^Completed(, (with a caveat\. |but )?)?", "", mission.detail)
+    return "" if mission.detail == look(mission).words else mission.detail
 
 
 @register.filter

@@ -95,6 +95,7 @@ def _progress(mission: Mission, before: int) -> dict[str, object]:
     named = [path for goal in goals for path in goal.files]
     named += [path for event in reversed(events) for path in event.data.get("changed_paths", ())]
     return {
+        "shortfall": timeline.shortfall(events) if finished else None,
         "goals": [(goal, timeline.steps_of(goal.id, events)) for goal in reversed(goals[:GOALS_SHOWN])],
         "earlier_goals": goals[GOALS_SHOWN - 1].number if len(goals) > GOALS_SHOWN else None,
         "tally": [f"{count} {STATUSES[status].words.lower()}" for status, count in counts if status not in Goal.OPEN],

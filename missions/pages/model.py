@@ -60,6 +60,8 @@ def model(request: Request) -> HttpResponse:
         return HttpResponseClientRedirect(request.path) if request.htmx else redirect(request.path)
     if action == "prices":  # half a form is no mistake yet
         form.errors, form.status = {}, 200
+    is_hosted = PRESETS[chosen].settings.get("base_url", "").startswith("https:")
+    shown["may_be_private"] = not is_hosted or form.errors or "allow_private" in form.typed
     return form.render(
         "settings/model.html",
         shown

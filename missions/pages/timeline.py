@@ -41,6 +41,18 @@ def steps_of(goal_id: str, events: Sequence[Event]) -> list[Event]:
     ]
 
 
+def shortfall(events: Sequence[Event]) -> Event | None:
+    """A failed check or a missing file that no later work has made up for."""
+    worked_since = False
+    for event in reversed(events):
+        if event.kind == "check.failed" or (event.kind == "file.missing" and not worked_since):
+            return event
+        if event.kind == "check.passed":
+            break
+        worked_since |= event.kind == "goal.started"
+    return None
+
+
 def still_there(mission: Mission, paths: Iterable[str]) -> list[str]:
     found = []
     for path in paths:

@@ -4,7 +4,12 @@
   const valuesOf = (preset) => Object.entries(JSON.parse(preset.dataset.preset));
 
   document.addEventListener("click", (event) => {
-    event.target.closest("[data-remove]")?.closest("fieldset").remove();
+    const row = event.target.closest("[data-remove]")?.closest("fieldset");
+    if (row) {
+      event.preventDefault();
+      row.closest("details").querySelector("summary").focus();
+      row.remove();
+    }
     const preset = event.target.closest("[data-preset]");
     if (!preset) return;
     event.preventDefault();

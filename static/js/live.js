@@ -2,10 +2,31 @@
 // so a missed or repeated message can leave no gap and no double.
 (() => {
   const LOST_AFTER_MS = 1500;
+  const RETRY_AFTER_MS = 3000;
   const byId = (id) => document.getElementById(id);
   const regions = () => document.querySelectorAll("[data-live]");
   const refresh = (region) => htmx.trigger(region, "live", {}, false);
+  const lost = new Set(); // the socket, and each region whose last refresh got no answer
   let lostTimer = null;
+
+  // A network that goes quiet closes no socket, so a refresh that gets no answer counts as well.
+  function setLost(what, isLost) {
+    if (isLost) lost.add(what);
+    else lost.delete(what);
+    const banner = byId("connection-lost");
+    if ([...lost].some((each) => each === "socket" || each.isConnected)) lostTimer ??= setTimeout(() => (banner.hidden = false), LOST_AFTER_MS);
+    else {
+      clearTimeout(lostTimer);
+      lostTimer = null;
+      banner.hidden = true;
+    }
+  }
+
+  // Its news will not be told again. Without a socket there is no need: reconnecting refreshes every region.
+  function retry(region) {
+    clearTimeout(region.retryTimer);
+    region.retryTimer = setTimeout(() => lost.has("socket") || refresh(region), RETRY_AFTER_MS);
+  }
 
   function concerns(region, [mission, kinds]) {
     if (region.dataset.mission && region.dataset.mission !== mission) return false;
@@ -22,15 +43,8 @@
     document.dispatchEvent(new CustomEvent("live:news", { detail: news }));
   });
 
-  document.addEventListener("htmx:ws:after:connection", () => {
-    clearTimeout(lostTimer);
-    lostTimer = null;
-    byId("connection-lost").hidden = true;
-  });
-
-  document.addEventListener("htmx:ws:close", () => {
-    if (!document.hidden) lostTimer ??= setTimeout(() => (byId("connection-lost").hidden = false), LOST_AFTER_MS);
-  });
+  document.addEventListener("htmx:ws:after:connection", () => setLost("socket", false));
+  document.addEventListener("htmx:ws:close", () => document.hidden || setLost("socket", true));
 
   // A page that the back button brings out of the browser's cache has lost its socket for good.
   addEventListener("pageshow", (event) => event.persisted && location.reload());
@@ -50,12 +64,23 @@
     // A failed refresh leaves the region as it is. An error page is shown whole, and never inside a region.
     htmx_after_request(element, { ctx }) {
       const { status } = ctx.response;
+      setLost(element, false);
       if (status < 400 || [409, 413, 422].includes(status)) return true;
       if (!isLive(ctx)) showFailure(true);
+      else if (status >= 500) retry(element);
       return false;
     },
-    htmx_error: (element, { ctx }) => void (ctx && !isLive(ctx) && showFailure(true)),
-    htmx_before_request: (element, { ctx }) => void (isLive(ctx) || showFailure(false)),
+    htmx_error(element, { ctx }) {
+      if (!ctx) return;
+      if (!isLive(ctx)) return showFailure(true);
+      if (!element.matches("[data-live]")) return;
+      setLost(element, true);
+      retry(element);
+    },
+    htmx_before_request(element, { ctx }) {
+      if (!isLive(ctx)) showFailure(false);
+      return ctx.sourceEvent?.type !== "every" || !element.querySelector("[data-at-rest]");
+    },
 
     // htmx would move the focus back to such a field after every update.
     htmx_before_swap() {

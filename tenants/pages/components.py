@@ -38,9 +38,8 @@ def badge(words: str, tone: str = "neutral", symbol: str = "") -> SafeString:
 @register.simple_block_tag
 def notice(content: str, tone: str = "neutral", symbol: str = "") -> SafeString:
     tone = MESSAGE_TONES.get(tone, tone)
-    return format_html(
-        '<div class="notice tone-{}">{}<div>{}</div></div>', tone, icon(symbol or TONE_ICONS[tone]), content
-    )
+    symbol = symbol or ("alert" if tone == "waiting" else TONE_ICONS[tone])
+    return format_html('<div class="notice tone-{}">{}<div>{}</div></div>', tone, icon(symbol), content)
 
 
 @register.simple_tag(takes_context=True)
@@ -142,11 +141,12 @@ def empty_state(symbol: str, title: str, text: str, href: str = "", action: str 
 
 
 @register.inclusion_tag("components/meter.html")
-def meter(label: str, used: int, limit: int, money: bool = False) -> dict[str, Any]:
+def meter(label: str, used: int, limit: int, money: bool = False, large: bool = False) -> dict[str, Any]:
     share = min(used / limit, 1) if limit else float(used > 0)
     show = dollars if money else str
     return {
         "label": label,
+        "large": large,
         "used": show(used),
         "limit": show(limit),
         "percent": f"{max(share * 100, 1 if used else 0):.1f}",

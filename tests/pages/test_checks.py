@@ -96,8 +96,21 @@ def test_launching_and_deciding_need_no_javascript(api, model, visit):
     expect(page.get_by_text("Nothing needs you")).to_be_visible()
     page.goto("/launch/")
     page.get_by_label("What should get done?").fill("Plain")
-    page.get_by_role("button", name="Launch").click()
+    page.get_by_text("More checks").click()
+    for kind in ("A rubric", "A file"):
+        page.get_by_role("button", name=kind, exact=True).click()
+    page.get_by_label("A model judges").fill("Unwanted")
+    page.get_by_label("This file must exist").fill("out.md")
+    page.get_by_role("button", name="Remove").first.click()
+    page.get_by_text("Allow or deny ahead of time").click()
+    page.get_by_role("button", name="A rule").click()
+    expect(page.get_by_label("Tool", exact=True)).to_be_in_viewport()
+    page.get_by_label("Tool", exact=True).select_option("write_file")
+    page.get_by_label("Only for").press("Enter")
     expect(page.get_by_role("heading", name="Plain")).to_be_visible()
+    settings = api.all("/missions")[0]["settings"]
+    assert [hook["path"] for hook in settings["verification_hooks"]] == ["out.md"]
+    assert [rule["tool"] for rule in settings["rules"]] == ["write_file"]
     assert api.cards() == []
 
 
@@ -106,6 +119,8 @@ def test_a_refused_launch_keeps_its_text_and_files_and_points_at_the_field(api, 
     page.get_by_label("What should get done?").fill("Count the rows")
     page.get_by_label("Attach files").set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": b"1"})
     page.get_by_text("More checks").click()
+    page.get_by_role("button", name="A command").click()
+    page.get_by_role("button", name="Remove").click()
     page.get_by_role("button", name="A file", exact=True).click()
     page.get_by_label("This file must exist").fill("count.txt")
     page.get_by_text("More settings").click()
