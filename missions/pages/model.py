@@ -61,7 +61,7 @@ def model(request: Request) -> HttpResponse:
     if action == "prices":  # half a form is no mistake yet
         form.errors, form.status = {}, 200
     is_hosted = PRESETS[chosen].settings.get("base_url", "").startswith("https:")
-    shown["may_be_private"] = not is_hosted or form.errors or "allow_private" in form.typed
+    shown["may_be_private"] = not is_hosted or form.posted
     return form.render(
         "settings/model.html",
         shown

@@ -1,5 +1,7 @@
 """Settings: health."""
 
+import re
+
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -27,5 +29,13 @@ def health(request: Request) -> HttpResponse:
         return redirect(request.path)
     status = status_for_tenant()
     findings = sorted(status.components.values(), key=lambda finding: WORST_FIRST.get(finding.state, 2))
-    rows = [(each.name.replace("keep_awake", "keeping awake"), LOOKS[each.state], each) for each in findings]
+    rows = [
+        (each.name.replace("keep_awake", "keeping awake"), LOOKS[each.state], each.detail, _linked(each.fix))
+        for each in findings
+    ]
     return render(request, "settings/health.html", {"health": status, "rows": rows})
+
+
+def _linked(fix: str) -> str:
+    """A fix is written for the terminal too, so it names a page by its path."""
+    return re.sub(r"(?<!\S)/settings/(\w+)/", lambda page: f"[Settings › {page[1].capitalize()}]({page[0]})", fix)

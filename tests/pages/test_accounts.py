@@ -7,6 +7,7 @@ from django.test import Client
 
 from missions.pages import missions
 from tenants.accounts import find_tenant, setup_code
+from tenants.notifications.models import Channel
 
 PASSWORD = "correct horse battery"
 
@@ -85,3 +86,9 @@ def test_a_registered_repository_gets_a_missions_work_as_a_branch(offline_api, s
     assert "Apply as a branch" in client.get(changes).text
     client.post(changes, {"do": "branch", "name": "night"})
     assert "offline-outline.md" in repository.branches["night"].peel().tree
+
+
+def test_a_fix_on_the_health_page_links_to_the_page_that_it_names(offline_api, signed_in):
+    with offline_api.scope():
+        Channel.objects.create(name="pager", kind="slack", error="Refused")
+    assert 'test at <a href="/settings/notifications/"' in signed_in().get("/settings/health/").text

@@ -83,6 +83,7 @@ def test_the_inbox_moves_edits_selects_and_explains_by_keyboard(api, model, visi
         press(page, "j")
         opened(page, card)
         press(page, "x")
+    page.locator(".entry :checked").first.press("Enter")  # decides nothing
     press(page, "a")
     expect(page.get_by_text("Approved 2 of 2.")).to_be_visible()
     run_due()
