@@ -115,7 +115,7 @@ def insert(row: TenantRow) -> dict[str, Any]:
     values = {name: now[name] for name in names}
     done = _execute(database, sql, _for_database(model, values, database))
     if model._meta.auto_field:
-        row.pk = done.rows[0][0]
+        row.pk = done.rows[0][0] if done.rows else done.last_row_id
     row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
     return values
 
@@ -126,12 +126,13 @@ def update(row: TenantRow, values: Mapping[str, Any], **where: Any) -> bool:
     database, model = connections[DEFAULT_DB_ALIAS], type(row)
     where |= {"id": row.pk, "tenant_id": row.tenant_id}
     params = _for_database(model, values, database) + _for_database(model, where, database)
-    return bool(_execute(database, _update_sql(model, tuple(values), tuple(where)), params).count)
+    return bool(_execute(database, _update_sql(model, tuple(values), tuple(where)), params).changed)
 
 
 class _Done(NamedTuple):
     rows: list[Any]
-    count: int  # type: ignore[assignment]
+    changed: int
+    last_row_id: int | None  # on SQLite
 
 
 def _execute(database: BaseDatabaseWrapper, sql: str, params: list[Any]) -> _Done:
@@ -144,11 +145,13 @@ def _execute(database: BaseDatabaseWrapper, sql: str, params: list[Any]) -> _Don
     ):
         with database.cursor() as cursor:
             cursor.execute(sql, params)
-            return _Done(cursor.fetchall() if cursor.description else [], cursor.rowcount)
+            return _Done(
+                cursor.fetchall() if cursor.description else [], cursor.rowcount, getattr(cursor, "lastrowid", None)
+            )
     database.validate_no_broken_transaction()
     with database.wrap_database_errors:
         found = database.connection.execute(_with_question_marks(sql), params)
-        return _Done(found.fetchall(), found.rowcount)
+        return _Done(found.fetchall(), found.rowcount, found.lastrowid)
 
 
 @cache
@@ -157,11 +160,17 @@ def _with_question_marks(sql: str) -> str:
 
 
 def _for_database(model: type[TenantRow], values: Mapping[str, Any], database: BaseDatabaseWrapper) -> list[Any]:
-    fields = _fields(model)
+    columns = _fields(model)
     return [
-        value if type(value) in fields[name].as_is else fields[name].field.get_db_prep_save(value, database)
+        value if type(value) in columns[name].as_is else _converted(columns[name].field, value, database)
         for name, value in values.items()
     ]
+
+
+def _converted(field: "Field[Any, Any]", value: Any, database: BaseDatabaseWrapper) -> Any:
+    if type(value) is datetime:
+        return database.ops.adapt_datetimefield_value(value)
+    return field.get_db_prep_save(value, database)
 
 
 class _Column(NamedTuple):
@@ -186,7 +195,7 @@ def _each(model: type[TenantRow], names: Sequence[str], suffix: str = "", joiner
 def _insert_sql(model: type[TenantRow]) -> tuple[str, list[str]]:
     names = [name for name, column in _fields(model).items() if column.field is not model._meta.auto_field]
     columns, marks = _each(model, names), ", ".join(["%s"] * len(names))
-    returning = ' RETURNING "id"' if model._meta.auto_field else ""
+    returning = ' RETURNING "id"' if model._meta.auto_field and connections[DEFAULT_DB_ALIAS].vendor != "sqlite" else ""
     return f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES ({marks}){returning}', names
 
 

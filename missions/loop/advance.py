@@ -162,8 +162,8 @@ def _count_crash(change: Change, error: str) -> None:
 
 
 def _release(run: Run) -> None:
-    with run.commit():
-        run.mission.leased = False
-        state.reschedule(run)
+    if run.mission.leased:
+        with run.commit():
+            run.let_go()
     if not run.mission.in_line:
         asking.call_next_in_line()

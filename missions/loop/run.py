@@ -83,7 +83,7 @@ class Run(Change):
         """Commit what is staged, together with what the block adds. Only the lease's holder gets through."""
         with ledger.open_book() as self.book:
             found = _lock(self.mission.id)
-            if not found or found[0][0] != self.lease.fence:
+            if not found or found[0][0] != self.lease.fence or not self.mission.leased:
                 raise LeaseLost
             if found[0][1] != self.mission.revision:
                 self.mission.catch_up(Mission.objects.get(pk=self.mission.id))
@@ -137,4 +137,10 @@ class Run(Change):
             ends = not self.outdated or (reason == Mission.Reason.GUARDRAIL and not self.mission.finished_at)
             if ends:
                 state.finish(self, reason, detail)
+                self.let_go()
         raise Halt if ends else Outdated
+
+    def let_go(self) -> None:
+        """During a commit, and the last thing that a run does."""
+        self.mission.leased = False
+        state.reschedule(self)

@@ -1,6 +1,5 @@
 """What a tool is, and which tools there are."""
 
-import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -160,7 +159,7 @@ class Tool(BaseModel):
 
     @classmethod
     def description(cls, context: Context) -> str:
-        return " ".join(inspect.cleandoc(cls.__doc__ or "").split())
+        return " ".join((cls.__doc__ or "").split())
 
     @classmethod
     def parameters(cls) -> dict[str, Any]:
