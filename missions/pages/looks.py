@@ -94,7 +94,11 @@ EVENTS = {
 @register.filter
 def look(thing: Mission | Goal | Approval | Event) -> Look:
     plain = _plain_look(thing)
-    return Look(f"{plain.words}, with a caveat", "waiting", "alert") if _has_caveat(thing) else plain
+    return with_caveat(plain) if _has_caveat(thing) else plain
+
+
+def with_caveat(plain: Look) -> Look:
+    return Look(f"{plain.words}, with a caveat", "waiting", "alert")
 
 
 def _has_caveat(thing: Mission | Goal | Approval | Event) -> bool:

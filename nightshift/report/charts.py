@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from django.utils import timezone
 
-from missions.pages.looks import REASONS, STATUSES
+from missions.pages.looks import REASONS, STATUSES, with_caveat
 from nightshift.report.schemas import MissionLine, Summary
 from tenants.money import from_usd
 
@@ -54,9 +54,10 @@ class Charts:
         start = self._share(mission.first_at)
         # Bad marks are drawn last, so that none is covered.
         marks = sorted(mission.marks, key=lambda mark: list(MARKS).index(mark.kind))
+        look = REASONS.get(mission.reason or "") or STATUSES[mission.status]
         return {
             "mission": mission,
-            "look": REASONS.get(mission.reason or "") or STATUSES[mission.status],
+            "look": with_caveat(look) if mission.has_caveat else look,
             "spent": _amount(mission.spent_usd),
             "x": _percent(start),
             "width": _percent(max(self._share(mission.last_at) - start, 0.005)),

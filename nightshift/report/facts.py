@@ -2,7 +2,7 @@
 changes none. However much happened there are at most MAX_FACTS: what is not listed is counted."""
 
 from collections import Counter, defaultdict
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 from django.db.models import Case, Count, Q, QuerySet, Value, When
 from django.db.models.fields.json import KT
@@ -13,7 +13,7 @@ from missions.approvals import cards
 from missions.models import Action, Approval, Mission
 from missions.tools.registry import Effect
 from nightshift.report.kinds import FAILED_THROUGH_GOALS, MEANINGS, SUCCEEDED, variants
-from nightshift.report.schemas import Fact, Link, Window
+from nightshift.report.schemas import Fact, Link, Window, Words
 from nightshift.ticks.models import Autopilot
 from nightshift.ticks.state import PAGE as TICKS_PAGE
 
@@ -85,7 +85,9 @@ def gather(window: Window, counts: Counter[str]) -> list[Fact]:
     for key, event in events:
         listed[key].append(fact := _of_event(key, event, missions.get(event.mission_id), work))
         if event.kind == "goal.failed":
-            _add_parts(fact, parts[event.goal_id], mission_failed=bool(parts[event.mission_id]))
+            if mission := missions.get(event.mission_id):
+                fact.text = _failure(event, mission, mission_failed=bool(parts[event.mission_id]))
+            _add_parts(fact, parts[event.goal_id])
     for card in waiting:
         listed[f"card:{card.kind}"].append(_of_card(card, missions[card.mission_id]))
     listed[ACTIVE] = [_fact(ACTIVE, "", mission, f"/missions/{mission.id}/") for mission in active]
@@ -95,12 +97,23 @@ def gather(window: Window, counts: Counter[str]) -> list[Fact]:
 
     facts: list[Fact] = []
     for key in shares:
-        facts += listed[key]
+        is_alarm = MEANINGS[key].attention and not key.startswith("card:")
+        facts += _without_repeats(listed[key]) if is_alarm else listed[key]
         if (rest := counts[key] - len(listed[key])) > 0:
             facts.append(_remainder(key, rest, counts[key], window))
     for number, fact in enumerate(facts, 1):
         fact.id = f"F{number}"
     return facts
+
+
+def _without_repeats(facts: list[Fact]) -> list[Fact]:
+    """The last of those that say the same of the same mission stands for them all."""
+    times = Counter((fact.mission_id, fact.in_full) for fact in facts)
+    last = {(fact.mission_id, fact.in_full): fact for fact in facts}
+    for same, fact in last.items():
+        fact.count = times[same]
+        fact.text = repeated(fact.text, fact.count)
+    return list(last.values())
 
 
 def _latest_events(window: Window, shares: dict[str, int]) -> list[tuple[str, Event]]:
@@ -153,15 +166,19 @@ def brief(text: object, limit: int) -> str:
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
+def repeated(sentence: str, times: int) -> str:
+    often = "twice" if times == 2 else f"{times} times"
+    return sentence if times == 1 else f"{sentence.removesuffix('.')}, {often}."
+
+
 def _stop(text: str) -> str:
-    return text if not text or text.endswith((".", "!", "?", "…")) else f"{text}."
+    return text if not text or text.endswith(tuple(".!?…。\uff01\uff1f؟")) else f"{text}."
 
 
 def _fact(key: str, what: str, mission: Mission | None, url: str, detail: str = "") -> Fact:
     meaning, what = MEANINGS[key], brief(what, 200)
-    text = f"{meaning.status}: {what}"
+    text, title = f"{meaning.status}: {what}", brief(mission.title, 60) if mission else ""
     if mission:
-        title = brief(mission.title, 60)
         if what in ("", mission.title):
             text = f"{meaning.status}: “{title}”{' (offline)' * mission.offline}"
         else:
@@ -176,6 +193,7 @@ def _fact(key: str, what: str, mission: Mission | None, url: str, detail: str = 
         url=url,
         needs_attention=meaning.attention,
         remedy=Link(label=meaning.remedy, url=url) if meaning.remedy else None,
+        words=Words(what=what, mission=title),
     )
 
 
@@ -206,49 +224,52 @@ def _add_evidence(fact: Fact, event: Event, actions: list[Action]) -> None:
     kept = [path for path, exists in paths.items() if exists]
     folder = f"/missions/{event.mission_id}/files/"
     fact.files = [Link(label=brief(path, 100), url=folder + quote(path)) for path in kept[:MAX_FILES]]
-    goal = f"“{brief(event.text, 200)}”"
-    if event.kind == "goal.answered":
-        fact.prose = f"The agent replied to {goal}, but nothing shows that it is done."
-    elif event.data.get("offline"):
-        fact.prose = f"With no model, the offline brain filled in a template for {goal}."
-    else:
-        fact.prose = f"The agent finished {goal}."
-    before = len(fact.text)
-    if caveats := event.data.get("caveats"):
-        fact.text += f" {brief(' '.join(caveats), 240)}"
-    if event.data.get("verified"):
+    verified, caveats, work = bool(event.data.get("verified")), brief(" ".join(event.data.get("caveats", [])), 240), ""
+    if caveats:
+        fact.text += f" {caveats}"
+    if verified:
         fact.status += ", verified"
         fact.text += " Verified: its checks passed."
     if kept:
         more = f" and {len(kept) - MAX_FILES:,} more" if len(kept) > MAX_FILES else ""
-        fact.text += f" Files: {', '.join(file.label for file in fact.files)}{more}."
+        names = f"{', '.join(file.label for file in fact.files)}{more}"
+        fact.text += f" Files: {names}."
+        work = f"See {names}."
     if sent := [action.title for action in actions if action.effect == Effect.EXTERNAL]:
-        fact.text += f" Sent: {_stop(brief('; '.join(sent), 120))}"
-    fact.prose += fact.text[before:]
+        outward = f" Sent: {_stop(brief('; '.join(sent), 120))}"
+        fact.text += outward
+        work += outward
+    if fact.words:
+        fact.words.verified, fact.words.caveats, fact.words.work = verified, caveats, work.strip()
 
 
-def _add_parts(fact: Fact, latest_first: list[Event], *, mission_failed: bool) -> None:
+def _failure(event: Event, mission: Mission, *, mission_failed: bool) -> str:
+    goal = f"“{brief(event.text, 200)}”"
+    whole = f"{'offline ' * mission.offline}mission “{brief(mission.title, 60)}”"
+    if mission_failed:
+        return f"The {whole} failed." if event.text == mission.text else f"The {whole} failed at {goal}."
+    return f"The goal {goal} failed, in the {whole}."
+
+
+def _add_parts(fact: Fact, latest_first: list[Event]) -> None:
     """A goal's failure is told once, with all that belongs to it. What was meant for the outside comes first."""
     parts = sorted(latest_first, key=lambda event: event.data.get("effect") not in (Effect.EXTERNAL, Effect.PAYMENT))
     if names := list(dict.fromkeys(brief(event.text, 80) for event in parts)):
         more = f" and {len(names) - MAX_PARTS:,} more" if len(names) > MAX_PARTS else ""
-        fact.text += f" What failed in it: {_stop('; '.join(names[:MAX_PARTS]) + more)}"
+        fact.text += f" Failed on the way: {_stop('; '.join(names[:MAX_PARTS]) + more)}"
         if error := parts[0].data.get("result"):
             fact.detail = f"{fact.detail} {_stop(brief(error, 240))}".strip()
-    if mission_failed:
-        fact.text += " The mission failed with it."
 
 
 def _remainder(key: str, rest: int, total: int, window: Window) -> Fact:
-    meaning, kind = MEANINGS[key], key.partition(":")[0]
-    query = urlencode({"kind": kind, "since": window.since.isoformat(), "until": window.until.isoformat()})
+    meaning = MEANINGS[key]
     unlisted = "" if rest == total else f" in all, {rest:,} of them not listed here"
     return Fact(
         kind=key,
         outcome=meaning.outcome,
         status=meaning.status,
         text=f"{total:,} {meaning.plural}{unlisted}." if total > 1 else f"{meaning.status}: once.",
-        url={"card": "/inbox/", "mission": "/", "tick": TICKS_PAGE}.get(kind, f"/journal/?{query}"),
+        url=window.url_of_all(key),
         count=rest,
         needs_attention=meaning.attention,
     )

@@ -40,7 +40,7 @@ def as_markdown(report: Report) -> str:
         _text(report.totals_text),
         _section("Needs attention", attention),
         _section("What happened", story),
-        _section("Files", (_link(file.label, file.url) for file in report.files)),
+        _section("Files", (f"{_link(file.label, file.url)} {_text(origin)}".strip() for file, origin in report.files)),
         _text(report.byline),
     )
     return "\n\n".join(filter(None, parts))

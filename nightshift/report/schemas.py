@@ -1,24 +1,35 @@
 """The report's shapes: what the API answers, the pages show and the archive keeps."""
 
+import re
+from collections import Counter
 from datetime import datetime, timedelta
 from typing import Annotated, Literal, NamedTuple, Self
+from urllib.parse import urlencode
 
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
 from journal.search import Since, Until
+from nightshift.ticks.state import PAGE as TICKS_PAGE
 from tenants.errors import Invalid
 from tenants.values import Typed
 
 Outcome = Literal["bad", "waiting", "good", "neutral"]
 WORST_FIRST: tuple[Outcome, ...] = ("bad", "waiting", "good", "neutral")
 MAX_HOURS = 24 * 366
+_IN_MISSION = re.compile(r"(?P<what>.*) \((?P<offline>offline )?mission “(?P<mission>.*)”\)(?P<times>, [\w ]+)?\.")
 
 
 class Window(NamedTuple):
     since: datetime
     until: datetime
     live: bool = False  # it ends now, so what is running belongs in it
+
+    def url_of_all(self, key: str) -> str:
+        """Where everything of one kind of fact is listed."""
+        kind = key.partition(":")[0]
+        query = urlencode({"kind": kind, "since": self.since.isoformat(), "until": self.until.isoformat()})
+        return {"card": "/inbox/", "mission": "/", "tick": TICKS_PAGE}.get(kind, f"/journal/?{query}")
 
 
 class WindowQuery(BaseModel):
@@ -42,6 +53,16 @@ class Link(BaseModel):
     url: str
 
 
+class Words(BaseModel):
+    """The pieces of a fact, for the template to make a sentence of."""
+
+    what: str
+    mission: str
+    verified: bool = False
+    caveats: str = ""
+    work: str = ""
+
+
 class Fact(BaseModel):
     id: str = ""
     kind: str
@@ -56,11 +77,18 @@ class Fact(BaseModel):
     needs_attention: bool = False
     remedy: Link | None = None
     tainted: bool = False
-    prose: str = Field("", exclude=True)  # how the template tells it, if not by its text
+    words: Words | None = Field(None, exclude=True)  # a fact that only counts others has none
 
     @property
     def in_full(self) -> str:
         return f"{self.text} {self.detail}".strip()
+
+    @property
+    def line(self) -> tuple[str, str]:
+        """Its text, and apart from it the mission that the text names in brackets, for a list to set smaller."""
+        if found := _IN_MISSION.fullmatch(self.text):
+            return found["what"] + (found["times"] or ""), found["mission"] + " (offline)" * bool(found["offline"])
+        return self.text, ""
 
     @property
     def for_narrator(self) -> str:
@@ -98,6 +126,7 @@ class MissionLine(BaseModel):
     status: str
     reason: str | None
     offline: bool
+    has_caveat: bool = False
     first_at: datetime
     last_at: datetime
     events: int
@@ -131,8 +160,19 @@ class Summary(BaseModel):
     spend_by_model: list[ModelSpend]
 
     @property
-    def files(self) -> list[Link]:
-        return list({file.url: file for fact in self.facts for file in fact.files}.values())
+    def files(self) -> list[tuple[Link, str]]:
+        """Each with what tells it from others of its name: its mission and, if that ran again, the time."""
+        lines = {line.id: line for line in self.missions}
+        made = {file.url: (file, lines.get(fact.mission_id or "")) for fact in self.facts for file in fact.files}
+        names = Counter(file.label for file, _ in made.values())
+        runs = Counter((file.label, line.title) for file, line in made.values() if line)
+
+        def origin(file: Link, line: MissionLine | None) -> str:
+            if line is None or names[file.label] == 1:
+                return ""
+            return line.title + f", {timezone.localtime(line.first_at):%a %H:%M}" * (runs[file.label, line.title] > 1)
+
+        return [(file, origin(file, line)) for file, line in made.values()]
 
 
 class Sentence(BaseModel):
@@ -157,4 +197,12 @@ class Report(Summary):
     @property
     def story(self) -> list[tuple[Sentence, list[Fact]]]:
         by_id = {fact.id: fact for fact in self.facts}
-        return [(sentence, [by_id[cited] for cited in sentence.cites]) for sentence in self.sentences]
+        return [(sentence, self._shown([by_id[cited] for cited in sentence.cites])) for sentence in self.sentences]
+
+    def _shown(self, cited: list[Fact]) -> list[Fact]:
+        """Where the template counts facts of one kind, one citation leads to them all."""
+        if self.written_by == "model" or len(cited) == 1 or len({fact.kind for fact in cited}) > 1:
+            return cited
+        status = min((fact.status for fact in cited), key=len)  # "Done", unless all are "Done, verified"
+        url = Window(self.since, self.until).url_of_all(cited[0].kind)
+        return [cited[0].model_copy(update={"status": status, "text": "See them all", "url": url})]

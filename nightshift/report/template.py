@@ -1,40 +1,92 @@
-"""The story as code tells it, when the model does not."""
+"""The story as code tells it, when the model does not. It tells each thing once, so it leaves to the list of what
+needs attention, which stands above it wherever it is shown, all that this list says."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
+from nightshift.report.checking import worst
+from nightshift.report.facts import repeated
 from nightshift.report.kinds import MEANINGS, SUCCEEDED
 from nightshift.report.schemas import Fact, Sentence
-from nightshift.report.summary import counted
 
-TOLD_ONE_BY_ONE = 6
-MOST_CITED = 4
+TOLD_ONE_BY_ONE = 5
+# How a fact of these kinds is told. Any other is told by its own text.
+WORDING = {
+    "goal.done": "{what} {be} done{checked}.",
+    "goal.done:caveat": "{what} ended with a caveat.",
+    "goal.done:offline": "With no model, the offline brain filled in a template for {what}.",
+    "goal.answered": "{what} got a reply, but nothing shows that it is done.",
+    "goal.skipped": "{what} was skipped.",
+    "mission.finished:completed": "{mission} ran to its end.",
+    "mission:active": "{mission} is still under way.",
+    "mission.finished:stopped": "A person stopped {mission}.",
+    "mission.paused:person": "A person paused {mission}.",
+    "action.rejected": "{what} was not approved, so it did not run.",
+    "action.failed:overcome": "{what} failed, but its goal was done all the same.",
+    "check.failed:overcome": "The check {what} failed at first.",
+    "model.failed:overcome": "The model failed for a while during {mission}, and then answered again.",
+}
 
 
 def tell(facts: Sequence[Fact]) -> list[Sentence]:
-    """What needs attention is only summed up, as the report prints it in full."""
-    calm = groupby((fact for fact in facts if not fact.needs_attention), lambda fact: fact.kind)
-    sentences = [sentence for _, alike in calm for sentence in _of_one_kind(list(alike))]
-    for outcome, words in (("bad", "Trouble came up in {}."), ("waiting", "It needs your decision in {}.")):
-        if alike := [fact for fact in facts if fact.needs_attention and fact.outcome == outcome]:
-            one_of_each = list({fact.kind: fact for fact in alike}.values())
-            sentences.append(_sentence(words.format(counted(_total(alike), "place")), one_of_each))
+    untold = [fact for fact in facts if not fact.needs_attention and not _is_told_by_another(fact, facts)]
+    by_kind = groupby(untold, lambda fact: fact.kind)
+    sentences = [sentence for _, alike in by_kind for sentence in _of_one_kind(list(alike))]
+    if facts and not sentences:
+        one_of_each = {fact.status: fact for fact in facts if fact.needs_attention}
+        return [_sentence("No goal was done.", list(one_of_each.values()) or facts)]
     return sentences
+
+
+def _is_told_by_another(fact: Fact, facts: Sequence[Fact]) -> bool:
+    if fact.kind.endswith("with_goal"):
+        return all(other.words for other in facts if other.kind == "goal.failed")
+    if fact.kind == "mission.finished:completed":
+        goals = (other for other in facts if other.kind.startswith(SUCCEEDED))
+        return any(not (goal.words and fact.words) or goal.mission_id == fact.mission_id for goal in goals)
+    if fact.kind == "action.rejected" and fact.words:
+        goals = (other for other in facts if other.words and other.mission_id == fact.mission_id)
+        return any(goal.words and fact.words.what.rstrip(".") in goal.words.caveats for goal in goals)
+    return False
 
 
 def _of_one_kind(facts: list[Fact]) -> list[Sentence]:
-    total, kind = _total(facts), facts[0].kind
-    one_by_one = total == 1 or kind.startswith(SUCCEEDED) or facts[0].outcome == "good"
-    told = [fact for fact in facts if fact.count == 1][:TOLD_ONE_BY_ONE] if one_by_one else []
-    sentences = [_sentence(fact.prose or fact.text, [fact]) for fact in told]
-    if rest := [fact for fact in facts if fact not in told]:
-        sentences.append(_sentence(f"{'In all, ' if told else ''}{total:,} {MEANINGS[kind].plural}.", rest[::-1]))
+    """Repeats share a sentence, and what is left over is counted."""
+    repeats = defaultdict(list)
+    for fact in facts:
+        if fact.words:
+            repeats[fact.text].append(fact)
+    told = list(repeats.values())
+    if _total(facts) - sum(map(len, told[:TOLD_ONE_BY_ONE])) > 1:
+        told = told[:TOLD_ONE_BY_ONE] if facts[0].kind.startswith(SUCCEEDED) or facts[0].outcome == "good" else []
+    sentences = [_sentence(_prose(same, told), same) for same in told]
+    if rest := [fact for fact in facts if not any(fact in same for same in told)]:
+        counted = f"{_total(facts):,} {MEANINGS[facts[0].kind].plural}."
+        sentences.append(
+            _sentence(f"In all, {counted}" if told else counted if _total(rest) > 1 else rest[0].text, facts)
+        )
     return sentences
+
+
+def _prose(same: list[Fact], told: list[list[Fact]]) -> str:
+    fact, words = same[0], same[0].words
+    if words and fact.kind in WORDING and (words.mission or "{mission}" not in WORDING[fact.kind]):
+        what = f"“{words.what}”"
+        if any(
+            other.words and other.words.what == words.what and other.words.mission != words.mission
+            for other, *_ in told
+        ):
+            what += f" for “{words.mission}”"
+        checked, be = " and passed its checks" * words.verified, "is" if len(same) == 1 else "was"
+        text = WORDING[fact.kind].format(what=what, mission=f"“{words.mission}”", checked=checked, be=be)
+        return " ".join(filter(None, (repeated(text, len(same)), words.caveats, words.work)))
+    return repeated(fact.text, len(same))
 
 
 def _total(facts: list[Fact]) -> int:
     return sum(fact.count for fact in facts)
 
 
-def _sentence(text: str, facts: list[Fact]) -> Sentence:
-    return Sentence(text=text, cites=[fact.id for fact in facts[:MOST_CITED]], outcome=facts[0].outcome)
+def _sentence(text: str, facts: Sequence[Fact]) -> Sentence:
+    return Sentence(text=text, cites=[fact.id for fact in facts], outcome=worst(facts))

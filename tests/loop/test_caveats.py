@@ -34,7 +34,8 @@ def test_the_page_the_report_and_the_next_plan_tell_of_the_rejection(api, model,
     assert NOT_SENT in model.asked("plan")[-1].text
     page = signed_in().get(f"/missions/{mission['id']}/").text
     assert ("Done, with a caveat" in page, NOT_SENT in page, ">Done<" in page) == (True, True, False)
-    assert "Completed, with a caveat" in signed_in().get("/missions/").text
+    for path in ("/missions/", "/night-shift/"):
+        assert "Completed, with a caveat" in signed_in().get(path).text
     report = api.get("/night-shift/narrative")
     assert report["title"].startswith("1 goal done with a caveat;")
     assert [each["text"] for each in report["sentences"]] == ["The agent finished, but the webhook was not approved."]

@@ -10,7 +10,7 @@ from nightshift.report.schemas import WORST_FIRST, Fact
 from tests.nightshift.night import NARRATIVE, facts_in, kinds, mixed_night
 from tests.support.model import call, finish, say
 
-DONE, FAILED, ANSWERED, WAITING = "Done:", "Goal failed:", "Answered", "Waiting"
+DONE, FAILED, ANSWERED, WAITING = "Done:", "The mission “Update", "Answered", "Waiting"
 
 CAUGHT = {
     "an invented file": ("It wrote summary.pdf.", [DONE], "good"),
@@ -100,8 +100,8 @@ def test_a_narrator_cannot_leave_out_bad_news(api, model):
     report = api.get(NARRATIVE)
     assert report["written_by"] == "model"
     assert kinds(report["needs_attention"]) == ["card:action", "goal.failed"]
-    assert "prices.csv. The mission failed with it." in report["text"]
-    assert "Goal failed: Import the prices" in report["text"] and "1 failed" in report["title"]
+    assert "failed at “Import the prices”. Failed on the way: Read prices.csv." in report["text"]
+    assert "1 failed" in report["title"]
 
 
 @pytest.mark.parametrize("from_outside", [True, False])

@@ -13,7 +13,8 @@ def test_the_page_shows_the_template_at_once_and_then_the_models_story(api, mode
     page = visit("/night-shift/", viewport=PHONE)
     byline = page.locator("[data-written-by]")
     expect(byline).to_contain_text("the model is still writing")
-    expect(page.locator(".attention")).to_contain_text("Goal failed: Import the prices")
+    expect(page.locator(".attention")).to_contain_text("failed at “Import the prices”")
+    expect(page.locator(".attention li").first.locator("p")).to_have_text("Prepare the memo")
     release.set()
     expect(byline).to_contain_text("Written by the model scripted")
     assert len(model.asked("narrative")) == 1
@@ -28,9 +29,7 @@ def test_opening_a_page_calls_no_model_and_a_viewer_cannot_start_one(api, model,
     for path in ("/night-shift/", "/night-shift/today/"):
         assert "submit, load" in signed_in("operator").get(path).text
         seen = signed_in("viewer").get(path).text
-        assert (
-            "The agent finished “Draft the report”. Files: report.md." in seen and "Have the model write it" not in seen
-        )
+        assert "“Draft the report” is done. See report.md." in seen and "Have the model write it" not in seen
         assert signed_in("viewer").post(path).status_code == 403
     assert not model.asked("narrative")
 

@@ -147,8 +147,8 @@ def test_a_failure_needs_attention_once_and_names_its_actions_and_its_mission(ap
     sent, *_, second_last, last = (e["text"] for e in api.all("/journal?kind=action.failed")[::-1])
     assert (told["kind"], told["mission_id"]) == ("goal.failed", mission["id"])
     assert told["text"] == (
-        "Goal failed: Import the prices (mission “Update the list”). "
-        f"What failed in it: {sent}; {last}; {second_last} and 1 more. The mission failed with it."
+        "The mission “Update the list” failed at “Import the prices”. "
+        f"Failed on the way: {sent}; {last}; {second_last} and 1 more."
     )
     assert told["detail"].startswith("No source. ") and "400" in told["detail"]
 
@@ -169,7 +169,7 @@ def test_a_mission_that_failed_for_a_cause_of_its_own_is_told_beside_its_failed_
     Mission._base_manager.update(reason="failed")
     mission, goal = offline_api.get(SUMMARY)["needs_attention"]
     assert (mission["kind"], mission["detail"]) == ("mission.finished:failed", "The proposer raised KeyError.")
-    assert goal["text"].endswith("What failed in it: It builds.")
+    assert goal["text"].endswith("Failed on the way: It builds.")
 
 
 def test_trouble_that_was_overcome_is_told_but_needs_no_attention(api, model):
@@ -274,3 +274,40 @@ def test_any_window_can_be_asked_for_in_the_tenants_time_zone(offline_api):
     assert {query: offline_api.get(f"{SUMMARY}?{query}")["totals"]["events"] for query in windows} == windows
     for query in ("hours=0", "hours=nan", "hours=1e9", "since=0001-01-01", "since=1999-01-01", "until=03/04/2026"):
         assert offline_api.refusal("GET", f"{SUMMARY}?{query}")[0] == 422
+
+
+def by_template(api):
+    return LocalApi(api.tenant, Role.VIEWER).get(NARRATIVE)
+
+
+def test_the_template_tells_each_thing_once_and_leaves_trouble_to_the_list_above_it(api, model):
+    mixed_night(api, model)
+    report = by_template(api)
+    by_id = {fact["id"]: fact["kind"] for fact in report["facts"]}
+    assert [(each["text"], [by_id[cited] for cited in each["cites"]]) for each in report["sentences"]] == [
+        ("“Draft the report” is done. See report.md.", ["goal.done"]),
+        ("“Name the capital” got a reply, but nothing shows that it is done.", ["goal.answered"]),
+    ]
+    assert [report["text"].count(words) for words in ("Import the prices", "Read prices.csv", "memo.md")] == [1, 1, 1]
+
+
+def test_work_of_the_same_name_is_told_apart_by_its_mission_or_counted(api, model):
+    for text in ("North", "South", "South"):
+        good_mission(api, model, text)
+    report = by_template(api)
+    assert [each["text"] for each in report["sentences"]] == [
+        "“Draft the report” for “North” is done. See report.md.",
+        "“Draft the report” for “South” was done, twice. See report.md.",
+    ]
+    north, *south = (line.partition(") ")[2] for line in report["text"].splitlines() if line.startswith("- [report"))
+    assert north == "North" and [origin.startswith("South, ") for origin in south] == [True, True]
+
+
+def test_the_same_trouble_again_is_one_line_that_counts_it(offline_api):
+    add_events(offline_api, *[("check.failed", "It builds")] * 3, ("check.failed", "It runs"))
+    report = offline_api.get(NARRATIVE)
+    assert [(fact["text"], fact["count"]) for fact in report["needs_attention"]] == [
+        ("Check failed: It builds, 3 times.", 3),
+        ("Check failed: It runs.", 1),
+    ]
+    assert [(each["text"], each["outcome"]) for each in report["sentences"]] == [("No goal was done.", "bad")]

@@ -42,8 +42,8 @@ def test_a_newcomer_sees_the_inbox_an_undo_and_a_report_and_then_removes_it_all(
     run_due()
 
     follow("Read the morning report")
-    expect(page.locator(".attention")).to_contain_text("Goal failed: Read the churn figures")
-    expect(page.locator("#report")).to_contain_text("The agent finished “Add 2.4 to the changelog”")
+    expect(page.locator(".attention")).to_contain_text("failed at “Read the churn figures”")
+    expect(page.locator("#report")).to_contain_text("“Add 2.4 to the changelog” is done")
 
     page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Remove it").click()
