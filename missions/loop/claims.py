@@ -15,6 +15,13 @@ _SAYS_IT_MADE = re.compile(
 _ASKS_FOR = re.compile(
     rf"(?i)\b(?:write|save|create|produce|put|export)\s(?:[^\n]{{0,200}}?\b(?:to|into|as|in)\s)?[`'\"]?({_FILE_NAME})(?!/)"
 )
+# "Summarise the survey in X" may name where the survey is. So after "in", X counts only if it is named as a result.
+_ASKS_TO_TURN = re.compile(
+    r"(?i)\b(?:summari[sz]e|sum up|condense|outline|draft|compile|combine|convert|translate|turn)\s[^\n]{0,200}?\b"
+    r"(?:into\s|as\s|(?:in|to)\s(?=\S{0,200}?(?:summar|outline|overview|digest|brief|translat)))"
+    rf"[`'\"]?({_FILE_NAME})(?!/)"
+)
+_BEFORE_A_SOURCE = re.compile(r"(?i)\b(?:is|are|such|found|given|kept|listed|stored|attached) (?:in|as)\b")
 _NEGATED = re.compile(r"(?i)\b(?:not|never|no|unable|failed)\b|n['’]t")
 _OUTWARD = (Effect.EXTERNAL, Effect.PAYMENT)
 _CHANGES = (Effect.WRITE, *_OUTWARD)
@@ -67,7 +74,8 @@ def _makes_up_for(later: Action, earlier: Action) -> bool:
 
 def never_made(mission_text: str, folder: Folder) -> list[str]:
     """The files that a mission's text asks for in so many words, and that are not there."""
-    asked = dict.fromkeys(_files_in(mission_text, _ASKS_FOR))
+    text = _BEFORE_A_SOURCE.sub("", mission_text[:5000])
+    asked = dict.fromkeys([*_files_in(text, _ASKS_FOR), *_files_in(text, _ASKS_TO_TURN)])
     return [path for path in islice(asked, 10) if not _is_anywhere(folder, path)]
 
 

@@ -1,6 +1,7 @@
 """Ending a goal or a mission, on evidence."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from missions.brain import prompts
@@ -11,9 +12,11 @@ from missions.loop.escalation import Rung
 from missions.loop.run import Run
 from missions.models import Action, Goal, Mission
 from missions.outcomes import NONE_SUCCEEDED, end_goal
-from missions.tools.registry import Claim
+from missions.tools.registry import Claim, Effect
 
 Reason = Mission.Reason
+REPAIR = "Make this check pass: "
+NOT_REPAIRED = "Did not pass afterwards: "
 _NOT_YET = re.compile(r"(?i)(?:\b(?:not|never|cannot|until|when|once|if|before|will|would)\b|n['’]t|['’]ll)[^.!?:\n]*$")
 
 
@@ -43,12 +46,52 @@ def judge_claim(run: Run, conversation: Conversation) -> None:
         else:
             goal.claim = asdict(replace(claim, checks_passed=claim.checks_passed + 1))
             run.stage(goal)
+    elif not goal.plan and run.mission.checks_passed is not None and run.open_goals == [goal]:
+        _judge_repair(run, conversation, claim, claim.checks_passed - len(hooks))
     else:
-        goal.verified = bool(hooks)
-        goal.files = [run.mission.workspace.folder.clean(path) for path in claim.files]
-        goal.caveats = caveats(_actions_of(conversation))
-        escalation.calm(run.mission, "loop", "goal_check")
-        end_goal(run, goal, Goal.Status(claim.status), claim.summary)
+        _accept(run, conversation, claim, verified=bool(hooks))
+
+
+def _accept(run: Run, conversation: Conversation, claim: Claim, *, verified: bool, wanting: Sequence[str] = ()) -> None:
+    goal = conversation.goal
+    goal.verified = verified
+    goal.files = [run.mission.workspace.folder.clean(path) for path in claim.files]
+    goal.caveats = [*caveats(_actions_of(conversation)), *wanting]
+    escalation.calm(run.mission, "loop", "goal_check")
+    end_goal(run, goal, Goal.Status(claim.status), claim.summary)
+
+
+def _judge_repair(run: Run, conversation: Conversation, claim: Claim, passed: int) -> None:
+    """The mission's checks run before a goal that repairs one ends, so that its ending says whether it did."""
+    goal, hooks = conversation.goal, _mission_hooks(run)
+    if passed >= len(hooks):
+        run.mission.checks_passed = passed
+        _accept(run, conversation, claim, verified=bool(hooks))
+    elif failure := _check_mission(run, hooks[passed], claim):
+        repaired = goal.title in (_repair_title(checks.describe(hook)) for hook in hooks[:passed])
+        wanting = [] if repaired else [f"{NOT_REPAIRED}{failure.check[:300].rstrip('.')}."]
+        _accept(run, conversation, claim, verified=False, wanting=wanting)
+        _repair(run, failure, list(run.goals))
+    else:
+        goal.claim = asdict(replace(claim, checks_passed=claim.checks_passed + 1))
+        run.stage(goal)
+
+
+def _mission_hooks(run: Run) -> list[checks.AnyHook]:
+    return [*run.mission.config.hooks("mission"), *scripts.script_of(run).hooks]
+
+
+def _check_mission(run: Run, hook: checks.AnyHook, claim: Claim | None = None) -> checks.Failure | None:
+    """`claim` stands for the goal that is still open."""
+    lines, files = [], []
+    for goal in run.goals:
+        if claim and goal.status in Goal.OPEN:
+            lines.append(f"{goal.title} ({claim.status}): {claim.summary}")
+            files += claim.files
+        else:
+            lines.append(f"{goal.title} ({goal.status}): {goal.account}")
+            files += goal.files
+    return checks.check(run, hook, None, "\n".join(lines), files)
 
 
 def _objection(run: Run, conversation: Conversation, claim: Claim) -> str | None:
@@ -56,12 +99,13 @@ def _objection(run: Run, conversation: Conversation, claim: Claim) -> str | None
 
 
 def _actions_of(conversation: Conversation) -> list[Action]:
+    """Without the reads that are out of view: no claim rests on those, and a long goal has many."""
     goal = conversation.goal
     in_view = [action for turn in conversation.turns for action in turn.actions]
     if not goal.first_message:
         return in_view
-    set_aside = Action.objects.filter(goal=goal, message_number__lt=goal.first_message).order_by("number")
-    return [*set_aside.defer("arguments"), *in_view]
+    set_aside = Action.objects.filter(goal=goal, message_number__lt=goal.first_message).exclude(effect=Effect.READ)
+    return [*set_aside.order_by("number").defer("arguments"), *in_view]
 
 
 def _contradict(run: Run, conversation: Conversation, objection: str) -> None:
@@ -103,14 +147,12 @@ def _ask_for_advice(run: Run, failure: checks.Failure) -> None:
 def conclude(run: Run) -> None:
     """The planner calls the mission complete. One step towards seeing whether it is."""
     mission, goals = run.mission, list(run.goals)
-    hooks: list[checks.AnyHook] = [*mission.config.hooks("mission"), *scripts.script_of(run).hooks]
-    passed = mission.checks_passed or 0
+    hooks, passed = _mission_hooks(run), mission.checks_passed or 0
     succeeded = [goal for goal in goals if goal.status in Goal.SUCCEEDED]
     if run.open_goals:
         planning.stop_at_step_cap(run)
     elif passed < len(hooks):
-        report = "\n".join(f"{goal.title} ({goal.status}): {goal.account}" for goal in goals)
-        if failure := checks.check(run, hooks[passed], None, report, [f for goal in goals for f in goal.files]):
+        if failure := _check_mission(run, hooks[passed]):
             _repair(run, failure, goals)
         else:
             mission.checks_passed = passed + 1
@@ -133,10 +175,15 @@ def _complete(run: Run, goals: list[Goal], *, verified: bool) -> None:
     if missing := ", ".join(never_made(mission.text, mission.workspace.folder)):
         run.record("file.missing", f"The mission asks for {missing}, which the workspace does not have")
         detail += f", but without {missing}"
-    if wanting := [line for goal in goals for line in goal.caveats]:
+    # By now every check has passed, so a repair that fell short takes nothing from the mission.
+    if wanting := [line for goal in goals for line in goal.caveats if not line.startswith(NOT_REPAIRED)]:
         count = "a caveat" if len(wanting) == 1 else f"{len(wanting)} caveats"
         detail += f", {'with' if detail == 'Completed' else 'and with'} {count}. {wanting[-1]}"
     run.finish(Reason.COMPLETED, detail)
+
+
+def _repair_title(check: str) -> str:
+    return f"{REPAIR}{check}"[:2000].strip()
 
 
 def _repair(run: Run, failure: checks.Failure, goals: list[Goal]) -> None:
@@ -150,7 +197,7 @@ def _repair(run: Run, failure: checks.Failure, goals: list[Goal]) -> None:
             f"{_advice(failure)}\nRepairs have not helped. Plan another way.",
         )
         return
-    repair = planning.PlannedGoal(title=f"Make this check pass: {failure.check}"[:2000])
+    repair = planning.PlannedGoal(title=_repair_title(failure.check))
     advice = _advice(failure)
     planning.add_goals(run, [repair], goals, advice=advice, stuck_on=advice if rung == Rung.NEW_PLAN else "")
     if rung == Rung.PERSON:

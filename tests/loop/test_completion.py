@@ -91,6 +91,12 @@ def test_a_claim_that_the_record_bears_out_is_done(api, model, truth):
         ("Create `out/plan.md`. Save the notes as a.md", "out/plan.md"),
         ("Write a guide on package.json, from https://example.com/in.html", None),
         ("Do not write to secret.txt", None),
+        ("Summarise the survey in summary.md", "summary.md"),
+        ("Summarize the answers in survey.csv in `out/q3-summary.md`", "out/q3-summary.md"),
+        ("Turn the notes in old.txt into plan.md", "plan.md"),
+        ("Summarise the survey in survey.csv. Translate the text in manual.md", None),
+        ("Translate the text that is in summary.md. Outline files such as setup.py", None),
+        ("Write a poem on the names listed in people.csv", None),
     ],
 )
 def test_a_mission_that_ends_without_a_file_that_it_asks_for_says_so(api, text, missing):
@@ -133,6 +139,22 @@ def test_a_failed_mission_hook_adds_a_repair_goal_which_costs_a_step(api, model,
     )
     api.patch(f"/missions/{capped['id']}", max_steps=2)
     assert api.go_on(capped)["verified"]
+
+
+def test_a_repair_is_plainly_done_only_if_its_check_then_passes(api, model):
+    model.on["work"] = in_order(finish(), finish(), write("report.md", "Total"), finish(), write("b.md"), finish())
+    mission = api.run(verification_hooks=[HAS_REPORT, {"kind": "file", "path": "b.md"}], max_steps=2)
+    fell_short = ["Did not pass afterwards: report.md holds “Total”."]
+    assert [goal["caveats"] for goal in mission["goals"]] == [[], fell_short, []]
+    assert api.get("/night-shift/summary")["title"].startswith("1 goal done, 1 done with a caveat;")
+
+    api.patch(f"/missions/{mission['id']}", max_steps=4)
+    mission = api.go_on(mission)
+    ends = [(goal["caveats"], goal["verified"]) for goal in mission["goals"]]
+    assert ends == [([], False), (fell_short, False), ([], False), ([], True)]
+    assert (mission["detail"], mission["steps"], mission["verified"]) == ("Completed", 4, True)
+    runs = [len(api.events(mission["id"], kind)) for kind in ("check.failed", "check.passed")]
+    assert runs == [3, 3], "no check ran twice on the same work"
 
 
 def test_checks_that_fail_differently_each_time_are_progress(api, model, needs_sandbox):
