@@ -16,7 +16,7 @@ TRIALS = Rate("ticks, previews and tests", a_minute=600)
 # These match a method and a route as it is declared, of a page or of the API.
 _DEAR = {
     re.compile(r"\w+ .*/(export|zip|patch)/?"): DOWNLOADS,
-    re.compile(r"\w+ .*/(tick|preview|propose-actions|test)/?|POST (launch/check|settings/(model|health))/"): TRIALS,
+    re.compile(r"\w+ .*/(tick|preview|propose-actions|test)/?|POST settings/(model|health)/"): TRIALS,
 }
 
 

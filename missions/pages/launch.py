@@ -94,7 +94,7 @@ def launch_page(request: Request) -> HttpResponse:
 def submit(form: Form, schema: type[SchemaT], service: Callable[[SchemaT], object], **given: Any) -> bool:
     """`Form.submit`, for a form that holds a mission's settings."""
     if not form.posted or "more" in form.typed:
-        _change_rows(form)
+        _change_form(form)
         return False
     given |= schema_fields.switched_off(form.typed) | {"verification_hooks": [*checks.typed_hooks(form).values()]}
     taken = form.submit(schema, service, rules=[*grants.typed_rules(form).values()], **given)
@@ -103,9 +103,11 @@ def submit(form: Form, schema: type[SchemaT], service: Callable[[SchemaT], objec
     return taken
 
 
-def _change_rows(form: Form) -> None:
-    """Without JavaScript, a button that adds or removes a row sends the whole form."""
+def _change_form(form: Form) -> None:
+    """Without JavaScript, a button that adds or removes a row, or chooses a preset, sends the whole form."""
     match form.typed.get("more", "").split():
+        case ["preset", key] if key in PRESETS:
+            form.values |= PRESETS[key][1]
         case ["add", "rule"]:
             form.values |= grants.new_row()
         case ["add", kind] if kind in checks.KINDS:

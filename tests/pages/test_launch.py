@@ -1,4 +1,5 @@
 import lxml.html
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from missions.config import AutonomyConfig
@@ -95,3 +96,13 @@ def test_a_refused_rule_is_named_at_its_own_row(api, signed_in):
     assert 'id="id-rule-c-tool-error"' in client.post("/launch/", form | {"rule-c-target": "docs/"}).text
     assert 'id="id-rule-a-target-error"' in client.post("/launch/", form | {"rule-a-target": "../up"}).text
     assert api.all("/missions") == []
+
+
+@pytest.mark.parametrize("path", ["/launch/", "/schedules/new/"])
+def test_without_javascript_a_preset_keeps_what_was_typed_and_starts_nothing(api, signed_in, path):
+    client = signed_in()
+    typed = filled(client.get(path)) | {"text": "Half a thought", "budget_usd": "7"}
+    shown = filled(client.post(path, typed | {"more": "preset ask"}))
+    kept = [shown[name].strip() for name in ("text", "budget_usd", "level", "max_steps")]
+    assert kept == ["Half a thought", "7", "suggest", "3"]
+    assert api.get("/missions")["items"] == api.get("/schedules")["items"] == []

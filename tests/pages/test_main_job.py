@@ -42,7 +42,7 @@ def test_a_first_owner_launches_approves_and_reads_the_narrative(kind, request, 
     page.get_by_label("Attach files").set_input_files(
         {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"Rain!"}
     )
-    page.get_by_role("link", name="Ask me first").click()
+    page.get_by_role("button", name="Ask me first").click()
     expect(page.locator("#outlook")).to_contain_text("At most 3 steps and $2.00")
     with page.expect_response("**/header/"):  # the socket is open, and the page has caught up
         page.get_by_role("button", name="Launch").click()
