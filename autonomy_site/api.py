@@ -43,7 +43,10 @@ class Api(NinjaAPI):
 
 
 # A route that names no role is for owners alone.
-api = Api(title="Autonomy", version="1", urls_namespace="api", auth=OWNER)
+ABOUT = (
+    "Make a token in [Settings](/settings/tokens/), and give it under Authorize or as `Authorization: Bearer TOKEN`."
+)
+api = Api(title="Autonomy", description=ABOUT, version="1", urls_namespace="api", auth=OWNER)
 for router in ROUTERS:
     api.add_router("", router)
 

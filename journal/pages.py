@@ -79,10 +79,11 @@ def _label(kind: str) -> str:
 
 
 def _row(event: Event, titles: dict[str, str]) -> dict[str, Any]:
+    has_caveat = "caveats" in event.data
     return {
         "event": event,
-        "label": _label(event.kind),
-        "tone": _TONES.get(event.kind.rpartition(".")[2], "neutral"),
+        "label": "Done, with a caveat" if has_caveat and event.kind == "goal.done" else _label(event.kind),
+        "tone": "waiting" if has_caveat else _TONES.get(event.kind.rpartition(".")[2], "neutral"),
         "mission": titles.get(event.mission_id, ""),
         "url": search.permalink(event),
     }

@@ -168,7 +168,8 @@ def _rewrite(
     with _history(mission, ids) as history:
         _refuse_while(running)
         outcome = apply(history)
-    text = f"{len(outcome.changed)} changed, {len(outcome.conflicts)} left alone as conflicts"
+    text = f"{len(outcome.changed)} file{'s' * (len(outcome.changed) != 1)} changed"
+    text += f", {len(outcome.conflicts)} left alone for a conflict" * bool(outcome.conflicts)
     with state.changing(mission.id) as change:
         change.record(
             f"changes.{verb}",

@@ -52,7 +52,7 @@ def preview(request: Request, mission_id: str, path: str) -> HttpResponse:
     mission, suffix = get_mission(mission_id), PurePosixPath(path).suffix.lower()
     with files.refusing(), mission.workspace.folder.open(path) as file:
         content, size = file.read(MAX_PREVIEW_BYTES), file.seek(0, io.SEEK_END)
-    context = {"mission": mission, "path": path, "size": size}
+    context = {"mission": mission, "path": path, "size": size, "too_large": size > MAX_PREVIEW_BYTES}
     if suffix in IMAGES:
         context["kind"] = "image"
     elif size <= MAX_PREVIEW_BYTES and not is_document(content):

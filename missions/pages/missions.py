@@ -90,7 +90,8 @@ def _progress(mission: Mission, before: int) -> dict[str, object]:
     every_goal = Goal.objects.filter(mission=mission).defer("brief", "advice", "claim").order_by("-number")
     goals = list((every_goal.filter(number__lt=before) if before else every_goal)[: GOALS_SHOWN + 1])
     events = timeline.latest(mission)
-    counts = every_goal.order_by("status").values_list("status").annotate(Count("pk"))
+    ended = every_goal.exclude(status__in=Goal.OPEN).annotate(caveat=~Q(caveats=[])).order_by("status", "caveat")
+    counts = ended.values_list("status", "caveat").annotate(Count("pk"))
     finished = mission.status == Status.FINISHED
     named = [path for goal in goals for path in goal.files]
     named += [path for event in reversed(events) for path in event.data.get("changed_paths", ())]
@@ -98,7 +99,7 @@ def _progress(mission: Mission, before: int) -> dict[str, object]:
         "shortfall": timeline.shortfall(events) if finished else None,
         "goals": [(goal, timeline.steps_of(goal.id, events)) for goal in reversed(goals[:GOALS_SHOWN])],
         "earlier_goals": goals[GOALS_SHOWN - 1].number if len(goals) > GOALS_SHOWN else None,
-        "tally": [f"{count} {STATUSES[status].words.lower()}" for status, count in counts if status not in Goal.OPEN],
+        "tally": [f"{n} {STATUSES[status].words.lower()}{' with a caveat' * caveat}" for status, caveat, n in counts],
         "activity": timeline.steps_of("", events),
         "whole_goals": {event.goal_id for event in events if event.kind == "goal.started"},
         "cards": inbox.waiting_cards().filter(inbox.of_mission(mission.id))[:CARDS_SHOWN],

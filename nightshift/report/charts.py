@@ -16,7 +16,7 @@ MAX_MODELS = 8
 MOST_TICKS = 4
 MARKS = {
     "goal.done": ("good", "Goal done"),
-    "goal.answered": ("neutral", "Goal answered"),
+    "goal.answered": ("neutral", "Unchecked, or with a caveat"),
     "card.opened": ("waiting", "Asked you"),
     "goal.failed": ("bad", "Goal failed"),
 }
@@ -53,7 +53,8 @@ class Charts:
     def _lane(self, mission: MissionLine) -> dict[str, object]:
         start = self._share(mission.first_at)
         # Bad marks are drawn last, so that none is covered.
-        marks = sorted(mission.marks, key=lambda mark: list(MARKS).index(mark.kind))
+        marks = [("goal.answered" if mark.has_caveat else mark.kind, mark.at) for mark in mission.marks]
+        marks.sort(key=lambda mark: list(MARKS).index(mark[0]))
         look = REASONS.get(mission.reason or "") or STATUSES[mission.status]
         return {
             "mission": mission,
@@ -61,7 +62,7 @@ class Charts:
             "spent": _amount(mission.spent_usd),
             "x": _percent(start),
             "width": _percent(max(self._share(mission.last_at) - start, 0.005)),
-            "marks": list(dict.fromkeys((_percent(self._share(mark.at)), *MARKS[mark.kind]) for mark in marks)),
+            "marks": list(dict.fromkeys((_percent(self._share(at)), *MARKS[kind]) for kind, at in marks)),
         }
 
     @property

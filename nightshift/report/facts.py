@@ -1,6 +1,7 @@
 """The facts of a window. No fact holds a time or a cost, so a window that moves or a story that is paid for
 changes none. However much happened there are at most MAX_FACTS: what is not listed is counted."""
 
+import re
 from collections import Counter, defaultdict
 from urllib.parse import quote
 
@@ -24,6 +25,7 @@ ACTIVE = "mission:active"
 STILL_PAUSED = "tick:still_paused"
 # The text of these events quotes a model, a tool or a server.
 _HEARSAY = ("mission.finished:failed", "mission.paused:brain_error", "model.failed", "claim.contradicted")
+_ADVICE_FOR_MODEL = re.compile(r" Use [a-z]+_[a-z]+ [^.]*\.$")  # a tool's error may end by naming another tool
 
 
 def events_in(window: Window) -> QuerySet[Event]:
@@ -177,7 +179,8 @@ def _stop(text: str) -> str:
 
 def _fact(key: str, what: str, mission: Mission | None, url: str, detail: str = "") -> Fact:
     meaning, what = MEANINGS[key], brief(what, 200)
-    text, title = f"{meaning.status}: {what}", brief(mission.title, 60) if mission else ""
+    text = what if what.startswith(f"{meaning.status} by ") else f"{meaning.status}: {what}"
+    title = brief(mission.title, 60) if mission else ""
     if mission:
         if what in ("", mission.title):
             text = f"{meaning.status}: “{title}”{' (offline)' * mission.offline}"
@@ -258,7 +261,7 @@ def _add_parts(fact: Fact, latest_first: list[Event]) -> None:
         more = f" and {len(names) - MAX_PARTS:,} more" if len(names) > MAX_PARTS else ""
         fact.text += f" Failed on the way: {_stop('; '.join(names[:MAX_PARTS]) + more)}"
         if error := parts[0].data.get("result"):
-            fact.detail = f"{fact.detail} {_stop(brief(error, 240))}".strip()
+            fact.detail = f"{fact.detail} {_stop(_ADVICE_FOR_MODEL.sub('', brief(error, 240)))}".strip()
 
 
 def _remainder(key: str, rest: int, total: int, window: Window) -> Fact:

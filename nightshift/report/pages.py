@@ -74,6 +74,8 @@ def today(request: Request) -> HttpResponse:
         return redirect("/")
     if report := context.get("report"):
         context["trouble"] = _trouble(report)
+        # There is room for few sentences, so those that only repeat the lists above them go last.
+        context["story"] = sorted(report.story, key=lambda told: all(fact.needs_attention for fact in told[1]))
         context["spent"] = from_usd(Decimal(report.totals.spent_usd))
     return form.render("nightshift/today.html", context)
 

@@ -88,7 +88,7 @@ class Fact(BaseModel):
         """Its text, and apart from it the mission that the text names in brackets, for a list to set smaller."""
         if found := _IN_MISSION.fullmatch(self.text):
             return found["what"] + (found["times"] or ""), found["mission"] + " (offline)" * bool(found["offline"])
-        return self.text, ""
+        return self.text if ". " in self.text else self.text.removesuffix("."), ""
 
     @property
     def for_narrator(self) -> str:
@@ -118,6 +118,7 @@ class Totals(BaseModel):
 class Mark(BaseModel):
     at: datetime
     kind: str
+    has_caveat: bool = False
 
 
 class MissionLine(BaseModel):

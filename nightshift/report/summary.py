@@ -155,8 +155,9 @@ def _missions(window: Window, spans: list[Span]) -> list[MissionLine]:
         if (mission := missions.get(mission_id))
     }
     marked = facts.events_in(theirs).filter(mine, kind__in=MARKED).order_by("-at")
-    for mission_id, at, kind in reversed(list(marked.values_list("mission_id", "at", "kind")[:MAX_MARKS])):
-        lines[mission_id].marks.append(Mark(at=at, kind=kind))
+    marks = marked.annotate(caveat=Q(data__has_key="caveats")).values_list("mission_id", "at", "kind", "caveat")
+    for mission_id, at, kind, has_caveat in reversed(list(marks[:MAX_MARKS])):
+        lines[mission_id].marks.append(Mark(at=at, kind=kind, has_caveat=bool(has_caveat)))
     return list(lines.values())
 
 

@@ -34,6 +34,9 @@ def test_the_page_the_report_and_the_next_plan_tell_of_the_rejection(api, model,
     assert NOT_SENT in model.asked("plan")[-1].text
     page = signed_in().get(f"/missions/{mission['id']}/").text
     assert ("Done, with a caveat" in page, NOT_SENT in page, ">Done<" in page) == (True, True, False)
+    assert "1 done with a caveat" in page and "Done, with a caveat" in signed_in().get("/journal/").text
+    (line,) = api.get("/night-shift/summary")["missions"]
+    assert [mark["kind"] for mark in line["marks"] if mark["has_caveat"]] == ["goal.done"]
     for path in ("/missions/", "/night-shift/"):
         assert "Completed, with a caveat" in signed_in().get(path).text
     report = api.get("/night-shift/narrative")
