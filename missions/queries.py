@@ -3,7 +3,7 @@ from django.db.models import QuerySet
 from missions.models import Goal, Mission
 from tenants.db import storable
 from tenants.errors import NotFound
-from tenants.statements import first, prepared
+from tenants.prepared import first, prepared
 
 
 def get_mission(mission_id: str) -> Mission:

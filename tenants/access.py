@@ -21,8 +21,8 @@ from ninja.security import HttpBearer
 from tenants import switching
 from tenants.errors import Forbidden, NotFound, Refused
 from tenants.models import Member, Role, Tenant, Token
+from tenants.prepared import first, prepared
 from tenants.scoping import across_tenants, in_tenant
-from tenants.statements import first, prepared
 
 API_PREFIX = "/v1/"
 SESSION_TENANT = "tenant"

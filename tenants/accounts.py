@@ -19,9 +19,9 @@ from tenants.db import storable, write
 from tenants.errors import Conflict, Invalid, NotFound
 from tenants.members import changing_people
 from tenants.models import Budget, Member, Role, Tenant, Token
+from tenants.prepared import prepared
 from tenants.scoping import in_tenant
 from tenants.signals import announce
-from tenants.statements import prepared
 from tenants.values import Input, Slug, TimeZone
 
 DEFAULT_TENANT = "default"

@@ -17,8 +17,8 @@ from tenants.db import write
 from tenants.errors import Conflict, Invalid
 from tenants.models import Connector, Role
 from tenants.paging import get_or_404
+from tenants.prepared import prepared
 from tenants.signals import announce
-from tenants.statements import prepared
 from tenants.values import Choice, Input, Key, Slug, Storable, Url
 
 SIGNED_KINDS = (Connector.Kind.WEBHOOK, Connector.Kind.PAYEE)

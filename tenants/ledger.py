@@ -15,6 +15,7 @@ from tenants.errors import NotFound
 from tenants.models import Budget, Charge, Period, Tenant
 from tenants.money import dollars
 from tenants.notifications.budget_warning import warn_once
+from tenants.prepared import prepared
 
 EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
 # No call lasts this long, so an open charge of this age lost its process.
@@ -72,7 +73,7 @@ def budgets() -> dict[str, Budget]:
     return found
 
 
-@statements.prepared
+@prepared
 def _lock_budgets() -> QuerySet[Budget]:
     return Budget.objects.select_for_update(no_key=True).order_by("pk")
 

@@ -1,109 +1,23 @@
-"""The statements that every turn and every mission make, with their SQL built once and not on each call.
+"""The insert and the update that every turn makes, with their SQL built once and not on each call.
 
-Building a query costs the ORM about twenty times what running it costs SQLite. Use these where a profile shows that,
-and the plain ORM everywhere else. Each is bound to the tenant in scope.
+Having the ORM build them took over half of a turn's CPU time. Each is bound to the tenant in scope.
 """
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from functools import cache, wraps
+from functools import cache
 from types import NoneType
-from typing import Any, NamedTuple, TypeVar, TypeVarTuple
+from typing import Any, NamedTuple
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import BooleanField, CharField, Expression, Field, IntegerField, QuerySet, TextField
-from django.db.models.query import FlatValuesListIterable, ModelIterable, get_related_populators  # type: ignore[attr-defined]
-from django_scopes import scope
+from django.db.models import BooleanField, CharField, Field, IntegerField, TextField
 
 from tenants.models import TenantRow
-from tenants.scoping import current_tenant
 
-Arguments = TypeVarTuple("Arguments")
-RowT = TypeVar("RowT")
 Names = tuple[str, ...]
 
-_TENANT = -1
 _STORED_AS_IS = ((CharField, str), (TextField, str), (BooleanField, bool), (IntegerField, int))
-
-
-class _Slot(Expression):
-    """Stands for an argument while a query is built."""
-
-    def __init__(self, place: int) -> None:
-        super().__init__(output_field=Field())
-        self.place = place
-
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
-        return "%s", [self]
-
-
-def prepared(build: "Callable[[*Arguments], QuerySet[Any, RowT]]") -> Callable[[*Arguments], list[RowT]]:
-    """Turns a function that builds a query into one that fetches its rows: models, tuples or flat values.
-
-    The function runs only once, on stand-ins for its arguments. So it may only compare fields with them, and
-    whatever changes, such as the time, has to be an argument. None equals nothing, as in SQL.
-    """
-
-    @cache
-    def compiled() -> tuple[str, Sequence[Any], Callable[[Sequence[Any], BaseDatabaseWrapper], RowT]]:
-        slots: Any = map(_Slot, range(len(inspect.signature(build).parameters)))
-        with scope(tenant=_Slot(_TENANT)):
-            query = build(*slots)
-        compiler = query.query.get_compiler(DEFAULT_DB_ALIAS)
-        sql, params = compiler.as_sql()
-        return sql, params, _reader(query, compiler)
-
-    @wraps(build)
-    def fetch(*arguments: Any) -> list[RowT]:
-        database = connections[DEFAULT_DB_ALIAS]
-        sql, params, read = compiled()
-        filled = [_fill(each, arguments, database) if type(each) is _Slot else each for each in params]
-        return [read(row, database) for row in _execute(database, sql, filled).rows]
-
-    return fetch  # type: ignore[return-value]
-
-
-def first(rows: Sequence[RowT]) -> RowT | None:
-    return rows[0] if rows else None
-
-
-def _fill(slot: _Slot, arguments: Sequence[Any], database: BaseDatabaseWrapper) -> Any:
-    value = current_tenant().pk if slot.place == _TENANT else arguments[slot.place]
-    return database.ops.adapt_datetimefield_value(value) if isinstance(value, datetime) else value
-
-
-def _reader(query: Any, compiler: Any) -> Callable[[Sequence[Any], BaseDatabaseWrapper], Any]:
-    """Makes of a fetched row what the query itself would."""
-    columns = [column for column, _, _ in compiler.select]
-    converters = [
-        (place, convert, column)
-        for place, (functions, column) in compiler.get_converters(columns).items()
-        for convert in functions
-    ]
-
-    def converted(row: Sequence[Any], database: BaseDatabaseWrapper) -> list[Any]:
-        values = list(row)
-        for place, convert, column in converters:
-            values[place] = convert(values[place], column, database)
-        return values
-
-    if query._iterable_class is FlatValuesListIterable:
-        return lambda row, database: converted(row, database)[0]
-    if query._iterable_class is not ModelIterable:
-        return lambda row, database: tuple(converted(row, database))
-    names = [columns[place].target.attname for place in compiler.klass_info["select_fields"]]
-    related = get_related_populators(compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS)
-
-    def model(row: Sequence[Any], database: BaseDatabaseWrapper) -> Any:
-        values = converted(row, database)
-        found = query.model.from_db(DEFAULT_DB_ALIAS, names, values[: len(names)])
-        for relation in related:
-            relation.populate(values, found)
-        return found
-
-    return model
 
 
 def insert(row: TenantRow) -> dict[str, Any]:
@@ -113,7 +27,7 @@ def insert(row: TenantRow) -> dict[str, Any]:
     sql, names = _insert_sql(model)
     now = vars(row)
     values = {name: now[name] for name in names}
-    done = _execute(database, sql, _for_database(model, values, database))
+    done = execute(database, sql, _for_database(model, values, database))
     if model._meta.auto_field:
         row.pk = done.rows[0][0] if done.rows else done.last_row_id
     row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
@@ -126,32 +40,27 @@ def update(row: TenantRow, values: Mapping[str, Any], **where: Any) -> bool:
     database, model = connections[DEFAULT_DB_ALIAS], type(row)
     where |= {"id": row.pk, "tenant_id": row.tenant_id}
     params = _for_database(model, values, database) + _for_database(model, where, database)
-    return bool(_execute(database, _update_sql(model, tuple(values), tuple(where)), params).changed)
+    return bool(execute(database, _update_sql(model, tuple(values), tuple(where)), params).changed)
 
 
-class _Done(NamedTuple):
+class Done(NamedTuple):
     rows: list[Any]
     changed: int
     last_row_id: int | None  # on SQLite
 
 
-def _execute(database: BaseDatabaseWrapper, sql: str, params: list[Any]) -> _Done:
+def execute(database: BaseDatabaseWrapper, sql: str, params: list[Any]) -> Done:
     """Django's cursor costs as much again as SQLite's work, so it is only used where it has something to do."""
-    if (
-        database.vendor != "sqlite"
-        or database.connection is None
-        or database.queries_logged
-        or database.execute_wrappers
-    ):
+    watched = database.queries_logged or database.execute_wrappers
+    if watched or database.vendor != "sqlite" or database.connection is None:
         with database.cursor() as cursor:
             cursor.execute(sql, params)
-            return _Done(
-                cursor.fetchall() if cursor.description else [], cursor.rowcount, getattr(cursor, "lastrowid", None)
-            )
+            rows = cursor.fetchall() if cursor.description else []
+            return Done(rows, cursor.rowcount, getattr(cursor, "lastrowid", None))
     database.validate_no_broken_transaction()
     with database.wrap_database_errors:
         found = database.connection.execute(_with_question_marks(sql), params)
-        return _Done(found.fetchall(), found.rowcount, found.lastrowid)
+        return Done(found.fetchall(), found.rowcount, found.lastrowid)
 
 
 @cache

@@ -6,8 +6,8 @@ from django.db.models import QuerySet
 from tenants.errors import Conflict
 from tenants.guardrails import Policy
 from tenants.models import Secret
+from tenants.prepared import first, prepared
 from tenants.scoping import current_tenant
-from tenants.statements import first, prepared
 
 _POLICY = "_policy"  # kept on the tenant in scope, so it lasts as long as that request or run
 

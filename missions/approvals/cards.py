@@ -17,7 +17,7 @@ from missions.models import Action, Approval, Goal, Mission
 from missions.tools.registry import Preview, Tool
 from tenants import vault
 from tenants.guardrails import mask_data
-from tenants.statements import prepared
+from tenants.prepared import prepared
 
 PAUSE_KINDS = (Approval.Kind.BUDGET, Approval.Kind.DOOM_LOOP, Approval.Kind.BRAIN_ERROR)
 

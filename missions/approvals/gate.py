@@ -11,7 +11,7 @@ from missions.approvals import url_rule
 from missions.config import Level
 from missions.models import Mission, Rule
 from missions.tools.registry import Effect, Tool
-from tenants.statements import prepared
+from tenants.prepared import prepared
 
 UNASKED = {
     Level.SUGGEST: {Effect.READ},

@@ -21,9 +21,9 @@ from tenants.db import write
 from tenants.errors import Invalid
 from tenants.guardrails import mask
 from tenants.models import Role
+from tenants.prepared import first, prepared
 from tenants.scoping import current_tenant
 from tenants.signals import announce
-from tenants.statements import first, prepared
 from tenants.values import Choice, Input, Key, Storable, Typed, Url, Usd
 
 KEY_NAME = "brain"

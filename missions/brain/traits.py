@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from missions.brain.models import KnownModel
 from tenants.db import write
-from tenants.statements import prepared
+from tenants.prepared import prepared
 
 
 class Traits(BaseModel):

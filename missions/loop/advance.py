@@ -23,8 +23,8 @@ from tenants import vault
 from tenants.db import giving_way, return_connection, storable, write
 from tenants.guardrails import mask
 from tenants.models import Tenant
+from tenants.prepared import first, prepared
 from tenants.scoping import across_tenants, current_tenant, in_tenant
-from tenants.statements import first, prepared
 
 log = logging.getLogger(__name__)
 

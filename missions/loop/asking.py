@@ -23,7 +23,7 @@ from tenants.errors import Refused
 from tenants.guardrails import Hit, blocked_data
 from tenants.models import Charge
 from tenants.money import dollars, usd_text
-from tenants.statements import first, prepared
+from tenants.prepared import first, prepared
 
 Reason = Mission.Reason
 SMALLEST_CONTEXT_TOKENS = 1024

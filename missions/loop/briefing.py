@@ -10,7 +10,7 @@ from missions.models import Action, Goal
 from missions.tools.files import listing
 from missions.workspace.files import WorkspaceError
 from missions.workspace.models import Workspace
-from tenants.statements import prepared
+from tenants.prepared import prepared
 
 GOALS_SHOWN = 25
 FILES_SHOWN = 40
@@ -61,6 +61,8 @@ def briefing(run: Run, room: int) -> str:
         notes=prompts.shorten("\n".join(f"- {note}" for note in mission.notes), room // 6),
         answers=[prompts.shorten(f"{a.arguments.get('question')} {a.result}", each) for a in answered],
         left_out=len(ended) - len(shown),
-        results=[(goal.title, _STATES[Goal.Status(goal.status)], prompts.shorten(goal.account, each)) for goal in shown],
+        results=[
+            (goal.title, _STATES[Goal.Status(goal.status)], prompts.shorten(goal.account, each)) for goal in shown
+        ],
         files=prompts.shorten(files, room // 10),
     )

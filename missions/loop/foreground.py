@@ -15,7 +15,7 @@ from missions.loop.advance import advance
 from missions.loop.lease import lease_end
 from missions.models import Mission
 from tenants.db import return_connection, write
-from tenants.statements import prepared
+from tenants.prepared import prepared
 
 POLL_SEC = 0.1
 

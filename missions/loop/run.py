@@ -21,8 +21,8 @@ from missions.models import Goal, Mission
 from missions.queries import goals_of
 from missions.tools.registry import Context, Toolbox
 from tenants import ledger, vault
+from tenants.prepared import prepared
 from tenants.scoping import current_tenant
-from tenants.statements import prepared
 
 if TYPE_CHECKING:
     from missions.brain.provider import Brain

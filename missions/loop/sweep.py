@@ -16,8 +16,8 @@ from django.utils import timezone
 from missions.models import Mission
 from tenants import ledger
 from tenants.models import Charge, Tenant
+from tenants.prepared import first, prepared
 from tenants.scoping import across_tenants, in_tenant
-from tenants.statements import first, prepared
 
 log = logging.getLogger(__name__)
 

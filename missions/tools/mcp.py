@@ -22,8 +22,8 @@ from tenants.db import write
 from tenants.errors import Refused
 from tenants.guardrails import mask_data
 from tenants.models import Connector
+from tenants.prepared import prepared
 from tenants.signals import announce
-from tenants.statements import prepared
 
 LIST_AGAIN_AFTER = timedelta(hours=1)
 # Every request to a model carries the definitions. Past this size, a server's further tools start switched off.

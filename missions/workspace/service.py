@@ -17,8 +17,8 @@ from missions.workspace.models import Workspace
 from tenants.access import Actor
 from tenants.db import return_connection, write
 from tenants.errors import Conflict, Invalid
+from tenants.prepared import first, prepared
 from tenants.signals import announce
-from tenants.statements import first, prepared
 from tenants.values import Input, Slug, Storable, expanded
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from missions.tools.registry import Context, Effect, Preview, Result, Tool, Tool
 from nightshift.hives.models import Hive, Post
 from nightshift.hives.service import PostText, publish
 from nightshift.ticks.models import TICK, Considered
-from tenants.statements import prepared
+from tenants.prepared import prepared
 from tenants.values import Slug, Storable
 
 POSTS_READ = 20

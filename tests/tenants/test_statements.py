@@ -4,11 +4,13 @@ import pytest
 from django.utils import timezone
 from django_scopes import ScopeError
 
+from journal.models import Event
 from missions.models import Mission, Workspace
+from tenants import statements
 from tenants.accounts import get_or_create_tenant
 from tenants.db import write
+from tenants.prepared import prepared
 from tenants.scoping import in_tenant
-from tenants.statements import prepared
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -56,3 +58,13 @@ def test_a_prepared_query_fails_with_no_tenant_in_scope_even_after_it_has_run_in
         assert len(fetch()) == 4
     with pytest.raises(ScopeError):
         fetch()
+
+
+def test_an_inserted_row_gets_its_own_id_and_reads_back_whole():
+    now = timezone.now()
+    with in_tenant(add_missions("one", now)), write():
+        events = [Event(kind="note", text=text, data={"why": [text, None]}, at=now) for text in ("100%s", "", "読む")]
+        for event in events:
+            statements.insert(event)
+        stored = Event.objects.filter(kind="note").order_by("pk").values_list("pk", "text", "data", "at")
+        assert list(stored) == [(event.pk, event.text, event.data, now) for event in events]
