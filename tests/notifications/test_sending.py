@@ -212,5 +212,5 @@ def test_the_morning_report_goes_out_once_with_its_bad_news(api, model, phone, f
         write_morning(date(2027, 1, 5))
         write_morning(date(2027, 1, 5))
     flush()
-    assert (len(phone.received), "Mission failed" in text(phone)) == (1, True)
+    assert (len(phone.received), "• The mission “Chart” failed at" in text(phone)) == (1, True)
     assert text(phone).endswith("/night-shift/mornings/2027-01-05/?tenant=acme")
