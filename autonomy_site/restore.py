@@ -40,7 +40,7 @@ _ID = "[0-9a-f]{23}"
 _IN_A_TREE = re.compile(rf"(?:workspaces/{_ID}|snapshots/{_ID}\.git)(?P<below>(?:/(?!\.\.?(?:/|\Z))[^/]+)*)")
 _OUTWARD = (Effect.EXTERNAL, Effect.PAYMENT)
 _MAY_BE_SENT = "This was restored from a backup, and may have been sent since that was made."
-_RESTORED = "Restored a backup, and paused missions, schedules and ticks. What came after that backup is not on record"
+_RESTORED = "Backup restored: missions, schedules and ticks were paused, and what came after it is not on record"
 _WHY_PAUSED = (
     "Restored from a backup. It may have gone further since that was made: "
     "check what it has already sent before you resume it."

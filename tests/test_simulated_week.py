@@ -123,21 +123,24 @@ def test_each_morning_tells_what_happened_and_the_ledgers_equal_the_bills(api, m
         "03-26": ["card.expired"],
         "03-27": ["mission.paused:budget", "schedule.no_budget"],
     }
+    assert ours["03-26"]["needs_attention"][0]["text"] == "Expired: Send to the webhook hook (mission “Numbers”)."
     assert "changes.undone" in [fact["kind"] for fact in ours["03-28"]["facts"]]
     assert "card:budget" in [fact["kind"] for fact in theirs["03-31"]["needs_attention"]]
     assert theirs["04-01"]["totals"]["goals_done"] > 0  # on April's budget
 
     for each, server, reports in ((api, model, [*ours.values()]), (other, their_model, [*theirs.values()])):
         assert [report["since"] for report in reports[1:]] == [report["until"] for report in reports[:-1]]
-        week = each.get("/night-shift/summary?hours=200")["totals"]
+        week = each.get("/night-shift/summary?hours=8 days")["totals"]
         assert sum(Decimal(report["totals"]["spent_usd"]) for report in reports) == Decimal(week["spent_usd"])
         assert Decimal(week["spent_usd"]) + Decimal(week["narration_usd"]) == server.bill
 
 
-def test_a_restore_is_not_told_as_a_crash(offline_api, time_machine):
+def test_the_report_tells_of_a_restore_and_not_of_a_crash(offline_api, time_machine):
     with Heart().beating(*Job, with_the_sweep=True):
         pass
     time_machine.move_to(timezone.now() + timedelta(days=3))
     pause_everything()
     with Heart().beating(*Job, with_the_sweep=True):
-        assert [fact["kind"] for fact in offline_api.get("/night-shift/summary")["needs_attention"]] == []
+        assert [fact["kind"] for fact in offline_api.get("/night-shift/summary")["needs_attention"]] == [
+            "backup.restored"
+        ]

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from journal.models import Event
 from journal.record import record
@@ -25,7 +25,7 @@ from tenants.notifications.models import Channel
 from tenants.paging import get_or_404
 from tenants.scoping import across_tenants
 from tenants.signals import announce
-from tenants.values import Input, Typed
+from tenants.values import Input, plain_number, read_time
 
 LOOK_EVERY_SEC = 30
 KEEP_NARRATIONS = timedelta(hours=MAX_HOURS)
@@ -35,8 +35,15 @@ SETTLING = timedelta(seconds=10)
 _crew = Crew("report", most=8)
 
 
+def _whole_hour(value: object) -> object:
+    at = read_time(plain_number(value)) if isinstance(value, str) else value
+    if isinstance(at, time) and at.minute:
+        raise ValueError("Give a whole hour, such as 07:00.")
+    return at.hour if isinstance(at, time) else at
+
+
 class ReportSettings(Input):
-    hour: Annotated[int, Field(ge=0, le=23), Typed] = DEFAULT_HOUR
+    hour: Annotated[int, Field(ge=0, le=23), BeforeValidator(_whole_hour)] = DEFAULT_HOUR
 
 
 def read_settings() -> ReportSettings:

@@ -179,7 +179,7 @@ def _stop(text: str) -> str:
 
 def _fact(key: str, what: str, mission: Mission | None, url: str, detail: str = "") -> Fact:
     meaning, what = MEANINGS[key], brief(what, 200)
-    text = what if what.startswith(f"{meaning.status} by ") else f"{meaning.status}: {what}"
+    text = what if what.startswith((f"{meaning.status} by ", f"{meaning.status}: ")) else f"{meaning.status}: {what}"
     title = brief(mission.title, 60) if mission else ""
     if mission:
         if what in ("", mission.title):

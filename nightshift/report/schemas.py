@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from journal.search import Since, Until
 from nightshift.ticks.state import PAGE as TICKS_PAGE
 from tenants.errors import Invalid
-from tenants.values import Typed
+from tenants.values import InHours
 
 Outcome = Literal["bad", "waiting", "good", "neutral"]
 WORST_FIRST: tuple[Outcome, ...] = ("bad", "waiting", "good", "neutral")
@@ -33,7 +33,7 @@ class Window(NamedTuple):
 
 
 class WindowQuery(BaseModel):
-    hours: Annotated[float, Field(gt=0, le=MAX_HOURS), Typed] = 12
+    hours: Annotated[float, Field(gt=0, le=MAX_HOURS), InHours] = 12
     since: Since | None = Field(None, description="Instead of `hours`. With no offset, in the tenant's time zone.")
     until: Until | None = Field(None, description="Default: now.")
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from missions.config import AutonomyConfig
 from nightshift.config import TenantConfig
+from nightshift.report.archive import ReportSettings
 from nightshift.schedules.timing import Timing
 from tenants.budget import TenantChange
 from tenants.errors import Invalid
@@ -82,6 +83,7 @@ def test_text_that_a_database_would_refuse_is_kept_readable(api):
         (TenantConfig, "autonomy_interval_sec", ["5m", "300 s", "5 minutes"], 300),
         (TenantChange, "budget_period", [" Daily", "day"], "day"),
         (TenantChange, "timezone", ["new york", "america/new_york"], "America/New_York"),
+        (ReportSettings, "hour", ["6 pm", "18:00", " 18", 18], 18),
         (Timing, "date", ["2027-3-4", "2027/03/04", " 4.3.2027"], date(2027, 3, 4)),
     ],
 )
@@ -97,6 +99,7 @@ def test_lengths_of_time_dates_and_places_as_people_type_them(schema, field, typ
         (AutonomyConfig, "max_steps", "two", "whole number"),
         (AutonomyConfig, "budget_usd", "€5", "in US dollars"),
         (TenantChange, "timezone", "GMT+1", "not a time zone"),  # Etc/GMT+1 is west of Greenwich
+        (ReportSettings, "hour", "7:30", "whole hour"),
         (Timing, "date", "3/4/2027", "year first"),
     ],
 )
