@@ -259,7 +259,6 @@ class Migration(migrations.Migration):
                 ("zone", models.CharField(max_length=64)),
                 ("last_mission_id", models.CharField(default="", max_length=23)),
                 ("version", models.PositiveIntegerField(default=0)),
-                ("saved_by", models.CharField(max_length=200)),
                 ("request_key", models.CharField(max_length=200, null=True)),
                 (
                     "tenant",

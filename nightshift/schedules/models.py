@@ -16,7 +16,6 @@ class Schedule(PublicRow):
     zone = models.CharField(max_length=64)  # the one that `next_at` was worked out in
     last_mission_id = models.CharField(max_length=23, default="")
     version = models.PositiveIntegerField(default=0)  # raised by each change and each slot taken
-    saved_by = models.CharField(max_length=200)
     request_key = models.CharField(max_length=200, null=True)
 
     class Meta:

@@ -87,7 +87,7 @@ def create(actor: Actor, new: NewSchedule, attachments: Sequence[Attachment] = (
     if Schedule.objects.count() >= MAX_SCHEDULES:
         raise Conflict(f"There are {MAX_SCHEDULES} schedules already. Delete some first.")
     schedule = Schedule(request_key=key)
-    _fill(schedule, actor, new)
+    _fill(schedule, new)
     words = slugify(" ".join(word for word in schedule.name.split()[:4] if "/" not in word))
     schedule.own_workspace = f"{words[:30].strip('-_') or 'schedule'}-{schedule.id[-6:]}"
     rehearse(actor, mission_of(schedule), attachments)
@@ -107,13 +107,13 @@ def replace(actor: Actor, schedule_id: str, new: NewSchedule, attachments: Seque
     actor.require(Role.OPERATOR)
     draft = get_schedule(schedule_id)
     was_enabled = draft.enabled
-    _fill(draft, actor, new)
+    _fill(draft, new)
     rehearse(actor, mission_of(draft), attachments)
     with write():
         schedule = get_schedule(schedule_id, lock=True)
         if schedule.enabled != was_enabled:
             raise Conflict("This schedule was paused or resumed just now. Look at it again.")
-        _fill(schedule, actor, new)
+        _fill(schedule, new)
         _save(schedule)
         _announce(actor, schedule, "changed", f"Changed “{schedule.name}”: {timing_of(schedule).in_words()}")
     return schedule
@@ -176,13 +176,13 @@ def _move_to_zone(schedule: Schedule, zone: str) -> None:
     _save(schedule)
 
 
-def _fill(schedule: Schedule, actor: Actor, new: NewSchedule) -> None:
+def _fill(schedule: Schedule, new: NewSchedule) -> None:
     before = (schedule.timing, schedule.enabled)
     text = screened(new.text, "text")[0]
     schedule.name = " ".join(screened(new.name, "name")[0].split())[:100] or Mission(text=text).title
     schedule.mission = mask_data(new.model_dump(mode="json", include=_OF_THE_MISSION), vault.policy())[0]
     schedule.timing = new.settled(current_tenant().timezone).model_dump(mode="json")
-    schedule.enabled, schedule.if_waiting, schedule.saved_by = not new.paused, new.if_waiting, actor.name
+    schedule.enabled, schedule.if_waiting = not new.paused, new.if_waiting
     if (schedule.timing, schedule.enabled) != before:
         _aim(schedule)
 
