@@ -141,6 +141,9 @@ def test_the_report_tells_of_a_restore_and_not_of_a_crash(offline_api, time_mach
     time_machine.move_to(timezone.now() + timedelta(days=3))
     pause_everything()
     with Heart().beating(*Job, with_the_sweep=True):
-        assert [fact["kind"] for fact in offline_api.get("/night-shift/summary")["needs_attention"]] == [
-            "backup.restored"
-        ]
+        for seconds in (2, 60):  # the report that is overdue waits until it can include the restore
+            time_machine.shift(seconds)
+            for thread in write_due_mornings():
+                thread.join()
+    (report,) = mornings(offline_api).values()
+    assert [fact["kind"] for fact in report["needs_attention"]] == ["backup.restored"]

@@ -31,6 +31,7 @@ LOOK_EVERY_SEC = 30
 KEEP_NARRATIONS = timedelta(hours=MAX_HOURS)
 # An event is stamped a moment before it commits. Ending this far back, no report closes on one that it can't see yet.
 SETTLING = timedelta(seconds=10)
+_WAKINGS = ("machine.down", "backup.restored")
 
 _crew = Crew("report", most=8)
 
@@ -92,7 +93,7 @@ def write_due_mornings() -> list[threading.Thread]:
 def _has_just_woken(tenant: Tenant, now: datetime) -> bool:
     """The downtime, and the runs that it cost, are recorded on waking. The report waits until it can include them."""
     with across_tenants():
-        return Event.objects.filter(tenant=tenant, kind="machine.down", at__gt=now - SETTLING * 3).exists()
+        return Event.objects.filter(tenant=tenant, kind__in=_WAKINGS, at__gt=now - SETTLING * 3).exists()
 
 
 def _last_slot(tenant: Tenant, hour: int, now: datetime) -> datetime:
