@@ -8,7 +8,7 @@ import sys
 COMMANDS = {
     "up": "Serve the dashboard, and run missions",
     "auto": "Run a mission in this terminal",
-    "brain": "Print the report of the night",
+    "brain": "Preview or run a tick, or print the report of the night",
     "doctor": "Check the installation, and say how to fix it",
     "tenant": "Create a tenant and print its API token",
     "password": "Reset a user's password",
