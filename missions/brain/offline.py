@@ -1,7 +1,7 @@
 """A brain that needs no model. It follows a fixed recipe through the real loop, and says so in all that it makes."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 from django.utils.text import slugify
@@ -31,15 +31,14 @@ def goal_titles(mission_text: str) -> list[str]:
 
 
 def plan(mission_text: str, titles_started: Sequence[str]) -> Reply:
-    left = [title for title in goal_titles(mission_text) if title not in titles_started]
-    return Reply(text=json.dumps({"complete": not left, "goals": [{"title": title} for title in left]}))
+    return plan_of(goal_titles(mission_text), titles_started)
 
 
 def work(mission_text: str, goal_title: str, messages: Sequence[ChatMessage]) -> Reply:
     """Write the goal's worksheet, then report what really became of that write."""
     stage = next((stage for stage in _STAGES if goal_title.startswith(f"{LABEL} {stage}")), "Outline")
     path = f"offline-{slugify(stage)}.md"
-    results = [message["content"] or "" for message in messages if message["role"] == "tool"]
+    results = results_in(messages)
     if not results:
         questions = "".join(f"- [ ] {question}\n" for question in _STAGES[stage])
         content = (
@@ -55,6 +54,15 @@ def work(mission_text: str, goal_title: str, messages: Sequence[ChatMessage]) ->
     path = written[0].removeprefix("Wrote ").rpartition(" (")[0]
     summary = f"{LABEL} Wrote {path}, a worksheet from a template. Connect a model for real work."
     return tool_call("", "finish_goal", status="done", summary=summary, files=[path])
+
+
+def plan_of(titles: Iterable[str], titles_started: Sequence[str]) -> Reply:
+    left = [title for title in titles if title not in titles_started]
+    return Reply(text=json.dumps({"complete": not left, "goals": [{"title": title} for title in left]}))
+
+
+def results_in(messages: Sequence[ChatMessage]) -> list[str]:
+    return [message["content"] or "" for message in messages if message["role"] == "tool"]
 
 
 def tool_call(text: str, name: str, **arguments: Any) -> Reply:

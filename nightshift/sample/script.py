@@ -1,11 +1,10 @@
 """Answers for the model in the sample night. The loop, the gate and the tools that act on it are the real ones."""
 
-import json
 from collections.abc import Sequence
 from copy import deepcopy
 
 from missions.brain.messages import ChatMessage, Reply
-from missions.brain.offline import tool_call
+from missions.brain.offline import plan_of, results_in, tool_call
 from nightshift.sample.story import SCENES
 
 _GOALS = {scene.text: scene.goals for scene in SCENES}
@@ -14,13 +13,12 @@ _CHANGED = ("Wrote ", "Edited ")
 
 
 def plan(mission_text: str, titles_started: Sequence[str]) -> Reply:
-    left = [title for title in _GOALS.get(mission_text, {}) if title not in titles_started]
-    return Reply(text=json.dumps({"complete": not left, "goals": [{"title": title} for title in left]}))
+    return plan_of(_GOALS.get(mission_text, {}), titles_started)
 
 
 def work(mission_text: str, goal_title: str, messages: Sequence[ChatMessage]) -> Reply:
     replies = _GOALS.get(mission_text, {}).get(goal_title, [])
-    results = [message["content"] or "" for message in messages if message["role"] == "tool"]
+    results = results_in(messages)
     if len(results) >= len(replies):
         return _gives_up("The script has no more to say.")
     changed = results and replies[len(results) - 1].calls[0].name in ("write_file", "edit_file")
