@@ -150,3 +150,8 @@ class AutonomyConfig(Input):
 
     def hooks(self, when: str) -> list[Hook]:
         return [hook for hook in self.verification_hooks if hook.when == when]
+
+
+def default_level(host_folder: object) -> Level:
+    """For a terminal or a script: a new workspace may be changed unasked, and a person's own folder may not."""
+    return Level.SUGGEST if host_folder else Level.AUTO_EDIT

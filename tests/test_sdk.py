@@ -46,6 +46,15 @@ def test_a_mission_from_python_shows_in_the_api_and_can_be_undone_and_redone(api
     assert (report.undo().changed, report.redo().changed) == (["a.md"], ["a.md"])
 
 
+def test_a_folder_of_ones_own_is_changed_unasked_only_at_a_level_that_was_given(api, model, tmp_path):
+    model.work(write("a.md", "hello\n"), finish("Wrote it"))
+    for options in ({}, {"config": AutonomyConfig(max_steps=2)}):
+        assert run_autonomous_mission("Write", tenant="acme", folder=tmp_path, **options).status == "waiting"
+    assert not (tmp_path / "a.md").exists()
+    assert run_autonomous_mission("Write", tenant="acme", folder=tmp_path, level="auto_edit").reason == "completed"
+    assert (tmp_path / "a.md").read_text() == "hello\n"
+
+
 def test_an_executor_is_answered_capped_and_needs_no_model(offline_api, tmp_path):
     journal = Journal(tmp_path / "journal.json")
     for _ in range(2):

@@ -10,9 +10,9 @@ from missions.loop.scripts import CallableHook
 
 
 class AutonomyConfig(config.AutonomyConfig):
-    """A mission's settings. Here the level defaults to auto_edit, and a verification hook may be a callable."""
+    """A mission's settings. Here the level's default depends on `folder`, and a verification hook may be a callable."""
 
-    level: config.AnyLevel = config.Level.AUTO_EDIT
+    level: config.AnyLevel = config.default_level(None)
     callable_hooks: list[Callable[..., Any]] = Field([], exclude=True)
 
     @model_validator(mode="before")

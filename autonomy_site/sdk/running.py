@@ -13,6 +13,7 @@ from autonomy_site.sdk.proposers import GoalProposer, LLMGoalProposer
 from journal.models import Event
 from missions import control
 from missions import undo as changes
+from missions.config import default_level
 from missions.launch import NewMission, launch
 from missions.loop import scripts
 from missions.loop.foreground import Follower, pin
@@ -108,7 +109,7 @@ def run_autonomous(
     Settings given as keywords override those of `config`. Raises `Refused` if the mission can't be launched.
     """
     given = {name: getattr(config, name) for name in config.model_fields_set} if config else {}
-    config = parse(AutonomyConfig, given | settings)
+    config = parse(AutonomyConfig, {"level": default_level(folder)} | given | settings)
     own_proposer = proposer if type(proposer) is not LLMGoalProposer else None
     script = scripts.Script(
         own_proposer.propose if own_proposer else None, executor, [*map(as_hook, config.callable_hooks)]

@@ -14,7 +14,7 @@ from autonomy_site.management.base import TenantCommand
 from missions import control
 from missions.approvals import cards
 from missions.approvals.decisions import decide
-from missions.config import AutonomyConfig, Level
+from missions.config import AutonomyConfig, default_level
 from missions.launch import Attachment, NewMission, launch
 from missions.loop.foreground import Follower, pin
 from missions.loop.lease import keeper
@@ -87,7 +87,7 @@ def _new_mission(options: dict[str, Any]) -> NewMission:
     if options["folder"] and options["workspace"]:
         raise Invalid("Give --workspace or --workspace-name, not both.")
     values = {name: options[name] for name in NewMission.model_fields if options.get(name) is not None}
-    values.setdefault("level", Level.SUGGEST if options["folder"] else Level.AUTO_EDIT)
+    values.setdefault("level", default_level(options["folder"]))
     for name in _TAKE_JSON:
         if values.get(name, "").lstrip().startswith(("{", "[")):
             try:
