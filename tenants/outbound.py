@@ -60,7 +60,6 @@ class _WatchedStream(httpcore2.NetworkStream):
     def __init__(self, stream: httpcore2.NetworkStream) -> None:
         self._stream = stream
         self._unsent: list[bytes] = []
-        self._write_timeout: float | None = None
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         current = _attempt.get()
@@ -76,14 +75,18 @@ class _WatchedStream(httpcore2.NetworkStream):
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
         """Kept until the answer is wanted, so that a request's head and body leave together."""
         self._unsent.append(buffer)
-        self._write_timeout = timeout
 
     def _send(self, current: Attempt) -> None:
-        request, self._unsent = b"".join(self._unsent), []
-        current.check()
-        current.sent = True
-        with suppress(httpcore2.WriteError):  # a server that refuses early may have said why
-            self._stream.write(request, self._write_timeout)
+        """On the socket itself, as the stream's own write can't go on after a timeout, and so can't look for Stop."""
+        rest, self._unsent = memoryview(b"".join(self._unsent)), []
+        sock = self._stream.get_extra_info("socket")
+        with suppress(OSError):  # a server that refuses early may have said why
+            sock.settimeout(CHECK_EVERY_SEC)
+            while rest:
+                current.check()
+                current.sent = True
+                with suppress(TimeoutError):
+                    rest = rest[sock.send(rest) :]
 
     def close(self) -> None:
         self._stream.close()
