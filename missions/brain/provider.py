@@ -201,6 +201,8 @@ def _flat(input_usd: Decimal | None, output_usd: Decimal | None) -> FlatPrice | 
 
 
 def _connect(provider: BrainProvider, api_key: str, allowed_host: str, *, from_environment: bool = False) -> Brain:
+    if re.search("[?#]", provider.base_url or ""):
+        raise Unusable("Routes are added to the base URL, so leave out its ? or # and all after it.", field="base_url")
     brain = Brain(provider, provider.model, api_key, allowed_host, from_environment)
     brain.known.update(known_models(brain.api_url))
     return brain

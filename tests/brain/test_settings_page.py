@@ -100,3 +100,9 @@ def test_the_key_stays_until_it_is_removed_and_the_model_can_be_given_up(signed_
     assert saved(offline_api)["kind"] == "offline"
     client.post(f"{PAGE}?preset=instance")
     assert saved(offline_api) is None
+
+
+def test_a_base_url_with_a_query_is_refused_and_not_called_at_a_garbled_route(offline_api, model):
+    provider = model.provider(base_url=f"{model.url}/v1?api-version=1")
+    status, detail = offline_api.refusal("PUT", "/autonomy/config", brain_provider=provider)
+    assert status == 422 and "leave out its ?" in str(detail)
