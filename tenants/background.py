@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from django.db import connection
+from django.utils import timezone
 
 from tenants.models import Tenant
 from tenants.scoping import in_tenant
@@ -17,7 +18,7 @@ log = logging.getLogger(__name__)
 def start(tenant: Tenant, work: Callable[[], object], name: str) -> threading.Thread:
     def run() -> None:
         try:
-            with in_tenant(tenant):
+            with in_tenant(tenant), timezone.override(tenant.timezone):
                 work()
         except Exception:
             log.exception("A %s job of the tenant %s failed", name, tenant.slug)

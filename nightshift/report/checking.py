@@ -132,7 +132,7 @@ def _against_its_label(text: str, cited: Sequence[Fact], recorded: str) -> str |
         recorded += " finished"
     if all(fact.outcome != "good" for fact in cited) and any(word not in recorded for word in successes):
         return "tells of a success that its facts lack"
-    has_caveat = any(fact.kind.endswith(":caveat") for fact in cited)
+    has_caveat = any(fact.kind.endswith(":caveat") or (fact.words and fact.words.caveats) for fact in cited)
     if (has_caveat or (outcome in ("bad", "waiting") and successes)) and not _TROUBLE.search(text):
         return "tells only the good part"
     if outcome == "good" and _claimed(_FAILURE, text) and not _FAILURE.search(recorded):

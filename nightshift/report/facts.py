@@ -88,7 +88,7 @@ def gather(window: Window, counts: Counter[str]) -> list[Fact]:
         listed[key].append(fact := _of_event(key, event, missions.get(event.mission_id), work))
         if event.kind == "goal.failed":
             if mission := missions.get(event.mission_id):
-                fact.text = _failure(event, mission, mission_failed=bool(parts[event.mission_id]))
+                fact.text, fact.apart = _failure(event, mission, mission_failed=bool(parts[event.mission_id])), None
             _add_parts(fact, parts[event.goal_id])
     for card in waiting:
         listed[f"card:{card.kind}"].append(_of_card(card, missions[card.mission_id]))
@@ -115,6 +115,8 @@ def _without_repeats(facts: list[Fact]) -> list[Fact]:
     for same, fact in last.items():
         fact.count = times[same]
         fact.text = repeated(fact.text, fact.count)
+        if fact.apart:
+            fact.apart = repeated(fact.apart[0], fact.count).removesuffix("."), fact.apart[1]
     return list(last.values())
 
 
@@ -180,12 +182,13 @@ def _stop(text: str) -> str:
 def _fact(key: str, what: str, mission: Mission | None, url: str, detail: str = "") -> Fact:
     meaning, what = MEANINGS[key], brief(what, 200)
     text = what if what.startswith((f"{meaning.status} by ", f"{meaning.status}: ")) else f"{meaning.status}: {what}"
-    title = brief(mission.title, 60) if mission else ""
+    title, apart = brief(mission.title, 60) if mission else "", None
     if mission:
         if what in ("", mission.title):
             text = f"{meaning.status}: “{title}”{' (offline)' * mission.offline}"
         else:
-            text = f"{text.rstrip('.')} ({'offline ' * mission.offline}mission “{title}”)"
+            apart = text.rstrip("."), title + " (offline)" * mission.offline
+            text = f"{apart[0]} ({'offline ' * mission.offline}mission “{title}”)"
     return Fact(
         kind=key,
         outcome=meaning.outcome,
@@ -196,6 +199,7 @@ def _fact(key: str, what: str, mission: Mission | None, url: str, detail: str = 
         url=url,
         needs_attention=meaning.attention,
         remedy=Link(label=meaning.remedy, url=url) if meaning.remedy else None,
+        apart=apart,
         words=Words(what=what, mission=title),
     )
 
@@ -231,8 +235,9 @@ def _add_evidence(fact: Fact, event: Event, actions: list[Action]) -> None:
     if caveats:
         fact.text += f" {caveats}"
     if verified:
-        fact.status += ", verified"
-        fact.text += " Verified: its checks passed."
+        status = fact.status.removesuffix(", unchecked")
+        fact.text = f"{status}{fact.text.removeprefix(fact.status)} Verified: its checks passed."
+        fact.status = f"{status}, verified"
     if kept:
         more = f" and {len(kept) - MAX_FILES:,} more" if len(kept) > MAX_FILES else ""
         names = f"{', '.join(file.label for file in fact.files)}{more}"

@@ -93,7 +93,7 @@ MEANINGS: dict[str, Meaning] = {
     "check.failed:with_goal": _with_goal("Check failed", "checks failed in goals that then failed"),
     "mission.finished:failed_with_goal": _with_goal("Mission failed", "missions failed with their goals"),
     "mission.finished:stopped": _aside("Stopped", "missions were stopped"),
-    "mission.paused:person": _aside("Paused", "times a person paused a mission"),
+    "mission.paused:person": _aside("Paused", "times a mission was put on hold"),
     "goal.skipped": _aside("Skipped", "goals were skipped"),
     "action.rejected": _aside("Not approved", "actions were rejected or expired"),
     "changes.undone": _aside("Undone", "changes were undone"),
@@ -121,9 +121,12 @@ def variants(reported: QuerySet[Event]) -> dict[str, Case]:
     with_goal = Q(goal_id__in=failures.values("goal_id"))
     with_goals = FAILED_THROUGH_GOALS & Q(mission_id__in=failures.values("mission_id"))
     mission = Mission.objects.filter(pk=OuterRef("mission_id"))
-    goal_done = _any(Goal.objects.filter(pk=OuterRef("goal_id"), status=Goal.Status.DONE))
+    goal = Goal.objects.filter(pk=OuterRef("goal_id"))
+    goal_done = _any(goal.filter(status=Goal.Status.DONE))
     stays_here = ~Q(data__effect__in=[Effect.EXTERNAL.value, Effect.PAYMENT.value])
     completed = _any(mission.filter(reason=Mission.Reason.COMPLETED))
+    # A mission can complete with a goal that never passed its own check.
+    passed_later = _any(goal.filter(status__in=Goal.SUCCEEDED)) | (completed & Q(goal_id=""))
     capped = Q(data__reason__in=["max_steps", "deadline"])
     went_on = ~_any(mission.filter(reason=OuterRef("reason")))
     # Unscoped, or for each pause SQLite would walk all the tenant's waiting cards. The event is scoped.
@@ -136,7 +139,7 @@ def variants(reported: QuerySet[Event]) -> dict[str, Case]:
     return {
         "goal.done": case(Q(data__offline=True), "offline", case(Q(data__has_key="caveats"), "caveat")),
         "action.failed": case(goal_done & stays_here, "overcome", case(with_goal, "with_goal")),
-        "check.failed": case(goal_done | completed, "overcome", case(with_goal, "with_goal")),
+        "check.failed": case(passed_later, "overcome", case(with_goal, "with_goal")),
         "model.failed": case(_any(mission.filter(brain_failures=0).exclude(reason="brain_error")), "overcome"),
         # "went_on" and "has_card" have no meaning, as a later event or the card tells of the mission.
         "mission.finished": case(capped & went_on, "went_on", case(with_goals, "failed_with_goal", KT("data__reason"))),

@@ -59,12 +59,10 @@ def night_shift(request: Request) -> HttpResponse:
 
 
 def _trouble(report: Report) -> list[Fact]:
-    """One line for each mission, as there is room for few. Today lists cards apart."""
-    first: dict[str, Fact] = {}
-    for fact in report.needs_attention:
-        if not fact.kind.startswith("card:"):
-            first.setdefault(fact.mission_id or fact.id, fact)
-    return list(first.values())
+    """There is room for few, so each mission has a line before any has two. Today lists cards apart."""
+    trouble = [fact for fact in report.needs_attention if not fact.kind.startswith("card:")]
+    first = {fact.mission_id or fact.id: fact for fact in reversed(trouble)}
+    return sorted(trouble, key=lambda fact: first[fact.mission_id or fact.id] is not fact)
 
 
 def today(request: Request) -> HttpResponse:

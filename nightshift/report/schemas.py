@@ -1,6 +1,5 @@
 """The report's shapes: what the API answers, the pages show and the archive keeps."""
 
-import re
 from collections import Counter
 from datetime import datetime, timedelta
 from typing import Annotated, Literal, NamedTuple, Self
@@ -17,7 +16,6 @@ from tenants.values import InHours
 Outcome = Literal["bad", "waiting", "good", "neutral"]
 WORST_FIRST: tuple[Outcome, ...] = ("bad", "waiting", "good", "neutral")
 MAX_HOURS = 24 * 366
-_IN_MISSION = re.compile(r"(?P<what>.*) \((?P<offline>offline )?mission “(?P<mission>.*)”\)(?P<times>, [\w ]+)?\.")
 
 
 class Window(NamedTuple):
@@ -77,6 +75,7 @@ class Fact(BaseModel):
     needs_attention: bool = False
     remedy: Link | None = None
     tainted: bool = False
+    apart: tuple[str, str] | None = Field(None, description="If `text` names a mission in brackets: what, and which.")
     words: Words | None = Field(None, exclude=True)  # a fact that only counts others has none
 
     @property
@@ -86,9 +85,7 @@ class Fact(BaseModel):
     @property
     def line(self) -> tuple[str, str]:
         """Its text, and apart from it the mission that the text names in brackets, for a list to set smaller."""
-        if found := _IN_MISSION.fullmatch(self.text):
-            return found["what"] + (found["times"] or ""), found["mission"] + " (offline)" * bool(found["offline"])
-        return self.text if ". " in self.text else self.text.removesuffix("."), ""
+        return self.apart or (self.text if ". " in self.text else self.text.removesuffix("."), "")
 
     @property
     def for_narrator(self) -> str:

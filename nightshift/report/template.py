@@ -16,23 +16,20 @@ WORDING = {
     "goal.done": "{what} {be} done{checked}.",
     "goal.done:caveat": "{what} ended with a caveat.",
     "goal.done:offline": "With no model, the offline brain filled in a template for {what}.",
-    "goal.answered": "{what} got a reply, but nothing shows that it is done.",
+    "goal.answered": "{what} got a reply{checked_or_not}.",
     "goal.skipped": "{what} was skipped.",
     "mission.finished:completed": "{mission} ran to its end.",
     "mission:active": "{mission} is still under way.",
-    "mission.finished:stopped": "A person stopped {mission}.",
-    "mission.paused:person": "A person paused {mission}.",
     "action.rejected": "{what} was not approved, so it did not run.",
     "action.failed:overcome": "{what} failed, but its goal was done all the same.",
     "check.failed:overcome": "The check {what} failed at first.",
-    "model.failed:overcome": "The model failed for a while during {mission}, and then answered again.",
+    "model.failed:overcome": "The model failed for a while during {mission}.",
 }
 
 
 def tell(facts: Sequence[Fact]) -> list[Sentence]:
-    untold = [fact for fact in facts if not fact.needs_attention and not _is_told_by_another(fact, facts)]
-    by_kind = groupby(untold, lambda fact: fact.kind)
-    sentences = [sentence for _, alike in by_kind for sentence in _of_one_kind(list(alike))]
+    by_kind = groupby((fact for fact in facts if not fact.needs_attention), lambda fact: fact.kind)
+    sentences = [sentence for _, alike in by_kind for sentence in _of_one_kind(list(alike), facts)]
     if facts and not sentences:
         one_of_each = {fact.status: fact for fact in facts if fact.needs_attention}
         return [_sentence("No goal was done.", list(one_of_each.values()) or facts)]
@@ -51,8 +48,9 @@ def _is_told_by_another(fact: Fact, facts: Sequence[Fact]) -> bool:
     return False
 
 
-def _of_one_kind(facts: list[Fact]) -> list[Sentence]:
-    """Repeats share a sentence, and what is left over is counted."""
+def _of_one_kind(alike: list[Fact], among: Sequence[Fact]) -> list[Sentence]:
+    """Repeats share a sentence. If some are left over, all are counted, whichever sentence has told them."""
+    facts = [fact for fact in alike if not _is_told_by_another(fact, among)]
     repeats = defaultdict(list)
     for fact in facts:
         if fact.words:
@@ -62,9 +60,9 @@ def _of_one_kind(facts: list[Fact]) -> list[Sentence]:
         told = told[:TOLD_ONE_BY_ONE] if facts[0].kind.startswith(SUCCEEDED) or facts[0].outcome == "good" else []
     sentences = [_sentence(_prose(same, told), same) for same in told]
     if rest := [fact for fact in facts if not any(fact in same for same in told)]:
-        counted = f"{_total(facts):,} {MEANINGS[facts[0].kind].plural}."
+        counted = f"{_total(alike):,} {MEANINGS[facts[0].kind].plural}."
         sentences.append(
-            _sentence(f"In all, {counted}" if told else counted if _total(rest) > 1 else rest[0].text, facts)
+            _sentence(f"In all, {counted}" if told else counted if _total(rest) > 1 else rest[0].text, alike)
         )
     return sentences
 
@@ -79,7 +77,8 @@ def _prose(same: list[Fact], told: list[list[Fact]]) -> str:
         ):
             what += f" for “{words.mission}”"
         checked, be = " and passed its checks" * words.verified, "is" if len(same) == 1 else "was"
-        text = WORDING[fact.kind].format(what=what, mission=f"“{words.mission}”", checked=checked, be=be)
+        pieces = {"checked": checked, "checked_or_not": checked or ", but nothing shows that it is done"}
+        text = WORDING[fact.kind].format(what=what, mission=f"“{words.mission}”", be=be, **pieces)
         return " ".join(filter(None, (repeated(text, len(same)), words.caveats, words.work)))
     return repeated(fact.text, len(same))
 
