@@ -1,7 +1,7 @@
 """Takes one action from the model's call to its result: check, gate, intent, effect."""
 
 import logging
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from django.db import InterfaceError, OperationalError, transaction
@@ -33,6 +33,8 @@ def carry_out(run: Run, conversation: Conversation, action: Action) -> None:
     elif action.status in (Status.WAITING, Status.UNKNOWN):
         waiting.expire_or_keep_waiting(run, goal, action)
     elif goal.claim:
+        with suppress(ToolError), as_tool_errors():  # so that a change which never came is held against the claim
+            _read_call(run, action)
         close_action(run, action, Status.SKIPPED, "Not run: it came after finish_goal.")
     else:
         try:
@@ -42,13 +44,18 @@ def carry_out(run: Run, conversation: Conversation, action: Action) -> None:
             results.record(run, conversation, action, Result(f"Error: {error}", failed=True))
 
 
-def _gate_and_run(run: Run, conversation: Conversation, action: Action) -> None:
+def _read_call(run: Run, action: Action) -> Tool:
     if action.result:
         raise ToolError(action.result)  # its arguments could not be read
     run.tools.context.action_id = action.id
     tool = run.tools.parse(action.tool, action.arguments)
     action.title, action.effect, action.target = tool.title()[:300], tool.effect, tool.target()
     run.stage(action)
+    return tool
+
+
+def _gate_and_run(run: Run, conversation: Conversation, action: Action) -> None:
+    tool = _read_call(run, action)
     verdict = gate.judge(tool, run.mission, [] if tool.effect == Effect.CONTROL else gate.rules_for(run.mission))
     approved = action.status == Status.APPROVED
     if verdict.answer == "deny":

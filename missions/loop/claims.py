@@ -57,10 +57,16 @@ def caveats(actions: Sequence[Action]) -> list[str]:
     for action in actions:
         if action.status == Action.Status.DONE:
             wanting = [earlier for earlier in wanting if not _makes_up_for(action, earlier)]
-        elif action.status == Action.Status.REJECTED or (action.effect in _OUTWARD and action.status in _CAVEATS):
+        elif _lack(action):
             wanting.append(action)
-    lines = dict.fromkeys(f"{_CAVEATS[action.status]}: {action.title.rstrip('.')}." for action in wanting)
+    lines = dict.fromkeys(f"{_lack(action)}: {action.title.rstrip('.')}." for action in wanting)
     return list(lines)[-MAX_CAVEATS:]
+
+
+def _lack(action: Action) -> str | None:
+    if action.status == Action.Status.SKIPPED and action.result.startswith("Not run:"):
+        return "Not run" if action.effect in _CHANGES else None
+    return _CAVEATS.get(action.status) if action.status == Action.Status.REJECTED or action.effect in _OUTWARD else None
 
 
 def _makes_up_for(later: Action, earlier: Action) -> bool:

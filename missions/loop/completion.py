@@ -15,7 +15,6 @@ from missions.outcomes import NONE_SUCCEEDED, end_goal
 from missions.tools.registry import Claim, Effect
 
 Reason = Mission.Reason
-REPAIR = "Make this check pass: "
 NOT_REPAIRED = "Did not pass afterwards: "
 _NOT_YET = re.compile(r"(?i)(?:\b(?:not|never|cannot|until|when|once|if|before|will|would)\b|n['’]t|['’]ll)[^.!?:\n]*$")
 
@@ -183,7 +182,7 @@ def _complete(run: Run, goals: list[Goal], *, verified: bool) -> None:
 
 
 def _repair_title(check: str) -> str:
-    return f"{REPAIR}{check}"[:2000].strip()
+    return f"Make this check pass: {check}"[:2000].strip()
 
 
 def _repair(run: Run, failure: checks.Failure, goals: list[Goal]) -> None:

@@ -66,3 +66,8 @@ def test_a_failure_outside_and_a_skipped_unknown_outcome_are_caveats_too(api, mo
     assert run(api, "approve", "skip")["goals"][0]["caveats"] == [
         "Not known to have happened: Send to the webhook hook."
     ]
+
+
+def test_a_change_that_came_after_finish_goal_is_a_caveat_and_a_read_is_not(api, model, webhook):
+    model.work(finish("Sent the invoice.") + SEND + call("list_files") + call("no_such_tool"))
+    assert (api.run()["goals"][0]["caveats"], webhook.received) == (["Not run: Send to the webhook hook."], [])
