@@ -8,7 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 BREAKS = {
-    "missions/loop/run.py": ("if not found or found[0][0] != self.lease.fence:", "if not found:"),
+    "missions/loop/run.py": (" or found[0][0] != self.lease.fence or not self.mission.leased:", ":"),
     "missions/loop/lease.py": ("return self.ended or now > self.renewed_at + settings.LEASE_SEC or ", "return "),
 }
 
