@@ -1,6 +1,6 @@
 """The insert and the update that every turn makes, with their SQL built once and not on each call.
 
-Having the ORM build them took over half of a turn's CPU time. Each is bound to the tenant in scope.
+Having the ORM build a turn's statements took a third of its CPU time. Each is bound to the tenant in scope.
 """
 
 from collections.abc import Mapping, Sequence
