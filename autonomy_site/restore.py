@@ -26,7 +26,7 @@ from missions.approvals import cards
 from missions.change import Change
 from missions.loop.recovery import ask_what_happened
 from missions.models import Action, Approval, Mission
-from missions.tools.registry import Effect
+from missions.tools.registry import OUTWARD
 from nightshift.health.models import Heartbeat, Uptime
 from nightshift.models import Autopilot
 from tenants.db import write
@@ -38,7 +38,6 @@ from tenants.values import expanded
 
 _ID = "[0-9a-f]{23}"
 _IN_A_TREE = re.compile(rf"(?:workspaces/{_ID}|snapshots/{_ID}\.git)(?P<below>(?:/(?!\.\.?(?:/|\Z))[^/]+)*)")
-_OUTWARD = (Effect.EXTERNAL, Effect.PAYMENT)
 _MAY_BE_SENT = "This was restored from a backup, and may have been sent since that was made."
 _RESTORED = "Backup restored: missions, schedules and ticks were paused, and what came after it is not on record"
 _WHY_PAUSED = (
@@ -162,16 +161,16 @@ def _pause(change: Change) -> bool:
     if mission.status == Mission.Status.FINISHED:
         return False
     cards.withdraw(change, cards.PAUSE_KINDS)
-    about_to_run = Q(status=Action.Status.PROPOSED) | Q(status=Action.Status.APPROVED) & ~Q(effect__in=_OUTWARD)
+    about_to_run = Q(status=Action.Status.PROPOSED) | Q(status=Action.Status.APPROVED) & ~Q(effect__in=OUTWARD)
     if not mission.errand:
         state.pause(change, Mission.Reason.PERSON, _WHY_PAUSED)
     elif Action.objects.filter(about_to_run, mission=mission).exists():  # nobody can resume an errand
         state.finish(change, Mission.Reason.STOPPED, _WHY_PAUSED)
-    for card in cards.pending().filter(mission=mission, action__effect__in=_OUTWARD):
+    for card in cards.pending().filter(mission=mission, action__effect__in=OUTWARD):
         if card.kind in (Approval.Kind.ACTION, Approval.Kind.OUTCOME_UNKNOWN):
             card.why_it_asks, card.version = f"{_MAY_BE_SENT} {card.why_it_asks}", card.version + 1
             change.stage(card)
-    for action in Action.objects.filter(mission=mission, status=Action.Status.APPROVED, effect__in=_OUTWARD):
+    for action in Action.objects.filter(mission=mission, status=Action.Status.APPROVED, effect__in=OUTWARD):
         ask_what_happened(change, action.goal, action, _MAY_BE_SENT)
     return not mission.errand
 

@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 from missions import state
 from missions.files import refusing
 from missions.models import Action, Goal, Mission
-from missions.tools.registry import Effect
+from missions.tools.registry import OUTWARD
 from missions.workspace import service as workspaces
 from tenants import vault
 from tenants.access import Actor
@@ -84,7 +84,7 @@ def _ids(actions: QuerySet[Action]) -> list[str]:
 
 
 def _irreversible(actions: QuerySet[Action]) -> list[str]:
-    sent = actions.filter(effect__in=(Effect.EXTERNAL, Effect.PAYMENT), same_as="").exclude(allowed_by="")
+    sent = actions.filter(effect__in=OUTWARD, same_as="").exclude(allowed_by="")
     may_have_happened = (Action.Status.DONE, Action.Status.UNKNOWN, Action.Status.RUNNING)
     return list(sent.filter(status__in=may_have_happened).values_list("title", flat=True))
 

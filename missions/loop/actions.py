@@ -15,7 +15,7 @@ from missions.loop.run import Run
 from missions.loop.spans import span
 from missions.models import Action, Workspace
 from missions.outcomes import close_action
-from missions.tools.registry import Effect, Outcome, OutcomeUnknown, Result, Tool, ToolError, as_tool_errors
+from missions.tools.registry import OUTWARD, Effect, Outcome, OutcomeUnknown, Result, Tool, ToolError, as_tool_errors
 from missions.workspace import service as workspaces
 from tenants.db import return_connection
 
@@ -139,7 +139,7 @@ def _act(run: Run, conversation: Conversation, action: Action, tool: Tool) -> No
     elif paths and not (isinstance(outcome, Result) and outcome.failed):
         action.changed_paths = paths
     results.take(run, conversation, action, outcome)
-    if tool.effect in (Effect.EXTERNAL, Effect.PAYMENT):
+    if tool.effect in OUTWARD:
         try:
             run.save()
         except LeaseLost:
@@ -170,6 +170,6 @@ def _call(run: Run, action: Action, tool: Tool) -> Outcome:
         raise
     except Exception as error:
         log.exception("The tool %s broke", tool.name)
-        if tool.effect in (Effect.EXTERNAL, Effect.PAYMENT) and not tool.transactional:
+        if tool.effect in OUTWARD and not tool.transactional:
             raise OutcomeUnknown(f"The tool broke part way ({type(error).__name__}).") from None
         return Result(f"Error: the tool broke ({type(error).__name__}: {error}).", failed=True)

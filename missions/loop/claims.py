@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from missions.models import Action
-from missions.tools.registry import Claim, Effect
+from missions.tools.registry import OUTWARD, Claim, Effect
 from missions.workspace.files import Folder
 
 _FILE_NAME = r"[\w./-]+\.(?:md|txt|csv|tsv|json|ya?ml|toml|py|html|pdf|docx|xlsx|png|svg|patch|sh|sql)\b"
@@ -23,8 +23,7 @@ _ASKS_TO_TURN = re.compile(
 )
 _BEFORE_A_SOURCE = re.compile(r"(?i)\b(?:is|are|such|found|given|kept|listed|stored|attached) (?:in|as)\b")
 _NEGATED = re.compile(r"(?i)\b(?:not|never|no|unable|failed)\b|n['’]t")
-_OUTWARD = (Effect.EXTERNAL, Effect.PAYMENT)
-_CHANGES = (Effect.WRITE, *_OUTWARD)
+_CHANGES = (Effect.WRITE, *OUTWARD)
 MAX_CAVEATS = 10
 _CAVEATS: dict[str, str] = {
     Action.Status.REJECTED: "Not approved, so not run",
@@ -66,7 +65,7 @@ def caveats(actions: Sequence[Action]) -> list[str]:
 def _lack(action: Action) -> str | None:
     if action.status == Action.Status.SKIPPED and action.result.startswith("Not run:"):
         return "Not run" if action.effect in _CHANGES else None
-    return _CAVEATS.get(action.status) if action.status == Action.Status.REJECTED or action.effect in _OUTWARD else None
+    return _CAVEATS.get(action.status) if action.status == Action.Status.REJECTED or action.effect in OUTWARD else None
 
 
 def _makes_up_for(later: Action, earlier: Action) -> bool:

@@ -35,6 +35,10 @@ class Effect(StrEnum):
     PAYMENT = "payment"
 
 
+# What acts outside this machine, and so can't be undone or safely repeated.
+OUTWARD = (Effect.EXTERNAL, Effect.PAYMENT)
+
+
 class ToolError(Exception):
     """Nothing happened. The message goes to the model, so it says what to do instead."""
 

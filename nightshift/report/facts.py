@@ -12,7 +12,7 @@ from journal.models import Event
 from journal.search import permalink
 from missions.approvals import cards
 from missions.models import Action, Approval, Mission
-from missions.tools.registry import Effect
+from missions.tools.registry import OUTWARD, Effect
 from nightshift.report.kinds import FAILED_THROUGH_GOALS, MEANINGS, SUCCEEDED, variants
 from nightshift.report.schemas import Fact, Link, Window, Words
 from nightshift.ticks.models import Autopilot
@@ -261,7 +261,7 @@ def _failure(event: Event, mission: Mission, *, mission_failed: bool) -> str:
 
 def _add_parts(fact: Fact, latest_first: list[Event]) -> None:
     """A goal's failure is told once, with all that belongs to it. What was meant for the outside comes first."""
-    parts = sorted(latest_first, key=lambda event: event.data.get("effect") not in (Effect.EXTERNAL, Effect.PAYMENT))
+    parts = sorted(latest_first, key=lambda event: event.data.get("effect") not in OUTWARD)
     if names := list(dict.fromkeys(brief(event.text, 80) for event in parts)):
         more = f" and {len(names) - MAX_PARTS:,} more" if len(names) > MAX_PARTS else ""
         fact.text += f" Failed on the way: {_stop('; '.join(names[:MAX_PARTS]) + more)}"

@@ -10,7 +10,7 @@ from django.db.models.lookups import IsNull
 from journal.models import Event
 from missions.models import Approval, Goal, Mission
 from missions.outcomes import NONE_SUCCEEDED
-from missions.tools.registry import Effect
+from missions.tools.registry import OUTWARD
 from nightshift.report.schemas import Outcome
 
 SUCCEEDED = ("goal.done", "goal.answered")
@@ -123,7 +123,7 @@ def variants(reported: QuerySet[Event]) -> dict[str, Case]:
     mission = Mission.objects.filter(pk=OuterRef("mission_id"))
     goal = Goal.objects.filter(pk=OuterRef("goal_id"))
     goal_done = _any(goal.filter(status=Goal.Status.DONE))
-    stays_here = ~Q(data__effect__in=[Effect.EXTERNAL.value, Effect.PAYMENT.value])
+    stays_here = ~Q(data__effect__in=[effect.value for effect in OUTWARD])
     completed = _any(mission.filter(reason=Mission.Reason.COMPLETED))
     # A mission can complete with a goal that never passed its own check.
     passed_later = _any(goal.filter(status__in=Goal.SUCCEEDED)) | (completed & Q(goal_id=""))

@@ -12,7 +12,7 @@ from django.utils import timezone
 from missions.brain import prompts
 from missions.brain.provider import own_provider
 from missions.models import Action, Mission, Rule
-from missions.tools.registry import Effect
+from missions.tools.registry import OUTWARD
 from nightshift.hives.models import Post
 from nightshift.hives.tools import as_line, taint_of
 from nightshift.payments import book
@@ -116,7 +116,7 @@ class Situation:
     def _outcome(self, action: Action) -> str:
         if action.mission.tainted_by:
             # A connector's name is an owner's word, once the action has passed its check.
-            names_connector = action.effect in (Effect.EXTERNAL, Effect.PAYMENT) and action.basis
+            names_connector = action.effect in OUTWARD and action.basis
             line = f"{action.tool}{f' on {action.target}' if names_connector else ''}: {action.status}."
             return (
                 f"{line}\n{prompts.outside(self._brief(action.result), action.outside)}"
