@@ -37,7 +37,7 @@ def _in_tenants_zone(moment: datetime) -> datetime:
     if not 1970 <= moment.year <= 9000:
         raise ValueError("The year must be between 1970 and 9000.")
     # A fixed offset, as arithmetic in a named zone goes by the wall clock.
-    aware = moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(current_tenant().timezone))
+    aware = moment if moment.tzinfo else moment.replace(tzinfo=current_tenant().zone)
     return aware.astimezone(ZoneInfo("UTC"))
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
 
 from django.utils import dateformat, timezone
 
@@ -63,7 +62,7 @@ def pause(
     if reason != Reason.PERSON:
         preview = Preview("text", "\n".join(evidence)) if evidence else None
         if until:
-            day = dateformat.format(until.astimezone(ZoneInfo(current_tenant().timezone)), "j F")
+            day = dateformat.format(until.astimezone(current_tenant().zone), "j F")
             detail += f" It tries again by itself when that renews, on {day}."
         cards.open_card(change, Approval.Kind(reason.value), _CARD_TITLES[reason], detail, preview)
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
-from zoneinfo import ZoneInfo
 
 from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
@@ -55,7 +54,7 @@ def _bring_up_to_date(budget: Budget, now: datetime) -> bool:
         zone: tzinfo = UTC
         charges = charges.filter(on_allowance=True)
     else:
-        zone = ZoneInfo(Tenant.objects.get(pk=budget.tenant_id).timezone)
+        zone = Tenant.objects.get(pk=budget.tenant_id).zone
     budget.starts_at, budget.ends_at = period_bounds(budget.period, now, zone)
     is_open = Q(state=Charge.State.OPEN)
     totals = charges.filter(at__gte=budget.starts_at).aggregate(

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
 
 from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
@@ -44,7 +43,7 @@ def standing(without: str = "") -> Standing:
     """What is settled counts in the period in which it was sent. What may yet be paid counts until that is known."""
     tenant = Tenant.objects.get(pk=current_tenant().pk)
     period = Budget.objects.get(kind=Budget.Kind.CEILING).period
-    since = ledger.period_bounds(period, timezone.now(), ZoneInfo(tenant.timezone))[0]
+    since = ledger.period_bounds(period, timezone.now(), tenant.zone)[0]
     counted = Payment.objects.filter(Q(status__in=Payment.OPEN) | Q(status=Status.SETTLED, sent_at__gte=since))
     used = counted.exclude(pk=without).aggregate(used=Sum("amount", default=0))["used"]
     return Standing(tenant.payments_limit, int(used), PER[period])

@@ -4,7 +4,6 @@ import threading
 from datetime import UTC, date, datetime, time, timedelta
 from functools import partial
 from typing import Annotated
-from zoneinfo import ZoneInfo
 
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
@@ -97,7 +96,7 @@ def _has_just_woken(tenant: Tenant, now: datetime) -> bool:
 
 
 def _last_slot(tenant: Tenant, hour: int, now: datetime) -> datetime:
-    zone = ZoneInfo(tenant.timezone)
+    zone = tenant.zone
     slot = datetime.combine(now.astimezone(zone).date(), time(hour), zone)
     return slot if slot.astimezone(UTC) <= now else slot - timedelta(days=1)
 

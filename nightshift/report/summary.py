@@ -3,7 +3,6 @@
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
-from zoneinfo import ZoneInfo
 
 from django.db.models import Case, Count, Max, Min, Q, QuerySet, Sum, Value, When
 
@@ -125,7 +124,7 @@ class _Spend:
 
 def _edges(window: Window) -> list[datetime]:
     """Whole hours of the tenant's clock that enclose the window. In a long window a period is several hours."""
-    local = window.since.astimezone(ZoneInfo(current_tenant().timezone))
+    local = window.since.astimezone(current_tenant().zone)
     first = local.replace(minute=0, second=0, microsecond=0).astimezone(UTC)
     hours = (window.until - first) // timedelta(hours=1) + 1
     step = next(step for step in (1, 2, 3, 6, 12, 24, 48, 168, 720) if hours <= step * MAX_BARS)

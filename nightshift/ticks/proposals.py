@@ -3,7 +3,6 @@
 import json
 from contextlib import suppress
 from typing import Annotated, Any, Literal
-from zoneinfo import ZoneInfo
 
 from django.db.models import Q
 from django.utils import timezone
@@ -69,7 +68,7 @@ def ask(pilot: Autopilot, lease: TickLease) -> tuple[Situation, list[Suggestion]
     context = Context(errands.blank(TICK, Level(pilot.level)))
     tools = {name: tool for name, tool in Toolbox(context).tools.items() if name in FOR_TICKS}
     described = [(name, tool.description(context), json.dumps(tool.parameters())) for name, tool in tools.items()]
-    now = f"{timezone.now().astimezone(ZoneInfo(current_tenant().timezone)):%A %Y-%m-%d %H:%M %Z}"
+    now = f"{timezone.now().astimezone(current_tenant().zone):%A %Y-%m-%d %H:%M %Z}"
     prompt = Prompt(
         PURPOSE,
         [

@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime, time, timedelta
 from typing import Annotated
-from zoneinfo import ZoneInfo
 
 from django.utils import timezone
 from pydantic import BeforeValidator
@@ -50,7 +49,7 @@ def change(actor: Actor, quiet: Quiet) -> None:
 
 def until(now: datetime) -> datetime | None:
     """When the quiet hours end, if it is quiet now."""
-    hours, local = QuietHours.objects.first(), now.astimezone(ZoneInfo(current_tenant().timezone))
+    hours, local = QuietHours.objects.first(), now.astimezone(current_tenant().zone)
     if hours is None:
         return None
     started, not_ended = hours.start <= local.time(), local.time() < hours.end

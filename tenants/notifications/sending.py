@@ -4,7 +4,6 @@ import threading
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import partial
-from zoneinfo import ZoneInfo
 
 from django.db.models import F, Q
 from django.utils import dateformat, timezone
@@ -84,7 +83,7 @@ def _compose(notices: Sequence[Notice]) -> Message | None:
     if timezone.now() - first.created_at < LATE_AFTER:
         return Message(first.title, first.body, first.path)
     # Quiet hours or a dead channel held it, and a budget may have renewed since.
-    written = dateformat.format(first.created_at.astimezone(ZoneInfo(current_tenant().timezone)), r"H:i \o\n j M")
+    written = dateformat.format(first.created_at.astimezone(current_tenant().zone), r"H:i \o\n j M")
     return Message(first.title, f"As of {written}:\n{first.body}", first.path)
 
 
