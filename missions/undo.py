@@ -1,6 +1,6 @@
 """Seeing, undoing and exporting what a mission changed in its workspace."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -90,13 +90,15 @@ def _irreversible(actions: QuerySet[Action]) -> list[str]:
 
 
 @contextmanager
-def _history(mission: Mission, ids: Sequence[str] = ()) -> Iterator["History"]:
-    """`ids` are the actions that the caller needs it for."""
+def _history(mission: Mission) -> Iterator["History"]:
     with refusing(), workspaces.locked(mission.workspace):
-        history = workspaces.history(mission.workspace)
-        if ids and not history.knows(ids):
-            raise Forgotten
-        yield history
+        yield workspaces.history(mission.workspace)
+
+
+def _remembered(history: "History", ids: list[str]) -> list[str]:
+    if ids and not history.knows(ids):
+        raise Forgotten
+    return ids
 
 
 def _require_tracking(mission: Mission) -> None:
@@ -110,7 +112,8 @@ def diff(mission: Mission, selection: Selection) -> Diff:
     ids, irreversible = _ids(actions), _irreversible(actions)
     if not ids:
         return Diff([], False, False, irreversible)
-    with _history(mission, ids) as history:
+    with _history(mission) as history:
+        _remembered(history, ids)
         files = [replace(file, patch=mask(file.patch, vault.policy())[0]) for file in history.diff(ids)]
         return Diff(files, bool(history.in_effect(ids)), bool(history.undone(ids)), irreversible)
 
@@ -118,7 +121,8 @@ def diff(mission: Mission, selection: Selection) -> Diff:
 def patch(mission: Mission, selection: Selection) -> bytes:
     _require_tracking(mission)
     ids = _ids(_selected(mission, selection))
-    with _history(mission, ids) as history:
+    with _history(mission) as history:
+        _remembered(history, ids)
         if mission.workspace.repository:
             from missions.workspace.repository import ignored_in
 
@@ -134,14 +138,14 @@ def download_patch(mission: Mission, selection: Selection) -> HttpResponse:
 def undo(actor: Actor, mission: Mission, selection: Selection) -> Undone:
     _require_tracking(mission)
     actions = _selected(mission, selection)
-    outcome = _rewrite(actor, mission, "undone", lambda history: history.undo(_ids(actions)), _ids(actions))
+    outcome = _rewrite(actor, mission, "undone", lambda history: history.undo(_remembered(history, _ids(actions))))
     return Undone(outcome.changed, outcome.conflicts, _irreversible(actions))
 
 
 def redo(actor: Actor, mission: Mission, selection: Selection) -> Undone:
     _require_tracking(mission)
     actions = _selected(mission, selection)
-    outcome = _rewrite(actor, mission, "redone", lambda history: history.redo(_ids(actions)), _ids(actions))
+    outcome = _rewrite(actor, mission, "redone", lambda history: history.redo(_remembered(history, _ids(actions))))
     return Undone(outcome.changed, outcome.conflicts, [])
 
 
@@ -158,14 +162,12 @@ def restore(actor: Actor, mission: Mission, *, reverse: bool = False) -> Undone:
     return Undone(outcome.changed, outcome.conflicts, _irreversible(_selected(mission, Selection())))
 
 
-def _rewrite(
-    actor: Actor, mission: Mission, verb: str, apply: "Callable[[History], Outcome]", ids: Sequence[str] = ()
-) -> "Outcome":
+def _rewrite(actor: Actor, mission: Mission, verb: str, apply: "Callable[[History], Outcome]") -> "Outcome":
     actor.require(Role.OPERATOR)
     at_work = Q(status__in=(Mission.Status.QUEUED, Mission.Status.RUNNING)) | Q(leased=True) | Q(needs_recovery=True)
     running = Mission.objects.filter(at_work, workspace=mission.workspace_id)
     _refuse_while(running)  # at once, rather than after waiting for the lock that it holds
-    with _history(mission, ids) as history:
+    with _history(mission) as history:
         _refuse_while(running)
         outcome = apply(history)
     text = f"{len(outcome.changed)} file{'s' * (len(outcome.changed) != 1)} changed"
