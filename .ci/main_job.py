@@ -75,7 +75,9 @@ def main_job(command, setup_link):
 
 
 def main():
-    for name in [name for name in os.environ if re.match("AUTONOMY_|OPENAI_|DATABASE_URL|REDIS_URL|DBUS_", name)]:
+    for name in [
+        name for name in os.environ if re.match("AUTONOMY_|OPENAI_|ANTHROPIC_|DATABASE_URL|REDIS_URL|DBUS_", name)
+    ]:
         del os.environ[name]
     command = Path(sys.executable).with_name("autonomy")
     with tempfile.TemporaryDirectory() as folder:

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import unquote, urlsplit
 
 import environ
@@ -14,7 +14,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from autonomy_site.keys import stored_key
 from tenants.money import from_usd
-from tenants.values import Key, Origin, SmtpUrl, Typed, Url, Usd
+from tenants.values import Choice, Key, Origin, SmtpUrl, Typed, Url, Usd
 
 env = environ.Env()
 Count = Annotated[int, Field(ge=1), Typed]
@@ -39,9 +39,14 @@ ENCRYPTION_KEY = text("AUTONOMY_ENCRYPTION_KEY") or stored_key(DATA_DIR / "encry
 
 OPENAI_API_KEY: str = text("OPENAI_API_KEY", Key) or ""
 OPENAI_BASE_URL: str = text("OPENAI_BASE_URL", Url) or ""
+ANTHROPIC_API_KEY: str = text("ANTHROPIC_API_KEY", Key) or ""
+PROTOCOL = text("AUTONOMY_PROTOCOL", Annotated[Literal["auto", "chat", "responses", "messages"], Choice]) or "auto"
+EFFORT = text("AUTONOMY_EFFORT", Annotated[Literal["none", "low", "medium", "high"], Choice])
 MODEL: str = text("AUTONOMY_MODEL") or ""
 INPUT_USD_PER_MTOK: Decimal | None = text("AUTONOMY_INPUT_USD_PER_MTOK", Usd)
 OUTPUT_USD_PER_MTOK: Decimal | None = text("AUTONOMY_OUTPUT_USD_PER_MTOK", Usd)
+CACHE_READ_USD_PER_MTOK: Decimal | None = text("AUTONOMY_CACHE_READ_USD_PER_MTOK", Usd)
+CACHE_WRITE_USD_PER_MTOK: Decimal | None = text("AUTONOMY_CACHE_WRITE_USD_PER_MTOK", Usd)
 _budget = text("TENANT_BUDGET_USD", Usd)
 TENANT_BUDGET = from_usd(20 if _budget is None else _budget)
 PRIVATE_HOSTS: list[str] = env.list("AUTONOMY_PRIVATE_HOSTS", default=[])
@@ -97,12 +102,8 @@ else:
         }
     }
 
-INSTANCE_SECRETS = tuple(
-    filter(
-        None,
-        (OPENAI_API_KEY, SECRET_KEY, ENCRYPTION_KEY, text("DATABASE_URL"), urlsplit(REDIS_URL).password and REDIS_URL),
-    )
-)
+_keys = (OPENAI_API_KEY, ANTHROPIC_API_KEY, SECRET_KEY, ENCRYPTION_KEY)
+INSTANCE_SECRETS = tuple(filter(None, (*_keys, text("DATABASE_URL"), urlsplit(REDIS_URL).password and REDIS_URL)))
 if _smtp_password := urlsplit(SMTP_URL).password:
     INSTANCE_SECRETS += (unquote(_smtp_password),)
 

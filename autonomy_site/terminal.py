@@ -24,6 +24,9 @@ _MARKS = {
     "claim.contradicted": ("  !", "yellow"),
     "loop.detected": ("  !", "yellow"),
     "model.failed": ("  !", "yellow"),
+    "model.cut_off": ("  !", "yellow"),
+    "cap.near": ("  !", "yellow"),
+    "context.shortened": ("  ·", "dim"),
     "plan.rejected": ("  !", "yellow"),
     "mission.escalated": ("  ↑", "yellow"),
 }

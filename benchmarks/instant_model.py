@@ -37,12 +37,14 @@ def _reply(body: bytes) -> tuple[str, bytes]:
     place = body.rfind(b"This is file ")
     number = int(body[place + 13 : body.index(b".", place)]) + 1 if place >= 0 else 1
     message: dict[str, Any] = {"role": "assistant", "content": "All read."}
-    if number <= turns:
+    if is_fold := b"<summary>" in body[-1500:]:
+        message["content"] = "<summary>The files so far are about water.</summary>"
+    elif number <= turns:
         function = {"name": "read_file", "arguments": json.dumps({"path": f"{number}.txt"})}
         call = {"index": 0, "id": f"call_{number}", "type": "function", "function": function}
         message = {"role": "assistant", "content": None, "tool_calls": [call]}
     usage = {"prompt_tokens": len(body) // 4, "completion_tokens": 20, "total_tokens": len(body) // 4 + 20}
-    choice = {"index": 0, "finish_reason": "tool_calls" if number <= turns else "stop"}
+    choice = {"index": 0, "finish_reason": "tool_calls" if number <= turns and not is_fold else "stop"}
     answer = {"id": f"reply-{time.time_ns()}", "object": "chat.completion", "created": 0, "model": "scripted"}
     if b'"stream":true' not in body:
         whole = answer | {"choices": [choice | {"message": message}], "usage": usage}
@@ -54,15 +56,16 @@ def _reply(body: bytes) -> tuple[str, bytes]:
 def _tally(requests: list[tuple[float, bytes]]) -> dict[str, Any]:
     # A provider's cache sees the tools and then the messages, whatever their order in the request.
     prompts = (json.dumps([(parsed := json.loads(body)).get("tools"), parsed["messages"]]) for _, body in requests)
+    turns = [at for at, body in requests if b"<summary>" not in body[-1500:]]  # a fold's note is no turn
     shared = total = 0
     for before, prompt in pairwise(prompts):
         shared += bisect(range(len(before)), False, key=lambda size: not prompt.startswith(before[: size + 1]))
         total += len(prompt)
     return {
-        "requests": len(requests),
+        "requests": len(turns),
         "bytes": sum(len(body) for _, body in requests),
         "prefix_share": shared / max(total, 1),
-        "times": [at for at, _ in requests],
+        "times": turns,
     }
 
 

@@ -17,7 +17,14 @@ from tests.support.services import Postgres, Redis
 from tests.support.site import Site
 
 # Python keeps its compiled modules, as it does for anyone who has installed Autonomy.
-UNSET = ("AUTONOMY_LEASE_SEC", "DATABASE_URL", "REDIS_URL", "OPENAI_API_KEY", "PYTHONDONTWRITEBYTECODE")
+UNSET = (
+    "AUTONOMY_LEASE_SEC",
+    "DATABASE_URL",
+    "REDIS_URL",
+    "OPENAI_API_KEY",
+    "ANTHROPIC_API_KEY",
+    "PYTHONDONTWRITEBYTECODE",
+)
 
 
 def milliseconds(work, *arguments):

@@ -91,9 +91,10 @@ class Grant(Input):
 class AutonomyConfig(Input):
     enabled: bool = Field(True, description="False: the text is the one goal, and nothing is proposed.")
     max_steps: Steps = Field(3, description="How many goals it may start.")
-    max_iterations: Annotated[int, Field(ge=1, le=10_000), Typed] = Field(20, description="Model calls for one goal.")
+    max_iterations: Annotated[int, Field(ge=1, le=10_000), Typed] = Field(200, description="Model calls for one goal.")
     budget_usd: Usd = Field(Decimal(2), description="The mission's own ceiling.")
     max_hours: Hours = Field(12, description="Its time, not counting waiting and paused.")
+    economy: bool = Field(False, description="Use the provider's slower half-price tier, where the model has one.")
     level: AnyLevel = Field(Level.SUGGEST, description="What it may do without asking.")
     mode: Annotated[Mode, Choice] | None = Field(
         None, description="caller: a plain reply ends a goal. iterative (full_auto's default): only completion does."

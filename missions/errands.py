@@ -11,6 +11,7 @@ from typing import Any
 
 from missions import state
 from missions.approvals import gate
+from missions.brain.parts import said
 from missions.change import Change
 from missions.config import AutonomyConfig, Level
 from missions.launch import begin, screened_arguments
@@ -108,7 +109,7 @@ def start(draft: Draft, rationale: str = "", pinned_until: datetime | None = Non
         target=tool.target(),
     )
     change = Change(errand)
-    change.stage(errand, goal, Message(goal=goal, number=1, body={"role": "assistant", "content": rationale}), action)
+    change.stage(errand, goal, Message(goal=goal, number=1, body=said("assistant", rationale).stored()), action)
     with write():
         if errand.errand_for_id:
             with state.changing(errand.errand_for_id) as served:

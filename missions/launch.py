@@ -15,7 +15,7 @@ from pydantic import Field
 
 from missions import state
 from missions.approvals import rules
-from missions.brain.provider import current_brain
+from missions.brain.choice import current_brain
 from missions.change import Change
 from missions.config import AutonomyConfig, CommandHook, FileHook, RubricHook, Text
 from missions.models import Mission, Rule, Workspace

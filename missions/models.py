@@ -1,15 +1,17 @@
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from django.db import models
 
 from missions.approvals.models import Approval, Rule
 from missions.brain.models import OwnBrain
+from missions.brain.parts import Image
 from missions.config import AutonomyConfig
 from missions.tracking import TrackedRow
 from missions.workspace.models import Workspace
 from tenants.money import from_usd
 
-__all__ = ["Action", "Approval", "Goal", "Message", "Mission", "OwnBrain", "Rule", "Workspace"]
+__all__ = ["Action", "Approval", "Goal", "Message", "Mission", "OwnBrain", "Picture", "Rule", "Workspace"]
 
 
 class Mission(TrackedRow):
@@ -56,6 +58,8 @@ class Mission(TrackedRow):
     verified = models.BooleanField(default=False)
     steps = models.PositiveIntegerField(default=0)
     spent = models.BigIntegerField(default=0)
+    saved_by_cache = models.BigIntegerField(default=0)
+    saved_by_economy = models.BigIntegerField(default=0)
     active_sec = models.FloatField(default=0)
     active_since = models.DateTimeField(null=True)
     started_at = models.DateTimeField(null=True)
@@ -75,6 +79,9 @@ class Mission(TrackedRow):
     trouble = models.JSONField(default=dict)  # the rung of escalation reached, for each kind of trouble
     brain_failures = models.PositiveIntegerField(default=0)
     context_tokens = models.PositiveIntegerField(null=True)  # what its model turned out to take
+    reply_tokens = models.PositiveIntegerField(null=True)  # what its replies turned out to need
+    lost_calls = models.PositiveIntegerField(default=0)  # requests in a row that were sent and never answered
+    last_call_cost = models.BigIntegerField(default=0)
 
     # Who works on it, and when.
     due_at = models.DateTimeField(null=True)  # when a worker should next look; while leased, the lease's end
@@ -172,7 +179,12 @@ class Goal(TrackedRow):
     first_message = models.PositiveIntegerField(default=0)  # the oldest that the model still sees
     brief = models.TextField(default="")
     notes_seen = models.PositiveIntegerField(default=0)
-    prefix = models.JSONField(null=True)  # the last request's size and token count, to bound the next
+    note = models.TextField(default="")  # what the model wrote down before its older turns were set aside
+    counted = models.JSONField(null=True)  # the last request as the server counted it, to bound the next
+    opening = models.CharField(max_length=32, default="")  # a digest of the model, and of how its prompt starts
+    thoughts_from = models.PositiveIntegerField(default=0)  # the oldest message whose reasoning is still valid
+    cut_offs = models.PositiveIntegerField(default=0)  # replies in a row that even the most room did not hold
+    warned_of = models.JSONField(default=list)  # the caps that the model knows to be near
 
     # Ending it.
     claim = models.JSONField(null=True)  # an ending that is being checked
@@ -196,7 +208,7 @@ class Goal(TrackedRow):
 
 
 class Message(TrackedRow):
-    """A model's reply, or something that was said to it, exactly as it is sent back."""
+    """A model's reply, or something that was said to it, as `brain.parts.ChatMessage` stores it."""
 
     goal = models.ForeignKey(Goal, models.CASCADE, related_name="+", db_index=False)
     number = models.PositiveIntegerField()
@@ -242,6 +254,7 @@ class Action(TrackedRow):
     result = models.TextField(default="")
     outside = models.TextField(default="")  # where the result came from, if from outside
     links = models.TextField(default="")  # the keys of the web addresses that its result gave
+    picture_id = models.CharField(max_length=23, default="")  # the image that its result shows
     changed_paths = models.JSONField(default=list)
     ended_at = models.DateTimeField(null=True)
     fingerprint = models.JSONField(null=True)
@@ -249,3 +262,18 @@ class Action(TrackedRow):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["mission", "number"], name="one_action_per_number")]
         indexes = [models.Index(fields=["goal", "message_number"], name="action_by_message")]
+
+    @cached_property
+    def image(self) -> Image | None:
+        found = Picture.objects.filter(pk=self.picture_id).first() if self.picture_id else None
+        return Image(bytes(found.data), found.media_type, found.width, found.height) if found else None
+
+
+class Picture(TrackedRow):
+    """An image as a model was shown it. The file may change, and the conversation must not."""
+
+    mission = models.ForeignKey(Mission, models.CASCADE, related_name="+")
+    data = models.BinaryField()
+    media_type = models.CharField(max_length=20)
+    width = models.PositiveIntegerField()
+    height = models.PositiveIntegerField()

@@ -48,7 +48,7 @@ def end_goal(change: Change, goal: Goal, status: Goal.Status, result: str, open_
     """If the goal failed, those of `open_goals` that had to follow it are skipped."""
     goal.status, goal.result = status, result
     goal.claim = goal.wake_at = None
-    goal.needs_person, goal.brief = False, ""
+    goal.needs_person, goal.brief, goal.note = False, "", ""
     change.stage(goal)
     evidence = {"verified": goal.verified, "files": goal.files} | ({"caveats": goal.caveats} if goal.caveats else {})
     change.record(f"goal.{status}", goal.title, goal, result=result[: EXCERPT * 4], **evidence)

@@ -32,6 +32,8 @@ class MissionOut(BaseModel):
     steps: int
     max_steps: int
     spent_usd: str
+    saved_by_cache_usd: str
+    saved_by_economy_usd: str
     budget_usd: str
     max_hours: float
     level: str
@@ -56,6 +58,8 @@ class MissionOut(BaseModel):
             steps=mission.steps,
             max_steps=mission.config.max_steps,
             spent_usd=usd_text(mission.spent),
+            saved_by_cache_usd=usd_text(max(mission.saved_by_cache, 0)),
+            saved_by_economy_usd=usd_text(mission.saved_by_economy),
             budget_usd=usd_text(mission.budget),
             max_hours=mission.config.max_hours,
             level=mission.config.level,

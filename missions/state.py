@@ -75,10 +75,10 @@ def resume(change: Change, text: str) -> None:
     if mission.reason == Reason.DOOM_LOOP:
         mission.trouble = {}
     if mission.reason == Reason.BRAIN_ERROR:
-        mission.plan_errors, mission.context_tokens = [], None
+        mission.plan_errors, mission.context_tokens, mission.reply_tokens = [], None, None
     set_status(mission, Status.RUNNING if mission.leased else Status.QUEUED)
     mission.not_before = mission.finished_at = None
-    mission.crashes = mission.brain_failures = 0
+    mission.crashes = mission.brain_failures = mission.lost_calls = 0
     cards.withdraw(change, cards.PAUSE_KINDS)
     change.record("mission.resumed", text)
 

@@ -41,6 +41,7 @@ urlpatterns = [
     path("settings/rules/", rules.page),
     path("settings/rules/<rule_id>/revoke/", rules.revoke),
     path("settings/model/", model.model),
+    path("settings/model/tests/<str:test_id>/", model.watch_test),
     path("pulse/", pulse.pulse),
     path("settings/connectors/", connectors.page),
     path("settings/connectors/<connector_id>/test/", connectors.test),

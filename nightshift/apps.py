@@ -9,7 +9,7 @@ class NightshiftConfig(AppConfig):
     def ready(self) -> None:
         from journal.record import appended
         from missions.approvals.rules import schedule_sources
-        from missions.brain.provider import script_samples
+        from missions.brain.choice import script_samples
         from missions.loop.sweep import every
         from nightshift.health import probes, status
         from nightshift.health.heartbeat import heart

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from missions.brain.provider import BrainProvider, own_provider, set_brain
+from missions.brain.choice import own_provider, set_brain
+from missions.brain.settings import BrainProvider
 from missions.config import Level
 from missions.launch import screened
 from nightshift.ticks import state

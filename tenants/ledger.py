@@ -1,6 +1,6 @@
 """Reservations and settlements against a tenant's ceiling and allowance."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
@@ -17,7 +17,7 @@ from tenants.notifications.budget_warning import warn_once
 from tenants.prepared import prepared
 
 EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
-# No call lasts this long, so an open charge of this age lost its process.
+# No call outside a mission lasts this long, so an open charge of this age lost its process.
 ABANDONED_AFTER = timedelta(minutes=20)
 
 
@@ -72,6 +72,15 @@ def budgets() -> dict[str, Budget]:
     return found
 
 
+def applying_of(all_budgets: Iterable[Budget], *, on_allowance: bool) -> list[Budget]:
+    return [budget for budget in all_budgets if budget.kind == Budget.Kind.CEILING or on_allowance]
+
+
+def left(all_budgets: Iterable[Budget], *, on_allowance: bool) -> int:
+    """Under the tightest of them. Reservations don't count: a call waits for those to end."""
+    return min((each.limit - each.spent for each in applying_of(all_budgets, on_allowance=on_allowance)), default=0)
+
+
 @prepared
 def _lock_budgets() -> QuerySet[Budget]:
     return Budget.objects.select_for_update(no_key=True).order_by("pk")
@@ -93,7 +102,10 @@ class Book:
         return locked
 
     def _over(self, charge: Charge) -> list[Budget]:
-        return [budget for budget in self._budgets if budget.kind == Budget.Kind.CEILING or charge.on_allowance]
+        return applying_of(self._budgets, on_allowance=charge.on_allowance)
+
+    def left_for(self, charge: Charge) -> int:
+        return left(self._budgets, on_allowance=charge.on_allowance)
 
     def reserve(self, charge: Charge, max_concurrency: int | None = None) -> None:
         if len(self._budgets) < len(Budget.Kind):
@@ -113,7 +125,7 @@ class Book:
             budget.reserved += charge.amount
         self._touched.update(applying)
 
-    def settle(self, charge: Charge, cost: int | None, input_tokens: int = 0, output_tokens: int = 0) -> int:
+    def settle(self, charge: Charge, cost: int | None, **tokens: int) -> int:
         """Close a charge at its cost or, with None, at its reservation as an estimate. Returns the amount booked."""
         applying = self._over(charge)
         reserved = charge.amount
@@ -121,7 +133,7 @@ class Book:
             cost, state = reserved, Charge.State.ESTIMATE
         else:
             state = Charge.State.OVERRUN if cost > reserved else Charge.State.SETTLED
-        settled = {"state": state, "amount": cost, "input_tokens": input_tokens, "output_tokens": output_tokens}
+        settled = {"state": state, "amount": cost, **tokens}
         if not statements.update(charge, settled, state=Charge.State.OPEN):
             return 0
         for budget in applying:

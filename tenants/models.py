@@ -171,6 +171,9 @@ class Charge(TenantRow):
     amount = models.BigIntegerField()
     input_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
+    # Both are part of the input.
+    cached_tokens = models.BigIntegerField(default=0)
+    cache_write_tokens = models.BigIntegerField(default=0)
 
     class Meta:
         indexes = [

@@ -1,5 +1,6 @@
 """HTTP clients for every outbound request: guarded, interruptible, and able to say whether anything was sent."""
 
+import math
 import ssl
 import time
 from collections.abc import Callable, Iterator
@@ -29,6 +30,7 @@ class Cancelled(Exception):
 class Attempt:
     deadline: float
     cancelled: Callable[[], bool]
+    silent_sec: float = math.inf  # how long a server may send nothing
     sent: bool = False
     status: int = 0  # of the last answer to an asynchronous client
 
@@ -46,9 +48,11 @@ _attempt: ContextVar[Attempt] = ContextVar("attempt")
 
 
 @contextmanager
-def attempt(timeout_sec: float, cancelled: Callable[[], bool] = lambda: False) -> Iterator[Attempt]:
+def attempt(
+    timeout_sec: float, cancelled: Callable[[], bool] = lambda: False, silent_sec: float = math.inf
+) -> Iterator[Attempt]:
     """Requests are made inside this. The time limit is for the whole of them, so a trickle can't outlast it."""
-    current = Attempt(time.monotonic() + timeout_sec, cancelled)
+    current = Attempt(time.monotonic() + timeout_sec, cancelled, silent_sec)
     token = _attempt.set(current)
     try:
         yield current
@@ -65,12 +69,12 @@ class _WatchedStream(httpcore2.NetworkStream):
         current = _attempt.get()
         if self._unsent:
             self._send(current)
-        while True:
+        silent_until = time.monotonic() + current.silent_sec
+        while time.monotonic() < silent_until:
             current.check()
-            try:
+            with suppress(httpcore2.ReadTimeout):
                 return self._stream.read(max_bytes, CHECK_EVERY_SEC)
-            except httpcore2.ReadTimeout:
-                continue
+        raise httpcore2.ReadTimeout(f"The server sent nothing for {current.silent_sec:.0f} seconds.")
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
         """Kept until the answer is wanted, so that a request's head and body leave together."""

@@ -52,8 +52,14 @@ def django_db_modify_db_settings(request):
 
 
 @pytest.fixture
-def model(settings):
-    with ScriptedModel() as server:
+def protocol():
+    """What the scripted model speaks. `on_every_protocol` and `on_the_hosted_wire` run a test on the others."""
+    return "chat"
+
+
+@pytest.fixture
+def model(settings, protocol):
+    with ScriptedModel(protocol=protocol) as server:
         settings.PRIVATE_HOSTS = [*settings.PRIVATE_HOSTS, server.host]
         yield server
 

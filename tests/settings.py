@@ -8,7 +8,11 @@ import tempfile
 ON_POSTGRES = os.environ.get("TEST_DATABASE") == "postgres"
 
 for name in list(os.environ):
-    if name.startswith(("AUTONOMY_", "OPENAI_", "OTEL_")) or name in ("DATABASE_URL", "REDIS_URL", "TENANT_BUDGET_USD"):
+    if name.startswith(("AUTONOMY_", "OPENAI_", "ANTHROPIC_", "OTEL_")) or name in (
+        "DATABASE_URL",
+        "REDIS_URL",
+        "TENANT_BUDGET_USD",
+    ):
         del os.environ[name]
 os.environ.pop("DBUS_SESSION_BUS_ADDRESS", None)  # so that no test asks the desktop to stay awake
 os.environ["AUTONOMY_DATA_DIR"] = tempfile.mkdtemp(prefix="autonomy-test-")

@@ -1,6 +1,7 @@
 """All of a tenant's data as a zip file, made while it is being sent."""
 
 import json
+from base64 import b64encode
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,7 +11,7 @@ from django.db.models import CharField, F, Field, TextField
 from django.utils import timezone
 
 from autonomy_site.tenancy.tables import rows_of, tenant_models
-from missions.models import Workspace
+from missions.models import Picture, Workspace
 from missions.workspace.archive import ZipMember, members_of, zip_of
 from missions.workspace.files import Folder
 from tenants import vault
@@ -48,6 +49,8 @@ def _rows(model: type[TenantRow], tenant: Tenant, policy: Policy) -> Iterator[di
     for row in rows_of(model, tenant).order_by("pk").values(*names, **more).iterator(chunk_size=200):
         if model is Connector:  # the rest of a webhook's address is often its password
             row["url"] = urlsplit(row["url"])._replace(path="", query="", fragment="").geturl()
+        if model is Picture:
+            row["data"] = b64encode(row["data"]).decode()
         # What was written before a secret was stored has not been masked yet.
         yield {name: mask_data(value, policy)[0] if _is_text(value) else value for name, value in row.items()}
 

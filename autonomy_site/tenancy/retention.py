@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from journal.record import record
 from missions.approvals import cards
-from missions.models import Action, Goal, Message, Mission, Workspace
+from missions.models import Action, Goal, Message, Mission, Picture, Workspace
 from missions.workspace import service as workspaces
 from missions.workspace.files import WorkspaceError
 from tenants.background import Crew, Job
@@ -77,8 +77,9 @@ def _remove_rows(among: list[str]) -> None:
             return
         goals = Goal.objects.filter(mission__in=ids)
         Message.objects.filter(goal__in=goals).delete()
+        Picture.objects.filter(mission__in=ids).delete()
         # A goal that a raised cap sets going again starts from a new brief.
-        goals.update(brief="", prefix=None, first_message=F("last_message") + 1)
+        goals.update(brief="", note="", counted=None, first_message=F("last_message") + 1)
         Action.objects.filter(mission__in=ids).exclude(result="").update(result=REMOVED)
         Mission.objects.filter(pk__in=ids).update(output_removed_at=timezone.now())
         record("output.removed", f"Removed output older than {settings.KEEP_OUTPUT_DAYS} days", missions=ids)

@@ -4,18 +4,21 @@ import json
 import re
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
-from typing import Any
 
 from django.utils import timezone
 
+from missions.brain.hosts import Api
 from missions.brain.loose import mapping
-from missions.brain.messages import BrainFailure, ContextFull, Unavailable
+from missions.brain.messages import BrainFailure, ContextFull, Request, Unavailable
 from missions.brain.provider import Brain
-from missions.brain.replies import first_choice
 from missions.brain.traits import Traits
 from tenants.db import storable
 
 LONGEST_WAIT_SEC = 3600
+CHECK_ADDRESS = "Check the base URL: it is the address of the API, which often ends in /v1, and not of a web site."
+WEB_PAGE = f"The model's server answered with a web page. {CHECK_ADDRESS}"
+# A server that takes no larger reply, and doesn't say how large, is asked for less and less, down to this.
+_SAFE_REPLY_TOKENS = 4096
 _READ_CHARACTERS = 20_000
 _QUOTA = re.compile(
     r"(?i)insufficient[_ ](quota|credit|balance|funds)|exceeded your current quota|billing_|credit balance"
@@ -29,7 +32,13 @@ _CONTEXT_SIZE = re.compile(
     r'(?:"n_ctx":\s*|(?:context|model) length (?:is|of) (?:only )?'
     r"|tokens > |tokens allowed \(|\(TPM\): Limit )(\d{1,9})"
 )
+_REPLY_LIMIT = re.compile(r"(?i)max(imum)?[_ ]?(completion|output|new)?[_ ]?tokens")
+_OTHER_NAME = re.compile(r"(?i)unsupported|not supported|unknown|unrecognized|extra|deprecated|max_completion_tokens")
 _OUTPUT_CAP = re.compile(r"(?:at most|less than or equal to|\d >|<=|\[1,) `?(\d{2,9})")
+_WANTS_RESPONSES = re.compile(r"(?i)v1/responses|responses api")
+_LACKS_RESPONSES = re.compile(
+    r"(?i)not supported (with|on|by|in) the responses api|OperationNotSupported|operation is unsupported"
+)
 _NO_TOOLS = re.compile(
     r"(?i)(not|n't|no endpoints found that) supports? (tool|function)|enable-auto-tool-choice|tools param requires"
     r"|\b(tools?|tool use|tool calling|function calling)\W{0,3} (is |are )?(not |un)(supported|enabled)"
@@ -41,7 +50,6 @@ _KEYWORD = re.compile(
     r"|\b(additionalProperties|m(in|ax)(Items|Length)|pattern|anyOf|enum|const)\b|\$(ref|defs|schema)"
 )
 _PROVIDER_FIELD = re.compile(r"\b(reasoning(_content|_details)?|extra_content|thinking_blocks)\b")
-_STATUS_OF_ERROR = {"invalid_api_key": 401, "authentication_error": 401, "invalid_request_error": 400}
 
 
 class Readjusted(BrainFailure):
@@ -64,9 +72,10 @@ class GarbledCall(Unavailable):
     """The model began a native tool call, and the server could not read it."""
 
 
-def failure_of(brain: Brain, body: bytes, status: int, answer: str, headers: Mapping[str, str]) -> BrainFailure:
+def failure_of(brain: Brain, request: Request, status: int, answer: str, headers: Mapping[str, str]) -> BrainFailure:
     answer = answer[:_READ_CHARACTERS]
-    message = f"The model's server answered {status}: {provider_message(answer)}"
+    message = refusal_in_words(status, answer)
+    answer = "" if is_web_page(answer) else answer  # its words say nothing of the request
     retry_after = _retry_after(headers, answer)
     # Gemini words its limit for a minute as it does an exhausted quota.
     for_a_minute = "PerMinute" in answer and "PerDay" not in answer
@@ -79,7 +88,7 @@ def failure_of(brain: Brain, body: bytes, status: int, answer: str, headers: Map
         return ContextFull(message, context_tokens=int(size[1]) if size else None)
     if _GARBLED_CALL.search(answer):
         return GarbledCall(message)
-    if traits := _readjusted(brain, body, status, answer):
+    if traits := readjusted(brain, request, status, answer):
         return Readjusted(message, traits)
     if _NO_TOOLS.search(answer):
         return ToolsRefused(message)
@@ -88,52 +97,71 @@ def failure_of(brain: Brain, body: bytes, status: int, answer: str, headers: Map
     return BadRequest(message) if status in (400, 422) else BrainFailure(message)
 
 
-def failure_in(brain: Brain, body: bytes, completion: Any) -> BrainFailure | None:
-    """An error that came with a 200, perhaps after tokens were made."""
-    choice = first_choice(completion)
-    error = mapping(completion).get("error") or choice.get("error")
-    if not error and choice.get("finish_reason") not in ("error", "abort"):
-        return None
-    names = [str(mapping(error).get(key)) for key in ("code", "type")]
-    statuses = (int(name) if re.fullmatch(r"[45]\d\d", name) else _STATUS_OF_ERROR.get(name) for name in names)
-    answer = json.dumps({"error": error or "The reply broke off."})
-    failure = failure_of(brain, body, next(filter(None, statuses), 500), answer, {})
-    failure.billed = True
-    return failure
+def readjusted(brain: Brain, request: Request, status: int, answer: str) -> Traits | None:
+    """What to suppose of the server when asking again, if its refusal names a part of the request."""
+    traits, limit = brain.traits, request.reply_tokens
+    about_limit = status in (400, 422) and _REPLY_LIMIT.search(answer)
+    if about_limit and (cap := _OUTPUT_CAP.search(answer)):
+        return traits.but(most_output_tokens=int(cap[1])) if 0 < int(cap[1]) < limit else None
+    if refused := next((part for part in _blamed(brain, request, status, answer) if part not in traits.rejected), None):
+        return traits.but(rejected=traits.rejected | {refused})
+    if about_limit and limit > _SAFE_REPLY_TOKENS:
+        return traits.but(most_output_tokens=max(2 ** ((limit - 1).bit_length() - 1), _SAFE_REPLY_TOKENS))
+    return None
 
 
-def _readjusted(brain: Brain, body: bytes, status: int, answer: str) -> Traits | None:
-    traits = brain.traits
-    if status in (400, 422) and re.search(r"max_(completion_)?tokens", answer) and (cap := _OUTPUT_CAP.search(answer)):
-        return traits.but(most_output_tokens=int(cap[1])) if 0 < int(cap[1]) < brain.output_limit else None
-    refused = next((part for part in _blamed(brain, body, status, answer) if part not in traits.rejected), None)
-    return traits.but(rejected=traits.rejected | {refused}) if refused else None
-
-
-def _blamed(brain: Brain, body: bytes, status: int, answer: str) -> list[str]:
+def _blamed(brain: Brain, request: Request, status: int, answer: str) -> list[str]:
     """The parts of the request that the error may be about, with the smallest loss first."""
-    sent = json.loads(body)
-    invalid = status in (400, 422)
+    prompt, rejected, api = request.prompt, brain.traits.rejected, brain.api
+    invalid, on_chat = status in (400, 422), api == Api.CHAT
     may_lack_feature = invalid or status in (404, 500, 501)
-    reply_format = sent.get("response_format", {}).get("type")
+    may_move = brain.provider.protocol == "auto" and status in (400, 404) and not rejected & {Api.CHAT, Api.RESPONSES}
+    formats = ("json_schema", "json_object") if on_chat else ("json_schema",)
+    reply_format = next((name for name in formats if prompt.schema and name not in rejected), "")
 
     def names(pattern: str) -> bool:
         return bool(re.search(rf"(?i)\b(?:{pattern})\b", answer))
 
-    echoed = invalid and any(message.get("tool_calls") or "extra_content" in message for message in sent["messages"])
+    has_replies = invalid and any(message.role == "assistant" for message in prompt.messages)
+    has_opaque = status in (400, 404, 422) and any(message.opaque for message in prompt.messages)
+    has_images = may_lack_feature and any(each.image for message in prompt.messages for each in message.results)
     keyword = may_lack_feature and bool(_KEYWORD.search(answer))
     blamed = {
-        "max_tokens": invalid and names("max_tokens") and not names("too large|exceeds?|range"),
-        "stream_options": invalid and "stream" in sent and names("stream_options|stream"),
-        "tools": may_lack_feature and "tools" in sent and brain.chooses_calls and _NO_TOOLS.search(answer),
-        "unsigned_calls": invalid and names("missing a .?thought_signature"),
-        "signatures": echoed and names("(thought_)?signature"),
-        "provider_fields": echoed and _PROVIDER_FIELD.search(answer),
-        "schema_keywords": keyword and ("tools" in sent or reply_format == "json_schema"),
-        reply_format: may_lack_feature and (keyword or names("response_format|json_schema|json_object|json mode")),
-        "unversioned_path": status == 404 and not re.search(r"/v\d", brain.api_url),
+        Api.CHAT.value: may_move and on_chat and _WANTS_RESPONSES.search(answer),
+        Api.RESPONSES.value: may_move and api in (Api.RESPONSES, Api.AZURE) and _LACKS_RESPONSES.search(answer),
+        "service_tier": invalid and request.tier == "default" and names("service_?tier"),
+        "max_tokens": invalid and on_chat and names("max_tokens") and _OTHER_NAME.search(answer),
+        "stream_options": invalid and on_chat and names("stream_options|stream"),
+        "user_after_tool": has_replies and on_chat and names("role .?user.? after role .?tool"),
+        "missing_reasoning": has_replies
+        and on_chat
+        and names("reasoning_content.{0,60}(passed back|missing)|missing .?reasoning_content"),
+        "unsigned_calls": invalid and on_chat and names("missing a .?thought_signature"),
+        "signatures": has_opaque and names("(thought_)?signature|thinking.? blocks?|encrypted.content|rs_\\w+"),
+        "provider_fields": has_opaque and on_chat and _PROVIDER_FIELD.search(answer),
+        "effort": invalid and request.effort and names("(reasoning.)?effort|thinking|reasoning"),
+        "images": has_images and names("images?|image_url|vision|multimodal"),
+        "tools": may_lack_feature and prompt.tools and brain.chooses_calls and _NO_TOOLS.search(answer),
+        "schema_keywords": keyword and (prompt.tools or reply_format == "json_schema"),
+        reply_format: may_lack_feature
+        and (keyword or names("(response_|output_|text.)format|output_config|json_schema|json_object|json mode")),
+        "unversioned_path": status == 404 and api != Api.MESSAGES and not re.search(r"/v\d", brain.api_url),
     }
     return [part for part, is_blamed in blamed.items() if part and is_blamed]
+
+
+def is_web_page(answer: str) -> bool:
+    return answer.lstrip("\ufeff \t\r\n").startswith("<")
+
+
+def refusal_in_words(status: int, answer: str) -> str:
+    """An API answers in JSON even for a model that it lacks. Anything else at a wrong address is advice, not a page."""
+    if status in (404, 405) and not answer.lstrip().startswith(("{", "[")):
+        return f"No model server answers at that address ({status}). {CHECK_ADDRESS}"
+    if is_web_page(answer):
+        return f"The model's server answered {status} with a web page. {CHECK_ADDRESS if status < 500 else ''}".strip()
+    message = f"The model's server answered {status}: {provider_message(answer)}"
+    return f"{message.rstrip('.')}. Check the model's name and the base URL." if status == 404 else message
 
 
 def provider_message(answer: str) -> str:

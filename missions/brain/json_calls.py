@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from missions.brain import prompts
-from missions.brain.loose import listed, mapping
-from missions.brain.messages import ChatMessage, Prompt, json_part
+from missions.brain.loose import listed, mapping, text_of
+from missions.brain.messages import Prompt, RawCall, json_part
+from missions.brain.parts import ChatMessage, Text, ToolSpec, said
 from missions.brain.schemas import object_of, without_references
 
 SCHEMA_NAME = "tool_call"
@@ -17,22 +18,15 @@ _UNREADABLE = "Your reply was not a tool call in the JSON form that you were giv
 
 
 def translate(prompt: Prompt) -> Prompt:
-    tools = [tool["function"] for tool in prompt.tools]
-    tools.append(
-        {
-            "name": PLAIN_REPLY,
-            "description": prompts.render("plain_reply"),
-            "parameters": object_of(text={"type": "string"}),
-        }
-    )
+    tools = [*prompt.tools, ToolSpec(PLAIN_REPLY, prompts.render("plain_reply"), object_of(text={"type": "string"}))]
     calls, lines = [], []
     for tool in tools:
-        parameters = without_references(tool["parameters"])
+        parameters = without_references(tool.parameters)
         closed = {"additionalProperties": False} if parameters.get("properties") else {}
-        calls.append(object_of(tool={"type": "string", "enum": [tool["name"]]}, arguments=closed | parameters))
-        lines.append(f"{tool['name']}({_signature(parameters)}): {tool['description']}")
+        calls.append(object_of(tool={"type": "string", "enum": [tool.name]}, arguments=closed | parameters))
+        lines.append(f"{tool.name}({_signature(parameters)}): {tool.description}")
     instructions = prompts.system(prompts.render("json_calls", tools=lines))
-    opening = sum(message["role"] == "system" for message in prompt.messages)
+    opening = sum(message.role == "system" for message in prompt.messages)
     messages = _as_text([*prompt.messages[:opening], instructions, *prompt.messages[opening:]])
     # The choice stands one level down, because OpenAI takes no `anyOf` at the top of a schema.
     return replace(prompt, purpose=SCHEMA_NAME, messages=messages, schema=object_of(call={"anyOf": calls}), tools=())
@@ -60,37 +54,30 @@ def _kind(schema: Any) -> str:
 
 
 def _as_text(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
-    """The conversation without tool roles. Turns alternate, as some chat templates demand."""
+    """The conversation without calls and results. Turns alternate, as some chat templates demand."""
     shown: list[ChatMessage] = []
-    names: dict[str, str] = {}
     for message in messages:
-        role, text = message["role"], message["content"] or ""
-        if role == "tool":
-            role, text = "user", prompts.render("json_result", tool=names.get(message["tool_call_id"]), result=text)
-        elif calls := message.get("tool_calls"):
-            names |= {call["id"]: call["function"]["name"] for call in calls}
-            text = "\n".join(
-                f'{{"call": {{"tool": "{function["name"]}", "arguments": {function["arguments"]}}}}}'
-                for function in (call["function"] for call in calls)
-            )
-        if shown and shown[-1]["role"] == role:
-            text = f"{shown.pop()['content']}\n\n{text}"
-        shown.append({"role": role, "content": text})
+        calls = (f'{{"call": {{"tool": "{call.name}", "arguments": {call.arguments}}}}}' for call in message.calls)
+        results = (prompts.render("json_result", tool=each.name, result=each.text) for each in message.results)
+        text = "\n".join(calls) or "\n\n".join(results) or message.text
+        if shown and shown[-1].role == message.role:
+            text = f"{shown.pop().text}\n\n{text}"
+        shown.append(said(message.role, text))
     return shown
 
 
-def native_message(text: str) -> dict[str, Any] | None:
-    """The message that a model with native calls would have sent in place of this text, if it holds a call."""
+def native_part(text: str) -> Text | RawCall | None:
+    """What a model with native calls would have sent in place of this text, if it holds a call."""
     try:
         call = json.loads(json_part(text), strict=False)["call"]
         name, arguments = call["tool"], call.get("arguments")
     except (ValueError, RecursionError, KeyError, TypeError):
         return None
     if name == PLAIN_REPLY:
-        return {"content": arguments.get("text") if isinstance(arguments, dict) else arguments}
-    return {"tool_calls": [{"function": {"name": name, "arguments": arguments}}]}
+        return Text(text_of(arguments.get("text") if isinstance(arguments, dict) else arguments))
+    return RawCall("", text_of(name), arguments)
 
 
-def unreadable(text: str) -> dict[str, Any]:
+def unreadable(text: str) -> Text | RawCall:
     """A broken call gets an error, so that it is never taken for an answer. Prose stays a plain reply."""
-    return {"tool_calls": [{"error": _UNREADABLE}]} if text.startswith("{") or '"call"' in text else {"content": text}
+    return RawCall("", "", None, _UNREADABLE) if text.startswith("{") or '"call"' in text else Text(text)

@@ -5,28 +5,26 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from missions.brain.parts import ChatMessage, Opaque, Text, ToolSpec, said
 from tenants.values import explain, problems
 
+PROBE = "probe"  # the purpose of the smallest possible request
 ShapeT = TypeVar("ShapeT", bound=BaseModel)
+Server = Literal["", "llama.cpp", "ollama"]  # as its answers show
 
 
-class ChatMessage(TypedDict):
-    role: Literal["system", "user", "assistant", "tool"]
-    content: str | None
-    tool_calls: NotRequired[list[dict[str, Any]]]
-    tool_call_id: NotRequired[str]
+class Counted(NamedTuple):
+    """An earlier request of the same conversation, as its server counted it."""
 
-
-class Prefix(NamedTuple):
-    """The start of an earlier request, and the tokens that the server counted in it."""
-
-    size: int
+    messages: int
     digest: str
-    tokens: int
+    size: int  # in bytes
+    input_tokens: int
+    output_tokens: int
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,52 @@ class Usage:
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
     billed_usd: Decimal | None = None  # if the server says what it charged
+    tier: str = ""  # the service tier that it says it used
+
+
+@dataclass
+class Prompt:
+    purpose: str  # for a structured reply, also the name of its schema
+    messages: Sequence[ChatMessage]
+    schema: dict[str, Any] | None = None
+    tools: Sequence[ToolSpec] = ()
+    counted: Counted | None = None
+    reply_tokens: int | None = None  # in place of the model's usual limit
+    economy: bool = False
+    cache_key: str = ""  # the same for all the requests of a conversation. A prompt without one is not cached.
+    offline: Callable[[], "Reply"] | None = None  # how the offline brain answers it
+    on_text: Callable[[str], None] | None = None  # called with the text so far, as it is written
+
+
+@dataclass(frozen=True)
+class Request:
+    """One try at a prompt, as a wire sends it."""
+
+    prompt: Prompt
+    reply_tokens: int
+    tier: Literal["default", "flex"] | None
+    effort: str | None
+
+
+@dataclass(frozen=True)
+class RawCall:
+    """A tool call as a server sent it."""
+
+    id: str
+    name: str
+    arguments: Any
+    error: str = ""
+
+
+@dataclass
+class Answer:
+    """What a wire got back, before anything in it is checked or masked."""
+
+    parts: list[Text | RawCall | Opaque]
+    cut_off: bool = False
+    refused: bool = False
+    usage: Usage | None = None
+    server: Server = ""
 
 
 @dataclass(frozen=True)
@@ -53,32 +97,33 @@ class ToolCall:
 class Reply:
     text: str = ""
     calls: list[ToolCall] = field(default_factory=list)
-    # The reply as it goes back in later requests, with the provider's own fields.
-    message: ChatMessage = field(default_factory=lambda: ChatMessage(role="assistant", content=""))
+    message: ChatMessage = field(default_factory=lambda: said("assistant", ""))  # as it goes back in later requests
     cut_off: bool = False
     refused: bool = False
-    usage: Usage | None = None
-    prefix: Prefix | None = None
     is_json_call: bool = False  # it came as JSON, in the form that stands in for native tool calls
-
-
-@dataclass
-class Prompt:
-    purpose: str  # for a structured reply, also the name of its schema
-    messages: Sequence[ChatMessage]
-    schema: dict[str, Any] | None = None
-    tools: Sequence[dict[str, Any]] = ()
-    prefix: Prefix | None = None
-    offline: Callable[[], Reply] | None = None  # how the offline brain answers it
-    on_text: Callable[[str], None] | None = None  # called with the text so far, as it is written
+    usage: Usage | None = None
+    counted: Counted | None = None
+    server: Server = ""
+    limit: int = 0  # the tokens that it was allowed
+    short_of_money: bool = False  # that limit was all that a cap left
+    more_room: int = 0  # if it was cut off: a higher limit that is worth a try
+    earlier_thoughts_refused: bool = False  # it was asked for again without the opaque parts
 
 
 class BrainFailure(Exception):
     """A call that gave no reply. `billed` is true if the server may charge for it all the same."""
 
+    usage: Usage | None = None  # if the server counted it nevertheless
+    of_probe = False
+
     def __init__(self, message: str, *, billed: bool = False) -> None:
         super().__init__(message)
         self.billed = billed
+
+    @property
+    def is_lost(self) -> bool:
+        """Nobody can say what it cost, so it is charged at the most that it could."""
+        return self.billed and self.usage is None
 
 
 class Unavailable(BrainFailure):
@@ -135,7 +180,7 @@ def structured(reply: Reply, shape: type[ShapeT]) -> ShapeT:
     if reply.refused:
         raise Unparsed(f"The model refused. {reply.text[:300]}".strip())
     if reply.cut_off:
-        raise Unparsed("The reply was cut off at the output limit.")
+        raise Unparsed(f"The reply was cut off at its limit of {reply.limit:,} tokens.")
     if not (text := json_part(reply.text)):
         raise Unparsed("The reply holds no JSON object.")
     try:

@@ -1,6 +1,7 @@
 from django.db import models
+from django.utils import timezone
 
-from tenants.models import TenantRow
+from tenants.models import PublicRow, TenantRow
 
 
 class OwnBrain(TenantRow):
@@ -23,3 +24,13 @@ class KnownModel(TenantRow):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "api_url", "model"], name="one_known_model")]
+
+
+class BrainTest(PublicRow):
+    """A connection test that a page is watching."""
+
+    started_by = models.CharField(max_length=200)
+    step = models.TextField()
+    alive_at = models.DateTimeField(default=timezone.now)
+    cancelled = models.BooleanField(default=False)
+    found = models.JSONField(null=True)

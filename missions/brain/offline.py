@@ -6,7 +6,8 @@ from typing import Any, Protocol
 
 from django.utils.text import slugify
 
-from missions.brain.messages import ChatMessage, Reply
+from missions.brain.messages import Answer, RawCall, Reply
+from missions.brain.parts import ChatMessage, Text
 from missions.brain.replies import read_reply
 
 LABEL = "[offline]"
@@ -62,9 +63,8 @@ def plan_of(titles: Iterable[str], titles_started: Sequence[str]) -> Reply:
 
 
 def results_in(messages: Sequence[ChatMessage]) -> list[str]:
-    return [message["content"] or "" for message in messages if message["role"] == "tool"]
+    return [result.text for message in messages for result in message.results]
 
 
 def tool_call(text: str, name: str, **arguments: Any) -> Reply:
-    message = {"content": text, "tool_calls": [{"function": {"name": name, "arguments": arguments}}]}
-    return read_reply({"choices": [{"message": message}]}, lambda value: value)
+    return read_reply(Answer([Text(text), RawCall("", name, arguments)]), lambda value: value)

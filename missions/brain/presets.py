@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from missions.brain.provider import DEFAULT_URLS, BrainProvider, api_url
+from missions.brain.hosts import ANTHROPIC_URL, api_url
+from missions.brain.settings import DEFAULT_URLS, BrainProvider
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ def _compatible(base_url: str) -> dict[str, str]:
 
 PRESETS = {
     "openai": Preset("OpenAI", "Make a key at platform.openai.com.", _compatible(DEFAULT_URLS["openai-compatible"])),
-    "anthropic": Preset("Anthropic", "Make a key in the Claude Console.", _compatible("https://api.anthropic.com/v1")),
+    "anthropic": Preset("Anthropic", "Make a key in the Claude Console.", _compatible(ANTHROPIC_URL)),
     "gemini": Preset(
         "Gemini",
         "Make a key in Google AI Studio.",
@@ -31,8 +32,9 @@ PRESETS = {
         {"kind": "ollama", "base_url": DEFAULT_URLS["ollama"]},
     ),
     "server": Preset(
-        "llama.cpp, vLLM",
-        "Or any other OpenAI-compatible server. llama.cpp listens on port 8080, and vLLM on 8000.",
+        "llama.cpp, vLLM, other",
+        "Any other server or proxy, or the address of Azure, DeepSeek, Mistral or Groq. "
+        "llama.cpp listens on port 8080, and vLLM on 8000.",
         _compatible("http://127.0.0.1:8080/v1"),
     ),
     "offline": Preset("Offline", "A fixed recipe that needs no model, for trying Autonomy out.", {"kind": "offline"}),

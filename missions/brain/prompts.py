@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.template import Context, Engine
 
-from missions.brain.messages import ChatMessage
+from missions.brain.parts import ChatMessage, said
 from tenants import vault
 from tenants.guardrails import mask
 
@@ -27,11 +27,11 @@ def outside(text: str, source: str) -> str:
 
 
 def system(text: str) -> ChatMessage:
-    return {"role": "system", "content": text}
+    return said("system", text)
 
 
 def user(text: str) -> ChatMessage:
-    return {"role": "user", "content": text}
+    return said("user", text)
 
 
 def shorten(text: str, limit: int, advice: str = "") -> str:

@@ -1,78 +1,36 @@
-"""Which model serves a tenant: its own, the environment's, or the offline one."""
+"""A model with its settings and all that is known of it, ready to be called."""
 
-import re
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from typing import Any
 
 from django.conf import settings
-from django.db.models import QuerySet
-from pydantic import BeforeValidator, Field, model_validator
+from django.utils import timezone
 
-from missions.brain.models import OwnBrain
+from missions.brain import hosts
+from missions.brain.hosts import Api
 from missions.brain.offline import Recipe
-from missions.brain.prices import FREE, FlatPrice, Price, listed_price
-from missions.brain.traits import Traits, known_models, store
+from missions.brain.prices import FREE, CatalogueEntry, FlatPrice, Price, catalogue_entry
+from missions.brain.settings import BrainProvider
+from missions.brain.traits import Traits, store
 from tenants import vault
-from tenants.access import Actor
-from tenants.addresses import AddressRefused, allowed_entry, host_entry
-from tenants.db import write
 from tenants.errors import Invalid
 from tenants.guardrails import mask
-from tenants.models import Role
-from tenants.prepared import first, prepared
-from tenants.scoping import current_tenant
-from tenants.signals import announce
-from tenants.values import Choice, Input, Key, Storable, Typed, Url, Usd
 
-KEY_NAME = "brain"
 SETTINGS_PATH = "/settings/model/"
-DEFAULT_URLS = {"openai-compatible": "https://api.openai.com/v1", "ollama": "http://127.0.0.1:11434"}
-WORKING_CONTEXT_TOKENS = 32_000
+# A model gets these unless something that is known of it speaks against them.
+WORKING_TOKENS, REPLY_TOKENS, LONGEST_REPLY_TOKENS = 96_000, 32_000, 128_000
+UNCOUNTED_REPLY_TOKENS = 4096  # where no usage is reported, every reply is charged at its limit
 OLLAMA_DEFAULT_CONTEXT_TOKENS = 4096
 _UNKNOWN = Traits()
-
-Kind = Literal["offline", "ollama", "openai-compatible"]
-ModelName = Annotated[str, Field(max_length=200), Storable]
 
 
 class Unusable(Invalid):
     """The brain can't be called until someone changes its settings."""
 
 
-class BrainProvider(Input):
-    kind: Annotated[Kind, BeforeValidator(lambda value: re.sub(r"[\s_]+", "-", str(value).strip().lower()))]
-    base_url: Url | None = None
-    model: ModelName = ""
-    api_key: Key | None = Field(None, exclude=True, repr=False, json_schema_extra={"writeOnly": True})
-    input_usd_per_mtok: Usd | None = None
-    output_usd_per_mtok: Usd | None = None
-    context_tokens: Annotated[int, Field(ge=1024, le=10_000_000), Typed] | None = None
-    max_output_tokens: Annotated[int, Field(ge=16, le=1_000_000), Typed] = 4096
-    max_concurrency: Annotated[int, Field(ge=1, le=10_000), Typed] | None = None
-    escalation_model: ModelName | None = None
-    escalation_input_usd_per_mtok: Usd | None = None
-    escalation_output_usd_per_mtok: Usd | None = None
-    tool_calls: Annotated[Literal["auto", "native", "json"], Choice] = "auto"
-
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
-        if self.kind != "offline":
-            self.base_url = self.base_url or DEFAULT_URLS[self.kind]
-            if not self.model:
-                raise ValueError("Name the model to use.")
-        if (self.input_usd_per_mtok is None) != (self.output_usd_per_mtok is None):
-            raise ValueError("Give both the input and the output price, or neither.")
-        if (self.escalation_input_usd_per_mtok is None) != (self.escalation_output_usd_per_mtok is None):
-            raise ValueError("Give both the input and the output price of the stronger model, or neither.")
-        return self
-
-
 @dataclass(frozen=True)
 class Brain:
-    """A provider's settings, ready to be called."""
-
     provider: BrainProvider
     model: str
     api_key: str = field(default="", repr=False)
@@ -85,18 +43,15 @@ class Brain:
     def offline(self) -> bool:
         return self.provider.kind == "offline"
 
-    @property
-    def api_url(self) -> str:
-        url = (self.provider.base_url or "").rstrip("/")
-        # Ollama's own API is under /api, and the compatible one beside it.
-        return api_url(url.removesuffix("/api") if self.provider.kind == "ollama" else url)
+    def with_settings(self, **changes: Any) -> "Brain":
+        return replace(self, provider=self.provider.model_copy(update=changes))
 
-    @property
-    def has_stronger_model(self) -> bool:
-        return self.provider.escalation_model not in (None, "", self.provider.model)
+    def without_secrets(self, text: str) -> str:
+        """Servers quote the key that they refuse, and a key that is only being tested is not in the vault yet."""
+        policy = vault.policy()
+        return mask(text, replace(policy, secrets=(*policy.secrets, *filter(None, [self.api_key]))))[0]
 
-    def stronger(self) -> "Brain":
-        return replace(self, model=self.provider.escalation_model or self.model)
+    # What calls and tests have shown.
 
     @property
     def traits(self) -> Traits:
@@ -104,18 +59,43 @@ class Brain:
 
     def learn(self, **changes: Any) -> None:
         if any(getattr(self.traits, name) != value for name, value in changes.items()):
-            self.known[self.model] = store(self.api_url, self.model, changes)
+            self.known[self.model] = store(self.api_url, self.model, lambda traits: traits.but(**changes))
+
+    def count_lost_call(self) -> None:
+        self.known[self.model] = store(self.api_url, self.model, lambda now: now.but(lost_calls=now.lost_calls + 1))
 
     def supposing(self, traits: Traits) -> "Brain":
         return replace(self, known={self.model: traits})
+
+    # Where it is, and how it is asked.
+
+    @property
+    def api_url(self) -> str:
+        url = (self.provider.base_url or "").rstrip("/")
+        # Ollama's own API is under /api, and the compatible one beside it.
+        return hosts.api_url(url.removesuffix("/api") if self.provider.kind == "ollama" else url)
 
     @property
     def request_url(self) -> str:
         return f"{self.api_url}/v1" if "unversioned_path" in self.traits.rejected else self.api_url
 
     @property
+    def api(self) -> Api:
+        return hosts.api_of(self.api_url, self.provider.protocol, self.traits.rejected)
+
+    @property
+    def is_hosted_provider(self) -> bool:
+        return hosts.provider_at(self.api_url) is not None
+
+    @property
     def is_ollama(self) -> bool:
-        return "ollama" in (self.provider.kind, self.traits.server)
+        """It runs on an Ollama of the owner's. Ollama passes some models on to its own servers, and charges."""
+        in_cloud = self.model.lower().endswith((":cloud", "-cloud")) or hosts.is_at(self.api_url, "ollama.com")
+        return "ollama" in (self.provider.kind, self.traits.server) and not in_cloud
+
+    @property
+    def is_local(self) -> bool:
+        return self.is_ollama or self.traits.server == "llama.cpp"
 
     @property
     def chooses_calls(self) -> bool:
@@ -127,57 +107,76 @@ class Brain:
         return found_needed if self.chooses_calls else self.provider.tool_calls == "json"
 
     @property
-    def context_tokens(self) -> int | None:
-        """What a prompt and its reply must fit, or None if nothing speaks against the usual working context."""
-        given, found = self.provider.context_tokens, self.traits.context_tokens
-        if given:
-            return min(given, found or given)
-        if found:
-            return found if found < WORKING_CONTEXT_TOKENS + self.provider.max_output_tokens else None
-        return OLLAMA_DEFAULT_CONTEXT_TOKENS if self.is_ollama else None
+    def sees(self) -> bool:
+        if self.offline or self.calls_as_json or "images" in self.traits.rejected:
+            return False
+        return next(each for each in (self.provider.vision, self.traits.vision, not self.is_local) if each is not None)
+
+    # Its room.
 
     @property
-    def output_limit(self) -> int:
-        """A small context leaves the reply at most a quarter."""
-        limits = [self.provider.max_output_tokens, self.traits.most_output_tokens, (self.context_tokens or 0) // 4]
-        return min(filter(None, limits))
+    def in_catalogue(self) -> CatalogueEntry | None:
+        """None on Ollama, whatever the model is called: its owner's copy has its own limits and no price."""
+        return None if self.offline or self.provider.kind == "ollama" else catalogue_entry(self.model, self.api_url)
 
-    def without_secrets(self, text: str) -> str:
-        """Servers quote the key that they refuse, and a key that is only being tested is not in the vault yet."""
-        policy = vault.policy()
-        return mask(text, replace(policy, secrets=(*policy.secrets, *filter(None, [self.api_key]))))[0]
+    @property
+    def context_tokens(self) -> int | None:
+        """What a prompt and its reply must fit, if that is known."""
+        if told := min(filter(None, [self.provider.context_tokens, self.traits.context_tokens]), default=None):
+            return told
+        if self.is_ollama:
+            return OLLAMA_DEFAULT_CONTEXT_TOKENS
+        return entry.info.context_window if (entry := self.in_catalogue) else None
+
+    @property
+    def reply_tokens(self) -> int:
+        """The limit of a reply's first try. It leaves the prompt three quarters of the context."""
+        is_charged_in_full = self.traits.reports_usage is False and self.known_price() != FREE
+        return self._reply_limit(UNCOUNTED_REPLY_TOKENS if is_charged_in_full else REPLY_TOKENS, share_of_context=4)
+
+    @property
+    def longest_reply(self) -> int:
+        return self._reply_limit(LONGEST_REPLY_TOKENS, share_of_context=2)
+
+    def _reply_limit(self, usual: int, share_of_context: int) -> int:
+        limits = [self.traits.most_output_tokens, (self.context_tokens or 0) // share_of_context]
+        return min([self.provider.max_output_tokens or usual, *filter(None, limits)])
+
+    def prompt_tokens(self, reply_tokens: int | None = None) -> int:
+        """The most that a prompt should hold. A twentieth stays free, as only the server can count exactly."""
+        if (context := self.context_tokens) is None:
+            return WORKING_TOKENS
+        return min((context - min(reply_tokens or self.reply_tokens, self.longest_reply)) * 19 // 20, WORKING_TOKENS)
+
+    # Its price.
 
     def published_price(self) -> Price | None:
         """The model's price if the owner gives none: in the catalogue, or else in its server's own list."""
-        if self.offline or self.provider.kind == "ollama":
+        if self.offline or (self.provider.kind == "ollama" and self.is_ollama):
             return FREE
-        in_list = self.traits.usd_per_mtok
-        return listed_price(self.model, self.api_url) or (FlatPrice(*in_list) if in_list else None)
+        if (entry := self.in_catalogue) and entry.has_prices:
+            return entry
+        return FlatPrice(*in_list) if (in_list := self.traits.usd_per_mtok) else None
 
-    @property
-    def assumed_price(self) -> str | None:
-        """A warning, if the stronger model has no price of its own and is charged at the main model's."""
-        provider, stronger = self.provider, self.stronger()
-        borrows = provider.input_usd_per_mtok is not None and provider.escalation_input_usd_per_mtok is None
-        if not (self.has_stronger_model and borrows) or stronger.published_price():
-            return None
-        return (
-            f"The price of {stronger.model} is not known, so it is charged at that of {provider.model}. "
-            "If it costs more, the real bill is higher than shown."
-        )
+    def known_price(self) -> Price | None:
+        provider = self.provider
+        if self.model == provider.model:
+            given = provider.input_usd_per_mtok, provider.output_usd_per_mtok
+            cache = provider.cache_read_usd_per_mtok, provider.cache_write_usd_per_mtok
+        else:
+            given, cache = (
+                (provider.escalation_input_usd_per_mtok, provider.escalation_output_usd_per_mtok),
+                (None, None),
+            )
+        if given[0] is not None and given[1] is not None and not self.offline:
+            return FlatPrice(given[0], given[1], *cache, self.in_catalogue)
+        published = self.published_price()
+        # An Ollama that charges for one model does not give another away.
+        return None if published is FREE and provider.output_usd_per_mtok and not self.offline else published
 
     def price(self) -> Price:
-        provider = self.provider
-        main = _flat(provider.input_usd_per_mtok, provider.output_usd_per_mtok)
-        if self.model == provider.model:
-            found = main or self.published_price()
-        else:
-            # The main model's price stands for a stronger one only if nothing else is known.
-            own = _flat(provider.escalation_input_usd_per_mtok, provider.escalation_output_usd_per_mtok)
-            published = self.published_price()
-            found = own or (main if main and provider.kind == "ollama" else published or main)
-        if found or self.offline:
-            return found or FREE
+        if price := self.known_price():
+            return price
         where = (
             "The administrator sets it with AUTONOMY_INPUT_USD_PER_MTOK and AUTONOMY_OUTPUT_USD_PER_MTOK. "
             f"Or connect your own model at {settings.PUBLIC_URL}{SETTINGS_PATH}"
@@ -186,106 +185,23 @@ class Brain:
         )
         raise Unusable(f"The price of {self.model} is not known, so no budget could hold. {where}")
 
+    @property
+    def economy_saves(self) -> Decimal:
+        """The share of the price that the flex tier takes off. It is 0 for a model or a server that has none."""
+        if self.in_catalogue is None or self.api == Api.MESSAGES or "service_tier" in self.traits.rejected:
+            return Decimal(0)
+        return 1 - self.in_catalogue.ratio(timezone.now(), tier="flex")
 
-OFFLINE = Brain(BrainProvider(kind="offline"), "offline")
-_sample = OFFLINE
+    # The stronger model.
 
+    @property
+    def names_stronger_model(self) -> bool:
+        return self.provider.escalation_model not in (None, "", self.provider.model)
 
-def script_samples(script: Recipe) -> None:
-    global _sample
-    _sample = replace(OFFLINE, model="sample script", script=script)
+    @property
+    def has_stronger_model(self) -> bool:
+        """One with no known price is never called, since its bill could pass a cap."""
+        return self.names_stronger_model and self.stronger().known_price() is not None
 
-
-def _flat(input_usd: Decimal | None, output_usd: Decimal | None) -> FlatPrice | None:
-    return None if input_usd is None or output_usd is None else FlatPrice(input_usd, output_usd)
-
-
-def _connect(provider: BrainProvider, api_key: str, allowed_host: str, *, from_environment: bool = False) -> Brain:
-    if re.search("[?#]", provider.base_url or ""):
-        raise Unusable("Routes are added to the base URL, so leave out its ? or # and all after it.", field="base_url")
-    brain = Brain(provider, provider.model, api_key, allowed_host, from_environment)
-    brain.known.update(known_models(brain.api_url))
-    return brain
-
-
-def api_url(base_url: str) -> str:
-    """The API's root, from a base URL with or without `/v1`, a last slash or the whole route."""
-    url = base_url.rstrip("/").removesuffix("/chat/completions")
-    return url if urlsplit(url).path not in ("", "/api") else f"{url}/v1"
-
-
-@prepared
-def _own_brains() -> QuerySet[OwnBrain]:
-    return OwnBrain.objects.all()
-
-
-def _own_brain() -> OwnBrain | None:
-    return first(_own_brains())
-
-
-def own_provider() -> BrainProvider | None:
-    own = _own_brain()
-    return BrainProvider.model_validate(own.provider) if own else None
-
-
-def current_brain() -> Brain:
-    if current_tenant().is_sample:
-        return _sample
-    if own := _own_brain():
-        provider = BrainProvider.model_validate(own.provider)
-        if provider.kind == "offline":
-            return OFFLINE
-        return _connect(provider, vault.reveal(KEY_NAME), own.allowed_host)
-    return environment_brain()
-
-
-def environment_brain() -> Brain:
-    if not (settings.OPENAI_API_KEY or settings.OPENAI_BASE_URL):
-        return OFFLINE
-    if not settings.MODEL:
-        raise Unusable(
-            "The environment has a key or a base URL, but no model. Set AUTONOMY_MODEL, "
-            f"or choose a model at {settings.PUBLIC_URL}{SETTINGS_PATH}"
-        )
-    priced = settings.INPUT_USD_PER_MTOK is not None and settings.OUTPUT_USD_PER_MTOK is not None
-    provider = BrainProvider(
-        kind="openai-compatible",
-        base_url=settings.OPENAI_BASE_URL or None,
-        model=settings.MODEL,
-        input_usd_per_mtok=settings.INPUT_USD_PER_MTOK if priced else None,
-        output_usd_per_mtok=settings.OUTPUT_USD_PER_MTOK if priced else None,
-    )
-    url = provider.base_url or ""
-    return _connect(provider, settings.OPENAI_API_KEY, host_entry(url), from_environment=True)
-
-
-def draft_brain(actor: Actor, provider: BrainProvider, *, allow_private: bool = False) -> Brain:
-    """The brain that these settings would give, to be tested or saved. A stored key stays only while its URL does."""
-    actor.require(Role.OWNER)
-    if provider.kind == "offline":
-        return OFFLINE
-    url, before = provider.base_url or "", _own_brain()
-    try:
-        allowed_host = allowed_entry(
-            url,
-            may_allow=allow_private and actor.is_administrator,
-            allowed_before=before.allowed_host if before else "",
-        )
-    except AddressRefused as error:
-        raise Invalid(str(error), field="base_url") from None
-    api_key = provider.api_key
-    if api_key is None and before and api_url(before.provider.get("base_url") or "") == api_url(url):
-        api_key = vault.reveal(KEY_NAME)
-    return _connect(provider, api_key or "", allowed_host)
-
-
-def set_brain(actor: Actor, provider: BrainProvider | None, *, allow_private: bool = False) -> None:
-    """Give the tenant its own brain or, with None, go back to the environment's."""
-    actor.require(Role.OWNER)
-    brain = draft_brain(actor, provider, allow_private=allow_private) if provider else None
-    with write():
-        OwnBrain.objects.all().delete()
-        vault.store(KEY_NAME, brain.api_key if brain else "")
-        if brain:
-            OwnBrain.objects.create(provider=brain.provider.model_dump(mode="json"), allowed_host=brain.allowed_host)
-        announce("brain.changed", f"Set the model to {brain.model if brain else 'the instance’s'}", actor.name)
+    def stronger(self) -> "Brain":
+        return replace(self, model=self.provider.escalation_model or self.model)

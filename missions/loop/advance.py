@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from missions import state
 from missions.change import Change
-from missions.loop import asking, completion, errand, planning, recovery, turn
+from missions.loop import completion, errand, paying, planning, recovery, turn
 from missions.loop.lease import Lease, LeaseLost, keeper, lease_end
 from missions.loop.preparation import prepare
 from missions.loop.run import Halt, Outdated, Run
@@ -166,4 +166,4 @@ def _release(run: Run) -> None:
         with run.commit():
             run.let_go()
     if not run.mission.in_line:
-        asking.call_next_in_line()
+        paying.call_next_in_line()

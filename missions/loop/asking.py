@@ -1,34 +1,34 @@
-"""A mission's model calls: its own ceiling, and what becomes of it when a call can't be made or fails."""
+"""A mission's model calls, and what becomes of it when one can't be made or fails."""
 
 import random
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import replace
 from typing import NoReturn
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
-from missions import dispatch, state
 from missions.brain import metered
+from missions.brain.choice import OFFLINE, current_brain
 from missions.brain.messages import BrainFailure, ContextFull, Prompt, Reply, Unavailable, Usage
-from missions.brain.provider import OFFLINE, WORKING_CONTEXT_TOKENS, Brain, Unusable, current_brain
-from missions.launch import note_hits
+from missions.brain.provider import REPLY_TOKENS, WORKING_TOKENS, Brain, Unusable
+from missions.brain.sizes import BYTES_PER_TOKEN
 from missions.loop import escalation
+from missions.loop.paying import MissionPayer, money_left
 from missions.loop.run import Halt, Outdated, Run
 from missions.loop.spans import span
 from missions.models import Goal, Mission
-from tenants import ledger, vault
-from tenants.db import write
+from tenants import vault
 from tenants.errors import Refused
-from tenants.guardrails import Hit, blocked_data
-from tenants.models import Charge
-from tenants.money import dollars, usd_text
-from tenants.prepared import first, prepared
+from tenants.guardrails import blocked_data
+from tenants.money import usd_text
 
 Reason = Mission.Reason
 SMALLEST_CONTEXT_TOKENS = 1024
-BYTES_PER_TOKEN = 3  # on the low side, so that code and other scripts fit too
+SHORT_REPLY_TOKENS = 4096
+SMALLEST_ROOM = 8000  # in bytes. Less would save next to nothing.
 LONGEST_BACK_OFF_SEC = 60
+# Each probe that is lost costs a hundredth of a cent or so. A long outage gets fewer.
+LONG_OUTAGE_FAILURES, LONG_OUTAGE_BACK_OFF_SEC = 30, 300
+MOST_LOST_CALLS = 5
 
 
 def brain_of(run: Run) -> Brain:
@@ -42,112 +42,45 @@ def brain_of(run: Run) -> Brain:
     if brain.offline and not (mission.offline or brain.script):
         run.pause(Reason.BRAIN_ERROR, "Its model is no longer connected. Connect one, and it goes on.")
     if mission.context_tokens:
-        brain = replace(brain, provider=brain.provider.model_copy(update={"context_tokens": mission.context_tokens}))
-    return brain.stronger() if escalation.wants_stronger_model(mission) else brain
-
-
-def prompt_room(run: Run) -> int:
-    return room_of(brain_of(run))
+        brain = brain.with_settings(context_tokens=mission.context_tokens)
+    return brain.stronger() if escalation.wants_stronger_model(mission) and brain.has_stronger_model else brain
 
 
 def room_of(brain: Brain) -> int:
     """The bytes that a prompt may fill."""
-    context = brain.context_tokens
-    return (context - brain.output_limit if context else WORKING_CONTEXT_TOKENS) * BYTES_PER_TOKEN
+    return brain.prompt_tokens() * BYTES_PER_TOKEN
 
 
-@dataclass
-class MissionPayer:
-    run: Run
-    goal: Goal | None
-    is_iteration: bool
-
-    def reserve(self, charge: Charge, max_concurrency: int | None) -> None:
-        run, mission = self.run, self.run.mission
-        charge.mission_id = mission.id
-        was_in_line = mission.in_line
-        with run.proceed():
-            try:
-                if charge.amount and mission.spent + charge.amount > mission.budget:
-                    why = ledger.shortfall(f"its {dollars(mission.budget)} limit", mission.spent, charge.amount)
-                    raise ledger.OverBudget(why, cap="mission")
-                run.book.reserve(charge, max_concurrency)
-            except ledger.OverBudget as over:
-                # Under the same locks as the check, so that a raise either comes first or finds it paused.
-                mission.held_by, mission.in_line = over.cap, False
-                state.pause(run, Reason.BUDGET, str(over), until=over.renews_at)
-            except ledger.Crowded:
-                mission.in_line = True
-            else:
-                mission.in_line = False
-                self._count(1)
-        if not mission.is_active:
-            raise Halt
-        if mission.in_line:
-            # It is called when another ends. The timer only covers a call that was missed, so a long line sets it late.
-            run.back_off(
-                random.uniform(0.5, 1) + 0.05 * Mission.objects.filter(due_at__gt=charge.at, in_line=True).count()
-            )
-        if was_in_line:
-            call_next_in_line()
-
-    def settle(self, charge: Charge, cost: int | None, usage: Usage | None) -> None:
-        if cost == 0 and usage is None:  # it never reached the model
-            self._count(-1)
-        settle(self.run, charge, cost, usage or Usage(), self.goal)
-
-    def masked(self, hits: list[Hit]) -> None:
-        note_hits(self.run, hits, "the model's reply")
-
-    def cancelled(self) -> bool:
-        return self.run.cancelled()
-
-    def _count(self, iterations: int) -> None:
-        if self.goal and self.is_iteration:
-            self.goal.iterations += iterations
-            self.run.stage(self.goal)
+def prompt_room(run: Run) -> int:
+    """The same for a prompt that starts afresh, which near a cap is less."""
+    brain = brain_of(run)
+    return min(room_of(brain), max(affordable_tokens(run, brain, 0.8), SMALLEST_ROOM))
 
 
-def settle(run: Run, charge: Charge, cost: int | None, usage: Usage, goal: Goal | None = None) -> None:
-    amount = charge.amount if cost is None else cost
-    run.mission.spent += amount
-    run.at_next_commit(lambda: run.book.settle(charge, cost, usage.input_tokens, usage.output_tokens))
-    if cost is None and amount:
-        text = f"Charged {dollars(amount)} as an estimate: the model reported no usage"
-        run.record("charge.estimated", text, goal, cost_usd=usd_text(amount))
-    elif amount > charge.amount:
-        text = f"The model billed {dollars(amount)}, more than the {dollars(charge.amount)} that its request allowed"
-        run.record("charge.overrun", text, goal, cost_usd=usd_text(amount))
-
-
-def call_next_in_line() -> None:
-    if called := first(_first_in_line(timezone.now())):
-        with write():
-            _line(timezone.now()).filter(pk=called).update(due_at=timezone.now())
-        dispatch.hint()
-
-
-def _line(now: datetime) -> QuerySet[Mission]:
-    return Mission.objects.filter(status=Mission.Status.QUEUED, in_line=True, due_at__gt=now)
-
-
-@prepared
-def _first_in_line(now: datetime) -> QuerySet[Mission, str]:
-    return _line(now).order_by("due_at").values_list("pk", flat=True)[:1]
+def affordable_tokens(run: Run, brain: Brain, share: float) -> int:
+    """The input tokens whose worst case, with a short reply, fits this share of the money left."""
+    price, now, all_there_are = brain.known_price(), timezone.now(), 10**9
+    if price is None or not (for_input := price.worst_case(WORKING_TOKENS, 0, now)):
+        return all_there_are
+    money = money_left(run, brain) * share - price.worst_case(0, min(SHORT_REPLY_TOKENS, brain.reply_tokens), now)
+    return int(min(money * WORKING_TOKENS / for_input, all_there_are))
 
 
 def ask(run: Run, prompt: Prompt, goal: Goal | None = None, *, is_iteration: bool = True) -> Reply:
     """The model's reply. If there is none to be had, the mission backs off or pauses, and this does not return."""
     mission, brain = run.mission, brain_of(run)
+    limit = min(metered.REPLY_TOKENS_AFTER_LOSS, brain.reply_tokens) if mission.crashes else mission.reply_tokens
+    prompt = replace(prompt, economy=mission.config.economy, reply_tokens=limit)
     payer, spent_before = MissionPayer(run, goal, is_iteration), mission.spent
     try:
         with span(mission, "chat", {"gen_ai.request.model": brain.model, "autonomy.purpose": prompt.purpose}):
-            reply = metered.ask(brain, prompt, payer)
+            reply = metered.ask_once(brain, prompt, payer)
     except Unusable as error:
         run.pause(Reason.BRAIN_ERROR, str(error))
     except BrainFailure as failure:
         _after_failure(run, failure, goal)
-    mission.brain_failures = 0
+    mission.brain_failures = mission.lost_calls = 0
+    mission.last_call_cost = mission.spent - spent_before
     if not reply.calls:  # else it is cleared by a result, as its tools may be what crashes
         mission.crashes = 0
     if hit := blocked_data([reply.text, *(call.arguments for call in reply.calls)], vault.policy()):
@@ -156,15 +89,30 @@ def ask(run: Run, prompt: Prompt, goal: Goal | None = None, *, is_iteration: boo
     usage = reply.usage or Usage()
     run.record(
         "model.replied",
-        reply.text[:8000] if prompt.purpose == "work" else "",
+        reply.text[:8000] if prompt.purpose == "work" and not reply.more_room else "",
         goal,
         purpose=prompt.purpose,
         model=brain.model,
-        cost_usd=usd_text(mission.spent - spent_before),
+        cost_usd=usd_text(mission.last_call_cost),
         input_tokens=usage.input_tokens,
         output_tokens=usage.output_tokens,
+        cached_tokens=usage.cached_tokens,
     )
+    if reply.cut_off:
+        _after_cut_off(run, reply, goal)
     return reply
+
+
+def _after_cut_off(run: Run, reply: Reply, goal: Goal | None) -> None:
+    text = f"The reply was cut off at its limit of {reply.limit:,} tokens"
+    if reply.more_room:
+        text += f", so it is asked for again with room for {reply.more_room:,}"
+    elif reply.short_of_money:
+        text += ", which is all that the money left allows"
+    run.record("model.cut_off", text, goal, limit=reply.limit)
+    if reply.more_room:
+        run.mission.reply_tokens = reply.more_room
+        raise Outdated
 
 
 def _after_failure(run: Run, failure: BrainFailure, goal: Goal | None) -> NoReturn:
@@ -173,18 +121,24 @@ def _after_failure(run: Run, failure: BrainFailure, goal: Goal | None) -> NoRetu
         run.save()
         raise Outdated if run.out_of_time else Halt
     if isinstance(failure, ContextFull):
-        current = brain_of(run).context_tokens or WORKING_CONTEXT_TOKENS
-        smaller = min(failure.context_tokens or current // 2, current * 2 // 3)
+        current = min(brain_of(run).context_tokens or 10**9, WORKING_TOKENS + (mission.reply_tokens or REPLY_TOKENS))
+        told = failure.context_tokens or current // 2
+        # If the server names the size that was aimed at, it counts more tokens than were reckoned.
+        smaller = told if told < current else current * 2 // 3
         if smaller >= SMALLEST_CONTEXT_TOKENS:
             mission.context_tokens = smaller
             run.record("context.reduced", f"The prompt was too long, so it now fits {smaller:,} tokens", goal)
             raise Outdated
     if not isinstance(failure, Unavailable):
         run.pause(Reason.BRAIN_ERROR, str(failure))
+    mission.lost_calls += failure.is_lost and not failure.of_probe
+    if mission.lost_calls >= MOST_LOST_CALLS and mission.spent:
+        why = f"The model's server answers small requests, but broke off this mission's {MOST_LOST_CALLS} times"
+        run.pause(Reason.BRAIN_ERROR, f"{why} in a row. A proxy in between may cut long ones short. {failure}")
     mission.brain_failures += 1
-    delay = failure.retry_after or min(2 ** min(mission.brain_failures - 1, 10), LONGEST_BACK_OFF_SEC) * random.uniform(
-        0.5, 1
-    )
+    is_costly = failure.billed and mission.brain_failures > LONG_OUTAGE_FAILURES
+    longest = LONG_OUTAGE_BACK_OFF_SEC if is_costly else LONGEST_BACK_OFF_SEC
+    delay = failure.retry_after or min(2 ** min(mission.brain_failures - 1, 10), longest) * random.uniform(0.5, 1)
     run.record("model.failed", f"{failure} (trying again in {delay:.0f} s)", goal, failures=mission.brain_failures)
     with run.commit():
         if mission.is_active:

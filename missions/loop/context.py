@@ -1,20 +1,23 @@
-"""One goal's conversation, and how much of it the model sees."""
+"""One goal's conversation, and the prompt that shows it to the model."""
 
 import json
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import cast
+from functools import cached_property
+
+from xxhash import xxh3_128_hexdigest
 
 from missions.brain import prompts
-from missions.brain.messages import ChatMessage, Reply
+from missions.brain.messages import Counted, Prompt, Reply
+from missions.brain.parts import CallResult, ChatMessage
+from missions.brain.provider import Brain
 from missions.loop import doom
 from missions.loop.briefing import briefing
 from missions.loop.run import Run
 from missions.models import Action, Goal, Message
 
-# Shortening changes the start of the prompt, which empties the provider's cache. So it is rare, and frees a lot.
-KEPT_AFTER_SHORTENING = 0.25
-STUBS_SHOWN = 30
+LARGEST_RESULT = 36_000  # in bytes: about 10,000 tokens
+MOST_STUBS = 100
 
 
 @dataclass
@@ -24,20 +27,30 @@ class Turn:
     shown: list[ChatMessage] = field(default_factory=list)
     size: int = 0
 
-    def render(self, result_limit: int) -> None:
-        each = max(600, min(result_limit, 2 * result_limit // max(len(self.actions), 1)))
-        self.shown = [cast(ChatMessage, self.message.body), *(_result(action, each) for action in self.actions)]
-        self.size = sum(len((message["content"] or "").encode()) + 40 for message in self.shown)
-        self.size += len(json.dumps(self.message.body | {"content": ""}))  # its calls, and the provider's own fields
+    @cached_property
+    def said(self) -> ChatMessage:
+        return ChatMessage.from_stored(self.message.body)
+
+    def render(self, room: int, *, with_thoughts: bool) -> None:
+        """Its results share half the room."""
+        self.shown = [self.said if with_thoughts else self.said.without_opaque()]
+        if self.actions:
+            each = max(600, min(result_limit(room), room // 2 // len(self.actions)))
+            self.shown.append(ChatMessage("user", tuple(_result(action, each) for action in self.actions)))
+        self.size = sum(message.size for message in self.shown)
 
 
-def _result(action: Action, limit: int) -> ChatMessage:
+def result_limit(room: int) -> int:
+    return min(room // 4, LARGEST_RESULT)
+
+
+def _result(action: Action, limit: int) -> CallResult:
     text = prompts.shorten(action.result, limit, f" Use recall with action={action.number} to read them.")
     text = prompts.outside(text, action.outside)
     if action.edited:
-        edited = prompts.shorten(json.dumps(action.arguments, ensure_ascii=False), limit)
+        edited = prompts.shorten(json.dumps(action.arguments, ensure_ascii=False, sort_keys=True), limit)
         text = f"The owner edited this call before approving it. Its arguments were: {edited}\n{text}"
-    return {"role": "tool", "tool_call_id": action.call_id, "content": text}
+    return CallResult(action.call_id, action.tool, text, action.image)
 
 
 class Conversation:
@@ -45,9 +58,8 @@ class Conversation:
         self.run, self.goal = run, goal
         self.turns: list[Turn] = []
         self.trail: list[doom.Print] = []
-        self._result_limit = 0
-        config = run.mission.config
-        self.instructions = prompts.render("work", iterative=config.iterative, promise=config.completion_promise)
+        self._opening: tuple[object, ...] = ()
+        self._start: list[ChatMessage] = []
         if goal.last_message:
             self._load()
 
@@ -87,6 +99,10 @@ class Conversation:
         self._add(prompts.user(text))
 
     def add_reply(self, reply: Reply) -> Turn:
+        if reply.earlier_thoughts_refused:
+            self._show_thoughts_from(self.goal.last_message + 1)
+        if reply.counted:
+            self.goal.counted = list(reply.counted)
         mission, turn = self.run.mission, self._add(reply.message)
         for call in reply.calls:
             mission.last_action += 1
@@ -105,52 +121,66 @@ class Conversation:
             self.run.stage(action)
         return turn
 
-    def _add(self, body: ChatMessage) -> Turn:
+    def _add(self, said: ChatMessage) -> Turn:
         self.goal.last_message += 1
-        self.turns.append(Turn(Message(goal_id=self.goal.id, number=self.goal.last_message, body=body)))
-        self.run.stage(self.goal, self.turns[-1].message)
-        return self.turns[-1]
+        turn = Turn(Message(goal_id=self.goal.id, number=self.goal.last_message, body=said.stored()))
+        turn.said = said
+        self.turns.append(turn)
+        self.run.stage(self.goal, turn.message)
+        return turn
 
     def start_afresh(self) -> None:
         """The next request holds only a new brief."""
-        self.turns = []
-        self.goal.first_message, self.goal.brief = self.goal.last_message + 1, ""
-        self.run.stage(self.goal)
+        goal, self.turns = self.goal, []
+        goal.first_message, goal.brief, goal.note, goal.warned_of = goal.last_message + 1, "", "", []
+        self.run.stage(goal)
 
-    def messages(self, room: int, result_limit: int) -> list[ChatMessage]:
-        """The brief and the turns since, in at most about `room` bytes."""
-        goal, notes = self.goal, self.run.mission.notes
-        if not goal.brief:
-            self._write_brief(room)
+    def set_aside(self, count: int, note: str, room: int) -> None:
+        """The oldest turns give way to a note, or else to the last one, and to stubs."""
+        goal, dropped, self.turns = self.goal, self.turns[:count], self.turns[count:]
+        goal.first_message, goal.note, goal.warned_of = dropped[-1].message.number + 1, note or goal.note, []
+        actions = [action for turn in dropped for action in turn.actions]
+        self.write_brief(room, actions[-min(MOST_STUBS, room // 1000) :])
+
+    def write_brief(self, room: int, stubs: list[Action] | None = None) -> None:
+        goal, mission = self.goal, self.run.mission
+        text = briefing(self.run, room)
+        # The note may repeat a stranger's words, and must not come to read as the owner's.
+        source = "your note, written after you had read outside content" if mission.tainted_by and goal.note else ""
+        note, advice = (prompts.shorten(each, room // 6) for each in (goal.note, goal.advice))
+        goal.brief = prompts.render(
+            "brief", briefing=text, goal=goal, advice=advice, note=prompts.outside(note, source), stubs=stubs
+        )
+        goal.notes_seen = len(mission.notes)
+        self.run.stage(goal)
+
+    def prompt(self, brain: Brain, room: int) -> Prompt:
+        """The instructions, the brief and the turns since. `room` is the bytes that the model's prompts may fill."""
+        goal, notes, tools = self.goal, self.run.mission.notes, self.run.tools
         if unseen := notes[goal.notes_seen :]:
             self.say(prompts.render("note", notes=unseen))
             goal.notes_seen = len(notes)
+        if (opening := (brain.model, brain.api, brain.sees, room, goal.brief)) != self._opening:
+            self._open(opening)
         for turn in self.turns:
-            if not turn.shown or result_limit != self._result_limit:
-                turn.render(result_limit)
-        self._result_limit = result_limit
-        if self.turns and len(goal.brief.encode()) + sum(turn.size for turn in self.turns) > room:
-            self._shorten(room)
-        return [prompts.user(goal.brief), *(message for turn in self.turns for message in turn.shown)]
+            if not turn.shown:
+                turn.render(room, with_thoughts=turn.message.number >= goal.thoughts_from)
+        messages = [*self._start, *(message for turn in self.turns for message in turn.shown)]
+        counted = Counted(*goal.counted) if goal.counted else None
+        return Prompt("work", messages, tools=tools.specs, counted=counted, cache_key=goal.id)
 
-    def _shorten(self, room: int) -> None:
-        size = sum(turn.size for turn in self.turns)
-        dropped: list[Action] = []
-        while self.turns and size > room * (KEPT_AFTER_SHORTENING if len(self.turns) > 1 else 0.75):
-            turn = self.turns.pop(0)
-            size -= turn.size
-            dropped += turn.actions
-            self.goal.first_message = turn.message.number + 1
-        self._write_brief(room, dropped[-min(STUBS_SHOWN, room // 1000) :])
-        self.run.record("context.shortened", "Set older turns aside to make room", self.goal)
+    def _open(self, opening: tuple[object, ...]) -> None:
+        """Reasoning is signed for its model and for all that came before it, so a change of either ends it."""
+        goal, config = self.goal, self.run.mission.config
+        instructions = prompts.render("work", iterative=config.iterative, promise=config.completion_promise)
+        self._opening, self._start = opening, [prompts.system(instructions), prompts.user(goal.brief)]
+        tools = b"".join(tool.readable for tool in self.run.tools.specs)
+        digest = xxh3_128_hexdigest(f"{opening}{instructions}".encode() + tools)
+        self._show_thoughts_from(goal.last_message + 1 if goal.opening not in ("", digest) else goal.thoughts_from)
+        goal.opening = digest
 
-    def _write_brief(self, room: int, stubs: list[Action] | None = None) -> None:
-        self.goal.brief = prompts.render(
-            "brief",
-            briefing=briefing(self.run, room),
-            goal=self.goal,
-            advice=prompts.shorten(self.goal.advice, room // 6),
-            stubs=stubs,
-        )
-        self.goal.notes_seen = len(self.run.mission.notes)
+    def _show_thoughts_from(self, number: int) -> None:
+        self.goal.thoughts_from = number
         self.run.stage(self.goal)
+        for turn in self.turns:
+            turn.shown = []

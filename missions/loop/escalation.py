@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import Literal
 
-from missions.brain.provider import current_brain
+from missions.brain.choice import current_brain
 from missions.loop.run import Run
 from missions.loop.scripts import script_of
 from missions.models import Goal, Mission
@@ -42,8 +42,6 @@ def climb(run: Run, trouble: Trouble, goal: Goal | None = None, symptom: str = "
         rung = Rung.PERSON
     mission.trouble = mission.trouble | {trouble: [int(rung), symptom]}
     run.record("mission.escalated", _STEPS[rung], goal, rung=rung.name.lower(), trouble=trouble)
-    if rung == Rung.STRONGER_MODEL and (warning := current_brain().assumed_price):
-        run.record("charge.assumed", warning, goal)
     return rung
 
 

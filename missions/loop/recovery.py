@@ -6,9 +6,9 @@ from typing import Literal
 
 from missions import state
 from missions.approvals import cards, decisions
-from missions.brain.messages import Usage
+from missions.brain.prices import Bill
 from missions.change import Change
-from missions.loop import asking
+from missions.loop import paying
 from missions.loop.run import Run
 from missions.models import Action, Approval, Goal
 from missions.outcomes import close_action, wake
@@ -26,7 +26,7 @@ def recover(run: Run) -> None:
     mission = run.mission
     run.save()
     for charge in Charge.objects.filter(state=Charge.State.OPEN, mission_id=mission.id):
-        asking.settle(run, charge, None, Usage())
+        paying.settle(run, charge, Bill(None))
     run.save()  # whatever becomes of the rest, the reservation holds up no other call
     for action in Action.objects.filter(mission=mission, status=Status.RUNNING):
         _recover_action(run, action)

@@ -11,7 +11,7 @@ from missions.loop import doom, waiting
 from missions.loop.briefing import catch_taint
 from missions.loop.context import Conversation
 from missions.loop.run import Run
-from missions.models import Action, Goal
+from missions.models import Action, Goal, Picture
 from missions.outcomes import close_action
 from missions.tools import urls
 from missions.tools.registry import Claim, Effect, Outcome, Question, Result, Sleep
@@ -53,6 +53,10 @@ def record(run: Run, conversation: Conversation, action: Action, result: Result)
     if result.outside:
         action.outside = mask(storable(result.outside), policy)[0]
         mission.tainted_by = mission.tainted_by or action.outside
+    if result.image:
+        picture = Picture(mission_id=mission.id, **vars(result.image))
+        action.picture_id, action.image = picture.id, result.image
+        run.stage(picture)
     action.links = urls.keys(result.links)
     mission.crashes = 0
     action.fingerprint = conversation.remember(doom.Move(action.tool, action.arguments, text, result.failed))

@@ -49,6 +49,7 @@ class Run(Change):
         super().__init__(mission)
         self.lease = lease
         self.brain: Brain | None = None
+        self.tenant_has_left: int | None = None  # of its money, as of this run's last call
         self.conversations: dict[str, Conversation] = {}
         self._at_next_commit: list[Callable[[], object]] = []
 
@@ -119,7 +120,7 @@ class Run(Change):
         vault.forget_policy()
         for name in ("goals", "tools"):
             vars(self).pop(name, None)
-        self.brain, self.conversations, self.outdated = None, {}, False
+        self.brain, self.tenant_has_left, self.conversations, self.outdated = None, None, {}, False
 
     def back_off(self, seconds: float) -> NoReturn:
         self.mission.not_before = timezone.now() + timedelta(seconds=seconds)

@@ -6,10 +6,10 @@ from dataclasses import asdict
 
 from journal import live
 from missions.brain import offline, prompts
-from missions.brain.messages import Prefix, Prompt, Reply, prints_a_call, without_thinking
-from missions.loop import actions, completion, doom, escalation, planning, scripts
-from missions.loop.asking import ask, brain_of, prompt_room
-from missions.loop.context import Conversation
+from missions.brain.messages import Reply, prints_a_call, without_thinking
+from missions.loop import actions, completion, doom, escalation, folding, near_caps, planning, scripts
+from missions.loop.asking import ask, brain_of, prompt_room, room_of
+from missions.loop.context import Conversation, result_limit
 from missions.loop.escalation import Rung
 from missions.loop.run import Run
 from missions.models import Goal, Mission
@@ -19,6 +19,7 @@ from tenants import vault
 from tenants.guardrails import mask
 
 SHOW_TEXT_EVERY_SEC = 0.1
+MOST_CUT_OFFS = 3
 
 
 def work_on(run: Run, goal: Goal) -> None:
@@ -59,33 +60,42 @@ def _take_up(run: Run, goal: Goal) -> None:
 
 
 def _model_turn(run: Run, conversation: Conversation) -> None:
-    mission, goal = run.mission, conversation.goal
-    room = prompt_room(run)
-    run.tools.context.result_limit = room // 4
-    system = conversation.instructions
-    messages = conversation.messages(room - len(system) - run.tools.size, room // 4)
-    prompt = Prompt(
-        "work",
-        [prompts.system(system), *messages],
-        tools=run.tools.definitions,
-        prefix=Prefix(*goal.prefix) if goal.prefix else None,
-        offline=lambda: (brain_of(run).script or offline).work(mission.text, goal.title, messages),
-        on_text=_text_shower(mission, goal),
-    )
+    mission, goal, brain = run.mission, conversation.goal, brain_of(run)
+    room = room_of(brain)
+    run.tools.context.result_limit = result_limit(room)
+    if not goal.brief:
+        conversation.write_brief(prompt_room(run))
+    prompt = conversation.prompt(brain, room)
+    folded = folding.fold_if_needed(run, brain, conversation, prompt)
+    if near_caps.warn(run, brain, conversation) or folded:
+        prompt = conversation.prompt(brain, room)
+    prompt.offline = lambda: (brain.script or offline).work(mission.text, goal.title, prompt.messages)
+    prompt.on_text = _text_shower(mission, goal)
     reply = ask(run, prompt, goal)
-    goal.prefix = list(reply.prefix) if reply.prefix else None
     turn = conversation.add_reply(reply)
-    if not reply.calls:
+    goal.cut_offs = goal.cut_offs + 1 if reply.cut_off and not reply.short_of_money else 0
+    if reply.cut_off:
+        _after_cut_off(run, conversation, reply)
+    elif not reply.calls:
         turn.message.fingerprint = conversation.remember(doom.Move("", {}, reply.text))
         _after_plain_reply(run, conversation, reply)
+
+
+def _after_cut_off(run: Run, conversation: Conversation, reply: Reply) -> None:
+    """There is no more room to give it."""
+    conversation.say(prompts.render("cut_off", limit=reply.limit))
+    if conversation.goal.cut_offs >= MOST_CUT_OFFS:
+        conversation.goal.cut_offs = 0
+        why = f"The model's last {MOST_CUT_OFFS} replies were cut off at {reply.limit:,} tokens."
+        run.pause(Mission.Reason.BRAIN_ERROR, f"{why} In its settings, allow a longer reply or lower its effort.")
 
 
 def _after_plain_reply(run: Run, conversation: Conversation, reply: Reply) -> None:
     config, goal = run.mission.config, conversation.goal
     if reply.refused:
         goal.claim = asdict(Claim("failed", f"The model refused. {reply.text}".strip()))
-    elif reply.cut_off or not reply.text or prints_a_call(reply.text, run.tools.tools):
-        conversation.say(prompts.render("unusable_reply", cut_off=reply.cut_off, text=reply.text))
+    elif not reply.text or prints_a_call(reply.text, run.tools.tools):
+        conversation.say(prompts.render("unusable_reply", text=reply.text))
     elif (summary := completion.promised(reply.text, config.completion_promise)) is not None:
         goal.claim = asdict(Claim("done", summary))
     elif not config.iterative:

@@ -17,7 +17,7 @@ Status = Action.Status
 def ask_approval(run: Run, conversation: Conversation, action: Action, why: str, preview: Preview) -> None:
     hours = run.mission.config.approval_hours
     expires_at = timezone.now() + timedelta(hours=hours) if hours else None
-    said = conversation.turns[-1].message.body.get("content") or ""
+    said = conversation.turns[-1].said.text
     with run.proceed():
         action.status, action.basis = Status.WAITING, preview.basis
         run.stage(action)

@@ -16,7 +16,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from journal.models import Event
 from missions import files
 from missions.approvals.gate import LEVEL_NAMES, UNASKED
-from missions.brain.provider import current_brain
+from missions.brain.choice import current_brain
 from missions.config import AutonomyConfig, Grant, Level
 from missions.examples import examples
 from missions.launch import MAX_ATTACHMENTS, Attachment, NewMission, launch
@@ -34,9 +34,12 @@ from tenants.pages.forms import Form
 from tenants.values import SchemaT, parse
 
 PRESETS = {
-    "overnight": ("Overnight", {"level": "full_auto", "max_steps": 12, checks.UNTIL: ""}),
-    "tests": ("Until the tests pass", {"level": "full_auto", "max_steps": 25, checks.UNTIL: "pytest"}),
-    "ask": ("Ask me first", {"level": "suggest", "max_steps": 3, checks.UNTIL: ""}),
+    "overnight": ("Overnight", {"level": "full_auto", "max_steps": 12, "economy": "true", checks.UNTIL: ""}),
+    "tests": (
+        "Until the tests pass",
+        {"level": "full_auto", "max_steps": 25, "economy": "false", checks.UNTIL: "pytest"},
+    ),
+    "ask": ("Ask me first", {"level": "suggest", "max_steps": 3, "economy": "false", checks.UNTIL: ""}),
 }
 LEVELS = {
     Level.SUGGEST: "Reads by itself. Asks before every change.",
@@ -51,7 +54,17 @@ EFFECTS = {
     Effect.PAYMENT: "any payment",
 }
 # Every other field of the schema is folded away under "More settings". A label is needed only to reword its name.
-PLACED_BY_HAND = ("text", "start", "level", "max_steps", "budget_usd", "verification_hooks", "rules", "deliver_to")
+PLACED_BY_HAND = (
+    "text",
+    "start",
+    "level",
+    "max_steps",
+    "budget_usd",
+    "economy",
+    "verification_hooks",
+    "rules",
+    "deliver_to",
+)
 LABELS = {
     "enabled": "Plan its own goals",
     "max_iterations": "Model calls for each goal",
@@ -170,7 +183,7 @@ def _settings() -> list[schema_fields.SchemaField]:
 
 
 def _is_on(form: Form, preset: dict[str, object]) -> bool:
-    return all(str(form.values.get(name, "")) == str(value) for name, value in preset.items())
+    return all(str(form.values.get(name, "")).lower() == str(value) for name, value in preset.items())
 
 
 def initial(request: Request, earlier: Mission | None) -> dict[str, Any]:
@@ -231,6 +244,7 @@ def _outlook(values: dict[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {
         "no_sandbox": sandbox.unavailable_reason(),
         "no_search": not Connector.objects.filter(kind=Connector.Kind.SEARCH).exists(),
+        "wants_economy": str(values.get("economy")).lower() == "true",
         "wants_offline": values.get("offline") == "true",
     }
     with suppress(Invalid):
@@ -246,6 +260,7 @@ def _outlook(values: dict[str, Any]) -> dict[str, Any]:
     try:
         found["brain"] = brain = current_brain()
         brain.price()
+        found["economy_saves"] = round(brain.economy_saves * 100)
     except Invalid as error:
         found["brain_problem"] = str(error)
     return found

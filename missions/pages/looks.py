@@ -85,6 +85,8 @@ EVENTS = {
     "mission.paused": STATUSES["paused"],
     "mission.interrupted": Look("Interrupted", "bad", "alert"),
     "model.replied": Look("", "neutral", "spark"),
+    "model.cut_off": Look("", "waiting", "alert"),
+    "cap.near": Look("Near a limit", "waiting", "alert"),
     "model.failed": Look("Model call failed", "bad", "alert"),
     "plan.proposed": Look("Planned", "neutral", "flag"),
     "plan.rejected": Look("", "bad", "alert"),

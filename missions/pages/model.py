@@ -5,24 +5,19 @@ from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
+from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
 
+from missions.brain import watched_checkup
 from missions.brain.checkup import check_brain
-from missions.brain.listing import list_models, require_prices
+from missions.brain.choice import KEY_NAME, current_brain, draft_brain, environment_brain, own_provider, set_brain
+from missions.brain.listing import list_models, require_price
 from missions.brain.messages import BrainFailure
 from missions.brain.presets import PRESETS, preset_of
 from missions.brain.prices import rates
-from missions.brain.provider import (
-    KEY_NAME,
-    Brain,
-    BrainProvider,
-    current_brain,
-    draft_brain,
-    environment_brain,
-    own_provider,
-    set_brain,
-)
+from missions.brain.provider import Brain
+from missions.brain.settings import BrainProvider
 from tenants import vault
 from tenants.access import Request, needs
 from tenants.errors import Invalid, Refused
@@ -30,7 +25,10 @@ from tenants.models import Role
 from tenants.pages.forms import Form
 
 TOOL_CALLS = [("auto", "Automatic"), ("native", "Native"), ("json", "As JSON")]
-_ADVANCED = ("context_tokens", "max_", "escalation_", "tool_calls")
+PROTOCOLS = [("auto", "Automatic"), ("chat", "Chat completions"), ("responses", "Responses"), ("messages", "Messages")]
+EFFORTS = [("", "Automatic"), ("none", "None"), ("low", "Low"), ("medium", "Medium"), ("high", "High")]
+VISIONS = [("", "Automatic"), ("true", "Yes"), ("false", "No")]
+_ADVANCED = ("context_tokens", "max_", "escalation_", "tool_calls", "protocol", "vision", "cache_")
 
 
 @needs(Role.OWNER)
@@ -40,7 +38,7 @@ def model(request: Request) -> HttpResponse:
     if chosen not in PRESETS:
         chosen = preset_of(saved) if saved or _instance_model() else "openai"
     is_saved = saved is not None and chosen == preset_of(saved)
-    form = Form(request, saved.model_dump(mode="json") if saved and is_saved else PRESETS[chosen].settings)
+    form = Form(request, _as_typed(saved) if saved and is_saved else PRESETS[chosen].settings)
     # A button's name says what to do. The price note is asked for by no button, so it goes first.
     action = request.GET.get("show") or form.typed.get("action", "save")
     shown: dict[str, Any] = {}
@@ -73,9 +71,32 @@ def model(request: Request) -> HttpResponse:
             "instance_model": _instance_model(),
             "has_key": is_saved and vault.holds(KEY_NAME),
             "tool_calls": TOOL_CALLS,
+            "protocols": PROTOCOLS,
+            "efforts": EFFORTS,
+            "visions": VISIONS,
             "unfolded": any(name.startswith(_ADVANCED) for name in form.errors) or form.values.get("escalation_model"),
         },
     )
+
+
+@needs(Role.OWNER)
+def watch_test(request: Request, test_id: str) -> HttpResponse:
+    if request.method == "POST":
+        watched_checkup.cancel(request.actor, test_id)
+    test, checkup = watched_checkup.look_at(request.actor, test_id)
+    seconds = int((timezone.now() - test.created_at).total_seconds())
+    return render(request, "settings/checkup.html", {"test": test, "checkup": checkup, "seconds": seconds})
+
+
+def _as_typed(saved: BrainProvider) -> dict[str, Any]:
+    return saved.model_dump(mode="json", exclude_none=True) | {"vision": str(saved.vision).lower()}
+
+
+def _test(request: Request, brain: Brain) -> dict[str, Any]:
+    """Without JavaScript nothing could follow it, so the page waits for the result."""
+    if request.htmx:
+        return {"test": watched_checkup.start(request.actor, brain), "seconds": 0}
+    return {"checkup": check_brain(request.actor, brain)}
 
 
 def _instance_model() -> str:
@@ -87,7 +108,7 @@ def _instance_model() -> str:
 
 def _with_instance(request: Request, action: str, shown: dict[str, Any]) -> None:
     if action == "test":
-        shown["checkup"] = check_brain(request.actor, environment_brain())
+        shown |= _test(request, environment_brain())
     elif action == "save":
         set_brain(request.actor, None)
 
@@ -98,12 +119,12 @@ def _with_own(request: Request, provider: BrainProvider, action: str, shown: dic
     try:
         if action == "list" and not brain.offline:
             shown["models"] = list_models(brain)
-        elif action in ("test", "save"):
-            require_prices(brain)
+        elif action == "save":
+            require_price(brain, "input_usd_per_mtok")
     except BrainFailure as failure:
         raise Invalid(f"The models could not be listed. {failure}") from None
     if action == "test":
-        shown["checkup"] = check_brain(request.actor, brain)
+        shown |= _test(request, brain)
     elif action == "save":
         set_brain(request.actor, provider, allow_private=allow_private)
     shown |= _published_rates(brain)
@@ -113,5 +134,5 @@ def _published_rates(brain: Brain) -> dict[str, Any]:
     """Shown in the empty price fields. Typed in, they would replace the price list's tiers and cache rates."""
     return {
         "rates": rates(brain.published_price()),
-        "stronger_rates": rates(brain.stronger().published_price()) if brain.has_stronger_model else None,
+        "stronger_rates": rates(brain.stronger().published_price()) if brain.names_stronger_model else None,
     }

@@ -8,9 +8,10 @@ from itertools import chain, islice
 from pydantic import Field
 
 from missions.tools.control import page
+from missions.tools.images import as_image
 from missions.tools.paths import PathTool
 from missions.tools.plain_text import Unreadable, decode, replace_once
-from missions.tools.registry import Context, Effect, Preview, ToolError, register
+from missions.tools.registry import Context, Effect, Preview, Result, ToolError, register
 from missions.workspace.files import MissingFile, WorkspaceError, printable
 
 MAX_LISTED = 500
@@ -23,7 +24,7 @@ _INSTALLED = {".venv", "site-packages", "node_modules"}
 
 @register
 class ReadFile(PathTool):
-    """Read a file: text, CSV, PDF, docx or xlsx. Paths are relative to the workspace."""
+    """Read a file: text, CSV, PDF, docx, xlsx or an image. Paths are relative to the workspace."""
 
     name = "read_file"
     effect = Effect.READ
@@ -33,13 +34,17 @@ class ReadFile(PathTool):
     def title(self) -> str:
         return f"Read {self.path}"
 
-    def run(self, context: Context) -> str:
+    def run(self, context: Context) -> str | Result:
         from missions.tools.documents import to_text
 
         try:
             content = context.folder.read(self.path)
         except MissingFile as error:
             raise ToolError(f"{error} Use list_files to see what is there.") from None
+        if image := as_image(content):
+            # The digest tells a redrawn chart from the same one again, for the watch for loops too.
+            about = f"{image.width} × {image.height} pixels, SHA-256 {hashlib.sha256(content).hexdigest()[:8]}"
+            return Result(f"{self.path} is an image ({about}).", image=image)
         text = context.masked(to_text(self.path, content))
         return page(text, self.offset, context.result_limit) or "The file is empty."
 

@@ -10,8 +10,9 @@ from typing import Any, ClassVar, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import to_json
 
+from missions.brain.parts import Image, ToolSpec
+from missions.brain.schemas import as_one_object
 from missions.models import Mission
 from missions.tools.plain_text import Unreadable
 from missions.workspace.files import Folder, WorkspaceError
@@ -57,6 +58,7 @@ class Result:
     failed: bool = False
     outside: str = ""  # where the text came from, if from outside; it taints the mission
     links: list[str] = field(default_factory=list)  # web addresses that the mission may now fetch
+    image: Image | None = None
 
 
 @dataclass(frozen=True)
@@ -256,23 +258,11 @@ class Toolbox:
         self.tools = {tool.name: tool for tool in offered}
 
     @cached_property
-    def definitions(self) -> list[dict[str, Any]]:
+    def specs(self) -> list[ToolSpec]:
         return [
-            {
-                "type": "function",
-                "function": {
-                    "name": name,
-                    "description": tool.description(self.context),
-                    "parameters": tool.parameters(),
-                },
-            }
+            ToolSpec(name, tool.description(self.context), as_one_object(tool.parameters()))
             for name, tool in self.tools.items()
         ]
-
-    @cached_property
-    def size(self) -> int:
-        """The bytes that the definitions take in a prompt."""
-        return len(to_json(self.definitions))
 
     def parse(self, name: str, arguments: dict[str, Any]) -> Tool:
         if name not in self.tools:

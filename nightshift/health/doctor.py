@@ -7,7 +7,8 @@ from typing import Any
 from django.db import Error as DatabaseFailure
 from django.db import connection
 
-from missions.brain.provider import Unusable, current_brain
+from missions.brain.choice import current_brain
+from missions.brain.provider import Unusable
 from nightshift.health import instance, probes, status
 from nightshift.health.findings import Finding
 from tenants.accounts import DEFAULT_TENANT, find_tenant, local_actor

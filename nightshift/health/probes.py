@@ -7,7 +7,8 @@ from contextlib import suppress
 from django.utils import timezone
 
 from missions.brain.checkup import check_brain
-from missions.brain.provider import SETTINGS_PATH, Brain, Unusable, current_brain
+from missions.brain.choice import current_brain
+from missions.brain.provider import SETTINGS_PATH, Brain, Unusable
 from nightshift.health.findings import Finding
 from nightshift.health.models import Heartbeat, Probe
 from tenants.access import Actor

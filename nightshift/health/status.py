@@ -16,7 +16,8 @@ from filelock import FileLock
 from pydantic import BaseModel, Field, computed_field
 
 from journal.models import Event
-from missions.brain.provider import SETTINGS_PATH, Brain, Unusable, current_brain
+from missions.brain.choice import current_brain
+from missions.brain.provider import SETTINGS_PATH, Brain, Unusable
 from nightshift.health import instance
 from nightshift.health.findings import Finding
 from nightshift.health.models import Probe
@@ -56,8 +57,8 @@ def tenant_status(installation: Sequence[Finding] = ()) -> TenantStatus:
         brain_status = _reachability(brain, probes.get(BRAIN))
         found.append(_brain_finding(brain, brain_status, probes.get(BRAIN)))
         brain.price()
-        brain.stronger().price()
-        if warning := brain.assumed_price:
+        if brain.names_stronger_model and not brain.has_stronger_model:
+            warning = f"The price of {brain.stronger().model} is not known, so no mission turns to that model."
             fix = f"Give the stronger model's prices at {SETTINGS_PATH}"
             found.append(Finding(name="prices", state="warning", detail=warning, fix=fix))
         else:

@@ -70,6 +70,7 @@ MEANINGS: dict[str, Meaning] = {
     "model.failed": _alarm("Model unavailable", "model calls failed", most_listed=1),
     "guardrail.blocked": _alarm("Blocked", "texts were blocked by a guardrail"),
     "charge.overrun": _alarm("Overbilled", "model calls were overbilled", most_listed=3),
+    # Nothing records this one, but a journal of 0.1.0 may hold it.
     "charge.assumed": _alarm("Price assumed", "times a model was used with no price of its own", most_listed=1),
     "notification.failed": _alarm("Not sent", "messages could not be sent", most_listed=3),
     "delivery.failed": _alarm("Not delivered", "results were not delivered"),
@@ -100,6 +101,7 @@ MEANINGS: dict[str, Meaning] = {
     "action.failed:overcome": _aside("Failed try", "tries failed in goals that were then done", 1),
     "check.failed:overcome": _aside("Failed at first", "checks failed before the work was done", 1),
     "model.failed:overcome": _aside("Model failed for a while", "model calls failed and were tried again", 1),
+    "model.cut_off": _aside("Reply cut off", "replies were cut off at their limit", 1),
     "claim.contradicted": _aside("Claim refused", "claims were refused because the record contradicts them", 1),
     "plan.rejected": _aside("Plan unusable", "plans could not be read", 1),
     "budget.warned": _aside("Budget running low", "budget warnings were given", 1),

@@ -6,7 +6,8 @@ from typing import Any
 
 from django.utils import timezone
 
-from missions.brain.provider import Brain, Unusable, current_brain
+from missions.brain.choice import current_brain
+from missions.brain.provider import Brain, Unusable
 from nightshift.report import narrator, template
 from nightshift.report.facts import ACTIVE
 from nightshift.report.markdown import as_markdown

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from copy import deepcopy
 
-from missions.brain.messages import ChatMessage, Reply
+from missions.brain.messages import Reply
 from missions.brain.offline import plan_of, results_in, tool_call
+from missions.brain.parts import ChatMessage
 from nightshift.sample.story import SCENES
 
 _GOALS = {scene.text: scene.goals for scene in SCENES}

@@ -47,6 +47,7 @@ class NewSchedule(ScheduleChange):
     """A mission's settings, and when it starts."""
 
     text: Text
+    economy: bool = Field(True, description=AutonomyConfig.model_fields["economy"].description)
 
 
 def get_schedule(schedule_id: str, *, lock: bool = False) -> Schedule:

@@ -12,7 +12,8 @@ from django.utils import timezone
 
 from journal.record import record
 from missions import state
-from missions.brain.provider import current_brain
+from missions.brain.choice import current_brain
+from missions.brain.metered import SHORTEST_REPLY_TOKENS
 from missions.launch import launch
 from missions.loop.lease import keeper
 from missions.models import Mission
@@ -26,7 +27,7 @@ from tenants.background import Crew, Job
 from tenants.db import storable, write
 from tenants.errors import Conflict, Refused
 from tenants.guardrails import mask
-from tenants.models import Budget, Role, Tenant
+from tenants.models import Role, Tenant
 from tenants.money import dollars
 from tenants.notifications import outbox
 from tenants.notifications.models import Channel
@@ -200,9 +201,10 @@ class _Turn:
 def _require_budget() -> None:
     """A run whose first call can't fit would only add a paused mission to the inbox."""
     brain = current_brain()
-    least = brain.price().worst_case(SMALLEST_PROMPT_TOKENS, brain.output_limit, timezone.now())
-    for budget in ledger.budgets().values():
-        applies = budget.kind == Budget.Kind.CEILING or brain.from_environment
-        if least and applies and budget.spent + least > budget.limit:
+    least = brain.price().worst_case(
+        SMALLEST_PROMPT_TOKENS, min(SHORTEST_REPLY_TOKENS, brain.reply_tokens), timezone.now()
+    )
+    for budget in ledger.applying_of(ledger.budgets().values(), on_allowance=brain.from_environment):
+        if least and budget.spent + least > budget.limit:
             why = f"{dollars(budget.spent)} of the {dollars(budget.limit)} {budget.in_words} is spent"
             raise _NoRun(Fate.NO_BUDGET, f"{why}, which leaves too little for a model call.")

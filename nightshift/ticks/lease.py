@@ -10,7 +10,9 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 
 from journal import record as journal
+from missions.brain.connection import Patience
 from missions.brain.metered import TenantPayer
+from missions.brain.prices import Bill
 from missions.loop.lease import LeaseLost, keeper, lease_end
 from nightshift.ticks import state
 from nightshift.ticks.models import Autopilot
@@ -41,6 +43,9 @@ class TickLease(TenantPayer):
     def cancelled(self) -> bool:
         return self._called_off or keeper.draining or time.monotonic() > self._renewed_at + settings.LEASE_SEC
 
+    def patience(self) -> Patience:
+        return Patience(cancelled=self.cancelled)
+
     @contextmanager
     def held(self) -> Iterator[None]:
         renewer = threading.Thread(target=self._keep, name="tick-lease", daemon=True)
@@ -48,7 +53,7 @@ class TickLease(TenantPayer):
         try:
             if self._taken_over:
                 for charge in Charge.objects.filter(state=Charge.State.OPEN, mission_id="", purpose=PURPOSE):
-                    self.settle(charge, None, None)
+                    self.settle(charge, Bill(None), answered=False)
             yield
         finally:
             self._over.set()

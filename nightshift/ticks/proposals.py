@@ -11,8 +11,8 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from missions import errands
 from missions.approvals import cards
 from missions.brain import metered, offline, prompts
+from missions.brain.choice import current_brain
 from missions.brain.messages import Prompt, Reply, structured
-from missions.brain.provider import current_brain
 from missions.config import Level
 from missions.loop.asking import room_of
 from missions.models import Action, Approval, Mission
@@ -29,6 +29,7 @@ from tenants.scoping import current_tenant
 from tenants.values import JsonObject, Storable
 
 MOST_RUN = 3
+MOST_ROOM = 96_000  # in bytes. What does not fit waits for the next tick.
 MOST_ASKED_FOR = 5  # a weak model fills whatever the schema allows, until its reply is cut off
 MOST_PROPOSED = 20
 # Tools that need a mission's workspace, or a next turn to use their result, are of no use to a tick.
@@ -64,7 +65,7 @@ class Proposal(Suggestion):
 
 def ask(pilot: Autopilot, lease: TickLease) -> tuple[Situation, list[Suggestion]]:
     brain = current_brain()
-    situation = Situation(pilot, room_of(brain))
+    situation = Situation(pilot, min(room_of(brain), MOST_ROOM))
     context = Context(errands.blank(TICK, Level(pilot.level)))
     tools = {name: tool for name, tool in Toolbox(context).tools.items() if name in FOR_TICKS}
     described = [(name, tool.description(context), json.dumps(tool.parameters())) for name, tool in tools.items()]

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from missions.brain import prompts
-from missions.brain.provider import own_provider
+from missions.brain.choice import own_provider
 from missions.models import Action, Mission, Rule
 from missions.tools.registry import OUTWARD
 from nightshift.hives.models import Post

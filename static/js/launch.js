@@ -2,6 +2,13 @@
 (() => {
   const form = () => document.getElementById("launch");
   const valuesOf = (preset) => Object.entries(JSON.parse(preset.dataset.preset));
+  // A checkbox has a hidden twin of the same name, which says "false" when it is not ticked.
+  const boxOf = (name) => form().querySelector(`[type=checkbox][name="${name}"]`);
+  const read = (name) => String(boxOf(name)?.checked ?? form().elements[name].value);
+  const set = (name, value) => {
+    if (boxOf(name)) boxOf(name).checked = value === "true";
+    else form().elements[name].value = value;
+  };
 
   document.addEventListener("click", (event) => {
     const row = event.target.closest("[data-remove]")?.closest("fieldset");
@@ -13,13 +20,13 @@
     const preset = event.target.closest("[data-preset]");
     if (!preset) return;
     event.preventDefault();
-    for (const [name, value] of valuesOf(preset)) form().elements[name].value = value;
+    for (const [name, value] of valuesOf(preset)) set(name, value);
     form().dispatchEvent(new Event("input", { bubbles: true }));
   });
 
   document.addEventListener("input", () => {
     for (const preset of document.querySelectorAll("[data-preset]")) {
-      const isOn = valuesOf(preset).every(([name, value]) => form().elements[name].value === String(value));
+      const isOn = valuesOf(preset).every(([name, value]) => read(name) === String(value));
       preset.ariaCurrent = isOn ? "true" : null;
     }
   });

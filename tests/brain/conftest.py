@@ -4,7 +4,7 @@ from tests.brain.servers import Provider
 
 
 @pytest.fixture
-def model(settings):
-    with Provider() as server:
+def model(settings, protocol):
+    with Provider(protocol=protocol) as server:
         settings.PRIVATE_HOSTS = [*settings.PRIVATE_HOSTS, server.host]
         yield server

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
-from tests.support.model import Request, ScriptedModel
+from tests.support.model import ScriptedModel
 
 USAGE = {"prompt_tokens": 2000, "completion_tokens": 20}
 
@@ -46,8 +46,8 @@ def as_json(name, /, **arguments):
 class Provider(ScriptedModel):
     """`quirk` sees each request first, and may answer with a `Raw`. `lists` holds the answers to GET, by path."""
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, **options):
+        super().__init__(**options)
         self.quirk = lambda request: None
         self.lists, self.look_ups, self.prefix = {}, [], ""
 
@@ -58,10 +58,11 @@ class Provider(ScriptedModel):
         if handler.command == "GET":
             self.look_ups.append(handler.path)
             return handler.answer(200 if handler.path in self.lists else 404, _encode(self.lists.get(handler.path)))
-        request = Request(json.loads(body), len(body), {k.lower(): v for k, v in handler.headers.items()}, handler.path)
-        if (raw := self.quirk(request)) is None:
+        if not (request := self.read(handler, body)) or (raw := self.quirk(request)) is None:
             return super().handle(handler, body)
         self.requests.append(request)
+        if isinstance(raw.body, bytes):
+            return handler.answer(raw.status, raw.body, "text/html", raw.headers)
         if raw.chunks is None:
             return handler.answer(raw.status, _encode(raw.body), headers=raw.headers)
         events = b"".join(b"data: " + _encode(chunk) + b"\n\n" for chunk in raw.chunks)

@@ -9,7 +9,7 @@ import time_machine
 from django.utils import timezone
 
 from missions.brain.checkup import check_brain
-from missions.brain.provider import current_brain
+from missions.brain.choice import current_brain
 from tests.brain.servers import as_json, completion, error
 from tests.support.missions import outcome, skip_back_offs, statuses
 from tests.support.model import by_turn, call, finish, in_order, say

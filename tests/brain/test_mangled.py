@@ -8,11 +8,16 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from missions.brain.compatible.completion import read_completion
+from missions.brain.compatible.request import request_body
+from missions.brain.compatible.streams import join_stream
 from missions.brain.json_calls import translate
-from missions.brain.messages import BrainFailure, Prompt
-from missions.brain.replies import read_reply, read_usage
-from missions.brain.schemas import plain, without_references
-from missions.brain.streams import join_stream
+from missions.brain.messages import BrainFailure, Prompt, Request
+from missions.brain.parts import ChatMessage, ToolSpec
+from missions.brain.provider import Brain
+from missions.brain.replies import read_reply
+from missions.brain.schemas import as_one_object, plain, without_references
+from missions.brain.settings import BrainProvider
 from tests.brain.servers import as_json, completion, delta, stream, tool_call
 from tests.support.missions import skip_back_offs, statuses
 
@@ -22,6 +27,7 @@ THINKING = {"reasoning_content": "Hm.", "reasoning_details": [{"type": "reasonin
 WHOLE = completion("On it.", "tool_calls", tool_calls=[CALL], **THINKING)
 AS_JSON = completion(as_json("write_file", **ARGUMENTS))
 STREAMED = stream(delta(content="On it.", **THINKING), delta(tool_calls=[CALL | {"index": 0}]))
+BRAIN = Brain(BrainProvider(kind="ollama", model="any"), "any")
 JUNK = [
     None,
     True,
@@ -84,11 +90,16 @@ def test_a_mangled_reply_is_refused_or_read_into_a_sound_one(raw, damages, seed)
         sent = mangled(sent, dice) or sent
     try:
         whole = join_stream(sent, None) if raw.chunks else sent
-        usage, reply = read_usage(whole), read_reply(whole, lambda value: value, calls_as_json=raw is AS_JSON)
+        answer = read_completion(BRAIN, Request(Prompt("work", []), 100, None, None), whole)
+        usage, reply = answer.usage, read_reply(answer, lambda value: value, calls_as_json=raw is AS_JSON)
     except (BrainFailure, ValueError):
         return
     assert usage is None or (usage.input_tokens > 0 and usage.output_tokens >= 0)
-    assert_fit_to_send(reply.message)
+    stored = ChatMessage.from_stored(json.loads(json.dumps(reply.message.stored())))
+    assert stored == reply.message
+    assert_fit_to_send(
+        json.loads(request_body(BRAIN, Request(Prompt("work", [stored]), 100, None, None)))["messages"][0]
+    )
     assert all(call.arguments == ARGUMENTS for call in reply.calls if "content" in call.arguments)
 
 
@@ -128,11 +139,12 @@ def test_a_remote_tools_mangled_schema_breaks_no_request(offline_api):
         "$defs": {"Row": {"properties": {"n": {"type": "integer"}}}},
         "properties": {"a": choice},
         "required": ["a"],
+        "oneOf": [{"properties": {"b": {"const": 1}}, "required": ["b"]}, {"allOf": [{"$ref": "#/$defs/Row"}]}],
     }
     dice = random.Random(7)
     with offline_api.scope():
         for _ in range(200):
             parameters = mangled(schema, dice)
-            tool = {"function": {"name": "remote", "description": "Does it.", "parameters": parameters}}
-            assert "- remote(" in translate(Prompt("work", [], tools=[tool])).messages[0]["content"]
+            tool = ToolSpec("remote", "Does it.", as_one_object(parameters))
+            assert "- remote(" in translate(Prompt("work", [], tools=[tool])).messages[0].text
             assert "$defs" not in plain(parameters)

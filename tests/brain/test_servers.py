@@ -28,22 +28,22 @@ def test_an_unknown_server_gets_only_the_calls_that_the_mission_needs(api, model
 
 def test_output_is_limited_by_the_name_that_ollama_reads(api, model):
     api.run()
-    assert {request.body["max_tokens"] for request in model.requests} == {4096}
+    assert {request.body["max_tokens"] for request in model.requests} == {32_000}
 
 
 def test_a_refusal_of_max_tokens_is_learned_once_and_costs_nothing(api, model):
     said = "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
     model.quirk = lambda request: error(400, said) if "max_tokens" in request.body else None
     missions = [api.run(), api.run()]
-    assert [request.body.get("max_completion_tokens") for request in model.requests] == [None] + [4096] * 6
+    assert [request.body.get("max_completion_tokens") for request in model.requests] == [None] + [32_000] * 6
     assert sum(Decimal(mission["spent_usd"]) for mission in missions) == model.bill
 
 
 def test_an_output_limit_above_the_models_own_is_lowered(api, model):
-    said = "max_tokens is too large: 4096. This model supports at most 2048 completion tokens."
+    said = "max_tokens is too large: 32000. This model supports at most 2048 completion tokens."
     model.quirk = lambda request: error(400, said) if request.body["max_tokens"] > 2048 else None
     assert outcome(api.run()) == COMPLETED
-    assert [request.body["max_tokens"] for request in model.requests] == [4096, 2048, 2048, 2048]
+    assert [request.body["max_tokens"] for request in model.requests] == [32_000, 2048, 2048, 2048]
 
 
 def test_an_error_that_only_quotes_the_request_teaches_nothing(api, model):

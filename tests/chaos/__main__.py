@@ -27,12 +27,12 @@ IN_NAMESPACE = "CHAOS_HAS_OWN_MOUNTS"
 SETTLE_WITHIN_SEC = 120
 
 
-def install(set_up, folder, seed, stack):
+def install(set_up, folder, seed, protocol, stack):
     disk = folder / "disk"
     disk.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=400m", "tmpfs", disk], check=True)
     stack.callback(subprocess.run, ["umount", "--lazy", disk])
-    model, sink = stack.enter_context(Model()), stack.enter_context(Receiver())
+    model, sink = stack.enter_context(Model(protocol=protocol)), stack.enter_context(Receiver())
     environment = {
         "AUTONOMY_DATA_DIR": str(disk / "data"),
         "AUTONOMY_LEASE_SEC": str(LEASE_SEC),
@@ -101,6 +101,7 @@ def main():
     parser.add_argument("set_ups", nargs="+", choices=["embedded", "cluster"])
     parser.add_argument("--faults", type=int, default=200, help="At least one of each kind is always made.")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--protocol", choices=["chat", "messages", "responses"], default="chat")
     parser.add_argument("--only", metavar="KIND", help="Make only this kind of fault, such as frozen_worker.")
     options = parser.parse_args()
     if IN_NAMESPACE not in os.environ:  # the disk that fills up is then a mount that nothing else sees
@@ -113,8 +114,18 @@ def main():
         folder.chmod(0o755)  # PostgreSQL may run as another user
         print(f"The processes write to {folder}/log.txt, which stays if a check fails.", file=sys.stderr)
         with ExitStack() as stack:
-            report = run(install(set_up, folder, options.seed, stack), options.faults, options.only)
-        print(json.dumps({"set_up": set_up, "seconds": round(time.monotonic() - started), **report}, indent=2))
+            report = run(install(set_up, folder, options.seed, options.protocol, stack), options.faults, options.only)
+        print(
+            json.dumps(
+                {
+                    "set_up": set_up,
+                    "protocol": options.protocol,
+                    "seconds": round(time.monotonic() - started),
+                    **report,
+                },
+                indent=2,
+            )
+        )
         if any(report["violations"].values()):
             failed = True
         else:

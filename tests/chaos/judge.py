@@ -85,8 +85,9 @@ class Judge:
     def cap_passed(self):
         budgets = self.person.budgets
         yield from (f"The bill was {bill} under a ceiling of {ceiling}" for bill, ceiling in self.model.over_ceiling)
-        yield from (f"Job {job} cost {bill}" for job, bill in self.model.bills.items() if bill > budgets[job])
+        yield from (f"Job {job} cost {bill}" for job, bill in self.model.bills.items() if job and bill > budgets[job])
         calls = Counter((job_of(request), request.goal) for request in self.model.asked("work"))
+        calls -= Counter((job_of(request), request.goal) for request in self.model.dropped if request.purpose == "work")
         yield from (f"{goal} made {count} calls" for goal, count in calls.items() if count > MAX_ITERATIONS)
         steps = Counter(job for job, _ in calls)
         yield from (f"Job {job} took {count} steps" for job, count in steps.items() if count > MAX_STEPS)
@@ -96,6 +97,8 @@ class Judge:
             spent = Decimal(self.missions.get(mission_id, {}).get("spent_usd", 0))
             if spent < self.model.bills[job]:
                 yield f"Job {job} was billed {self.model.bills[job]}, and booked {spent}"
+        if Decimal(self.tenant["spent_usd"]) < self.model.bill:
+            yield f"The model billed {self.model.bill}, and the tenant has {self.tenant}"
         by_mission = sum(Decimal(mission["spent_usd"]) for mission in self.missions.values())
         if by_mission != Decimal(self.tenant["spent_usd"]) or Decimal(self.tenant["reserved_usd"]):
             yield f"The missions booked {by_mission}, and the tenant has {self.tenant}"
@@ -113,6 +116,7 @@ class Judge:
         yield from (f"{turn}: {sorted(found)}" for turn, found in marks.items() if len(found) > 1)
 
     def not_one_result(self):
+        yield from self.model.broken_rules
         for request in self.model.asked("work"):
             calls = [each["id"] for message in request.messages for each in message.get("tool_calls") or ()]
             if calls != [message["tool_call_id"] for message in request.messages if message["role"] == "tool"]:

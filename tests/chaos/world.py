@@ -13,8 +13,6 @@ import httpx2
 
 from tests.support.model import (
     COMPLETE,
-    INPUT_USD_PER_MTOK,
-    OUTPUT_USD_PER_MTOK,
     ScriptedModel,
     call,
     finish,
@@ -26,11 +24,12 @@ from tests.support.sink import Delivery, Sink
 MAX_STEPS, MAX_ITERATIONS = 2, 6
 OPEN_AT_ONCE = 8
 CEILING_STEP = Decimal("0.5")
-SMALL_BUDGET, USUAL_BUDGET = Decimal("0.024"), Decimal(2)
+SMALL_BUDGET, USUAL_BUDGET = Decimal("0.034"), Decimal(2)
 
 
 def job_of(request):
-    return int(re.search(r"Job (\d+)", request.text)[1])
+    """None for a probe, which says nothing of its mission."""
+    return None if request.purpose == "probe" else int(re.search(r"Job (\d+)", request.text)[1])
 
 
 class Model(ScriptedModel):
@@ -39,13 +38,13 @@ class Model(ScriptedModel):
     Of every six jobs, one plans for ever, one never finishes a goal, and one has too small a budget.
     """
 
-    def __init__(self, slowest_sec=0.3):
-        super().__init__()
+    def __init__(self, slowest_sec=0.3, protocol="chat"):
+        super().__init__(protocol=protocol)
         self.slowest_sec = slowest_sec
         self.bills = defaultdict(Decimal)
         self.ceiling, self.over_ceiling = CEILING_STEP, []
-        self.drops = 0
-        self.on = {"plan": self._plan, "work": self._work}
+        self.drops, self.dropped = 0, []
+        self.on |= {"plan": self._plan, "work": self._work}
 
     def _plan(self, request):
         planned = len(set(re.findall(r"Part (\d+)", request.text)))
@@ -65,20 +64,19 @@ class Model(ScriptedModel):
 
     def _charge(self, request, answer):
         charged = super()._charge(request, answer)
-        usage = charged["usage"]
-        cost = usage["prompt_tokens"] * INPUT_USD_PER_MTOK + usage["completion_tokens"] * OUTPUT_USD_PER_MTOK
         with self._lock:
-            self.bills[job_of(request)] += cost / 1_000_000
+            self.bills[job_of(request)] += request.cost
             if self.bill > self.ceiling:
                 self.over_ceiling.append((self.bill, self.ceiling))
         return charged
 
-    def _reply(self, handler, *rest):
+    def _reply(self, handler, request, *rest):
         if self.drops > 0:
             self.drops -= 1
+            self.dropped.append(request)
             handler.hang_up()
         else:
-            super()._reply(handler, *rest)
+            super()._reply(handler, request, *rest)
 
 
 class Receiver(Sink):

@@ -6,7 +6,7 @@ import pytest
 
 from missions.workspace import room
 from missions.workspace.files import DiskFull, Folder
-from tests.support.model import call, finish, write
+from tests.support.model import call, finish, in_order, write
 
 KB = 1024
 
@@ -19,10 +19,10 @@ def test_a_full_workspace_refuses_uploads_and_writes_until_a_file_is_deleted(api
     assert (refused.status_code, "AUTONOMY_WORKSPACE_MB" in refused.json()["detail"]) == (413, True)
 
     report = write("report.md", "word " * 80_000)
-    model.work(report, call("delete_file", path="first.bin"), report, finish())
-    api.use(model, context_tokens=2_000_000, input_usd_per_mtok="0")
+    model.on["work"] = in_order(report, call("delete_file", path="first.bin"), report, finish())
+    api.use(model, context_tokens=2_000_000, input_usd_per_mtok="0", output_usd_per_mtok="0")
     api.go_on(mission)
-    results = model.asked("work")[-1].results
+    results = [request.results[-1] for request in model.asked("work")[1:]]
     assert ("The workspace is full" in results[0], results[2].startswith("Wrote")) == (True, True)
     assert [path.name for path in api.root(mission).iterdir()] == ["report.md"]
 

@@ -87,11 +87,11 @@ def test_each_broken_part_fails_with_its_fix(offline_api, model, settings, close
     )
     assert "a-long-password" not in json.dumps(found) and not written()["ok"]
     recorder = MigrationRecorder(connection)
-    recorder.record_unapplied("nightshift", "0001_initial")
+    recorder.record_unapplied("nightshift", "0002_keep_standard_tier")
     try:
         assert "migrations" in named(doctor(), "failed")
     finally:
-        recorder.record_applied("nightshift", "0001_initial")
+        recorder.record_applied("nightshift", "0002_keep_standard_tier")
 
 
 def test_every_tick_replaces_the_file_whole_and_a_tenant_sees_only_its_part(

@@ -2,10 +2,12 @@ import itertools
 
 import pytest
 
+from missions.models import OwnBrain
 from tests.support.missions import outcome, statuses
 from tests.support.model import call, finish, goals, in_order, say, write
 
 A, B, C = call("list_files"), call("read_file", path="a.md"), call("search_files", query="text")
+STRONGER_PRICES = {"escalation_input_usd_per_mtok": 3, "escalation_output_usd_per_mtok": 15}
 
 
 def cycling(*answers):
@@ -32,7 +34,7 @@ def test_the_same_error_with_varied_arguments_is_a_loop(api, model):
 
 
 def test_each_rung_changes_something(api, model):
-    api.use(model, escalation_model="stronger")
+    api.use(model, escalation_model="stronger", **STRONGER_PRICES)
     model.on["plan"] = in_order(goals("Find it"), goals("Look in the archive"), say({"complete": True}))
     model.on["work"] = lambda request: finish() if "Try the attic" in request.text else A
     mission = api.run()
@@ -46,23 +48,20 @@ def test_each_rung_changes_something(api, model):
     assert (outcome(api.go_on(mission)), model.requests[-1].body["model"]) == (("finished", "completed"), "scripted")
 
 
-@pytest.mark.parametrize(
-    ("fields", "warned"),
-    [
-        ({"escalation_model": "unlisted"}, True),
-        ({"escalation_model": "gpt-4o"}, False),
-        (
-            {"escalation_model": "unlisted", "escalation_input_usd_per_mtok": 9, "escalation_output_usd_per_mtok": 9},
-            False,
-        ),
-    ],
-)
-def test_a_stronger_model_that_is_charged_at_the_main_price_is_used_but_never_silently(api, model, fields, warned):
-    api.use(model, **fields)
+def test_a_stronger_model_with_no_known_price_is_refused_and_a_stored_one_is_not_called(api, model):
+    status, detail = api.refusal("PUT", "/autonomy/config", brain_provider=model.provider(escalation_model="unlisted"))
+    assert (status, "price of unlisted is not known" in detail) == (422, True)
+
+    with api.scope():  # as 0.1.0 stored it
+        OwnBrain.objects.update(provider=model.provider(escalation_model="unlisted"))
     model.on["work"] = lambda request: A if request.body["model"] == "scripted" else finish()
-    assert api.get("/autonomy/status")["components"]["prices"]["state"] == ("warning" if warned else "ok")
+    mission = api.run()
+    assert rungs(api, mission) == ["nudge", "new_plan", "person"]
+    assert {request.body["model"] for request in model.requests} == {"scripted"}
+    assert "no mission turns to that model" in api.get("/autonomy/status")["components"]["prices"]["detail"]
+
+    api.use(model, escalation_model="unlisted", **STRONGER_PRICES)
     assert outcome(api.run()) == ("finished", "completed")
-    assert ("price of unlisted is not known" in str(api.get("/night-shift/summary")["needs_attention"])) == warned
 
 
 def test_a_nudge_that_works_ends_the_trouble(api, model):

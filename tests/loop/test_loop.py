@@ -67,6 +67,7 @@ def test_the_last_plan_replaces_the_goals_that_had_no_step(api, model):
     ],
 )
 def test_an_unusable_plan_is_tried_three_times_and_is_never_complete(api, model, bad_plan):
+    api.use(model, max_output_tokens=1000)
     model.on["plan"] = bad_plan
     mission = api.run()
     assert (outcome(mission), len(model.requests)) == (("paused", "brain_error"), 3)

@@ -31,7 +31,7 @@ def instance_key(settings, model):
     settings.MODEL, settings.INPUT_USD_PER_MTOK, settings.OUTPUT_USD_PER_MTOK = "scripted", Decimal(3), Decimal(15)
 
 
-@pytest.mark.parametrize("missions", [5, 50])
+@pytest.mark.parametrize(("protocol", "missions"), [("chat", 5), ("chat", 50), ("messages", 50), ("responses", 50)])
 def test_missions_racing_for_one_ceiling_never_pass_it_and_resume_when_it_is_raised(api, model, pool, missions):
     api.patch("/tenant", budget_usd="0.50")
     model.on["work"] = lambda request: never_finishes(request).but(delay=0.02)
@@ -103,7 +103,7 @@ def test_a_known_prefix_makes_the_next_reservation_smaller_but_never_too_small(a
     model.on["work"] = note_reservation
     api.run(files={"big.txt": "word " * 3000}, enabled=False, doom_loop_threshold=9)
     reserved, size = reservations[-1]
-    input_part = reserved - Decimal(4096 * 15) / 10**6
+    input_part = reserved - Decimal(32_000 * 15) / 10**6
     assert Decimal(size // 4 * 3) / 10**6 <= input_part < Decimal(size * 3) / 10**6 * Decimal("0.6")
 
 
@@ -117,7 +117,7 @@ def test_a_budget_of_zero_allows_free_calls_only(api, model):
 
 def test_a_new_period_resumes_a_paused_mission_by_itself(api, model):
     api.patch("/tenant", budget_usd="0.10", budget_period="day", timezone="europe/berlin")
-    model.work(write("a.md").but(usage={"completion_tokens": 4000}), finish())
+    model.work(write("a.md").but(usage={"completion_tokens": 4800}), finish())
     with time_machine.travel(datetime(2030, 3, 1, 22, 0, tzinfo=UTC)):
         mission = api.run(enabled=False)
     with time_machine.travel(datetime(2030, 3, 1, 22, 59, tzinfo=UTC)):

@@ -3,6 +3,7 @@
 from django.utils import timezone
 
 from journal.models import Event
+from missions.brain.models import BrainTest
 from missions.models import Action, Approval, Goal, Mission, Rule
 from nightshift.hives.models import Hive
 from nightshift.payments.models import Payment
@@ -84,6 +85,7 @@ ROUTES = {
     "/settings/members/": OWNER_WRITES,
     "/settings/members/{member_id}/": OWNER,
     "/settings/model/": OWNER,
+    "/settings/model/tests/{test_id}/": OWNER,
     "/settings/notifications/": OWNER,
     "/settings/notifications/{channel_id}/": OWNER,
     "/settings/notifications/{channel_id}/remove/": OWNER,
@@ -180,6 +182,7 @@ PARAMETERS = {
     "day": lambda: write_morning(today := timezone.localdate()) or today,
     "channel_id": lambda: Channel.objects.create(name="pager", kind="slack").pk,
     "schedule_id": lambda: create(local_actor(current_tenant()), NewSchedule(text=PRIVATE, repeat="hourly")).pk,
+    "test_id": lambda: BrainTest.objects.create(step=PRIVATE).pk,
     "hive_id": lambda: Hive.objects.create(name="private-hive").pk,
     "payment_id": lambda: Payment.objects.create(amount=1, memo=PRIVATE, sent_at=timezone.now()).pk,
 }

@@ -12,7 +12,7 @@ TYPED = {
     "level": "auto_edit", "mode": "iterative", "completion_promise": "DONE", "clear_context": "true",
     "doom_loop_threshold": "4", "auto_escalate": "false", "observe": "true", "track_changes": "false",
     "snapshot": "true", "sandbox.timeout_sec": "60", "sandbox.memory_mb": "512", "workspace": "Night Work",
-    "approval_hours": "2", "deliver_to": "team",
+    "approval_hours": "2", "deliver_to": "team", "economy": "true",
 }  # fmt: skip
 RULES = {
     "rule-a-kind": "allow", "rule-a-tool": "write_file", "rule-a-target": "docs/",

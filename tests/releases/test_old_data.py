@@ -20,12 +20,12 @@ def as_known_then(now, then):
     return now
 
 
-@pytest.mark.parametrize("release", ["0.1.0"])
-def test_a_releases_data_folder_opens_whole_and_its_work_goes_on(release, tmp_path):
+@pytest.mark.parametrize(("release", "protocol"), [("0.1.0", "messages")])
+def test_a_releases_data_folder_opens_whole_and_its_work_goes_on(release, protocol, tmp_path):
     recorded = json.loads((HERE / f"{release}.json").read_text())
     with tarfile.open(HERE / f"{release}.tar.xz") as archive:
         archive.extractall(tmp_path / "data", filter="data")
-    with ScriptedModel() as model, closing(Site(tmp_path, AUTONOMY_PRIVATE_HOSTS=model.host)) as site:
+    with ScriptedModel(protocol=protocol) as model, closing(Site(tmp_path, AUTONOMY_PRIVATE_HOSTS=model.host)) as site:
         site.up()
         api, then = Api(f"aut_{recorded['token']}", site.url), recorded["answers"]
         now = answers(api)
@@ -42,4 +42,8 @@ def test_a_releases_data_folder_opens_whole_and_its_work_goes_on(release, tmp_pa
         api.use(model)
         api.decide(api.card(), "approve")
         assert outcome(api.settled(missions["Waiting"])) == ("finished", "completed")
+        replies = [each for each in model.asked("work")[0].messages if each["role"] == "assistant"]
+        assert [each["tool_calls"][0]["function"]["name"] for each in replies] == ["list_files", "write_file"]
+        assert now["/schedules"][0]["economy"] is False
         assert model.asked("work")[0].results[-1] == "Wrote report.md (7 bytes)."
+        assert model.broken_rules == []

@@ -63,9 +63,9 @@ def test_every_setting_reaches_the_run_and_an_edit_keeps_the_others(api):
     assert api.patch(path, at="6pm", max_hours=2)["when"] == "Every Friday at 18:00"
     assert api.patch(path, cron="@daily")["when"] == "At 00:00 every day"
     (launched,) = api.events(api.post(f"{path}/run")["mission_id"], "mission.launched")
-    assert launched["data"]["settings"] == AutonomyConfig(level="auto_edit", max_hours=2, **settings).model_dump(
-        mode="json"
-    )
+    assert launched["data"]["settings"] == AutonomyConfig(
+        level="auto_edit", max_hours=2, economy=True, **settings
+    ).model_dump(mode="json")
 
 
 def test_what_would_fail_in_the_night_is_refused_as_it_is_saved(api, webhook, needs_sandbox):

@@ -14,6 +14,7 @@ _context.set_forkserver_preload(
     [
         *("django.core.management", "django.db.models", "django.http", "django.template", "django.core.wsgi"),
         *("celery.apps.worker", "celery.apps.beat", "celery.bin.celery", "kombu.transport.redis", "psycopg"),
+        *("pydantic_ai.direct", "pydantic_ai.models.anthropic", "pydantic_ai.models.openai", "genai_prices.data"),
         *("openai", "pygit2", "uvicorn.main", "cryptography.fernet", "rich.console", "tests.support.forked"),
     ]
 )

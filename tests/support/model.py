@@ -1,14 +1,23 @@
-"""A scripted OpenAI-compatible server that keeps its own bill."""
+"""A scripted model server that keeps its own bill."""
 
 import json
 import re
 import threading
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import cached_property
 
+import pytest
+
+from tests.support.dialects import DIALECTS, as_call, seal, text_in
 from tests.support.loopback import LoopbackServer
 
 INPUT_USD_PER_MTOK, OUTPUT_USD_PER_MTOK = Decimal(3), Decimal(15)
+READ_USD_PER_MTOK, WRITE_USD_PER_MTOK = Decimal("0.3"), Decimal("3.75")
+TIERS = {"flex": Decimal("0.5"), "priority": 2}
+
+on_every_protocol = pytest.mark.parametrize("protocol", ["chat", "messages", "responses"])
+on_the_hosted_wire = pytest.mark.parametrize("protocol", ["messages", "responses"])
 
 
 @dataclass
@@ -17,6 +26,8 @@ class Answer:
     calls: list = field(default_factory=list)  # of (name, arguments)
     finish_reason: str | None = None
     usage: object = True  # True: as counted; False: left out; or a dict that updates it, or None to send a null
+    thought: str = "Let me see."  # on an API that returns reasoning
+    needs_tokens: int = 0  # with a lower limit it is cut off
     delay: float = 0
     until: threading.Event | None = None  # the answer is held back until this is set
     drips_until: threading.Event | None = None  # its text comes twenty words a second until this is set
@@ -34,6 +45,13 @@ class Error:
     message: str = "scripted error"
     code: str | None = None
     headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Overloaded:
+    """An error event in a stream that began with a 200."""
+
+    after_a_token: bool = False
 
 
 DROP = object()
@@ -70,19 +88,33 @@ class Request:
     size: int
     headers: dict
     path: str
+    dialect: object = DIALECTS["chat"]
+    tier: str = "default"
+    cost: Decimal = Decimal(0)
 
     @property
     def purpose(self):
-        """`work`, or the name of the schema: `plan`, `rubric`, `actions`, `narrative`."""
-        return self.body.get("response_format", {}).get("json_schema", {}).get("name", "work")
+        """`work`, `fold`, `probe`, or the name of the schema: `plan`, `rubric`, `actions`, `narrative`."""
+        if "<summary>" in text_in(self.last or ""):
+            return "fold"
+        return self.dialect.schema_name(self.body) or ("probe" if self.last == "Hi" else "work")
 
-    @property
+    @cached_property
     def messages(self):
-        return self.body["messages"]
+        """As chat completions would have them."""
+        return self.dialect.messages(self.body)
 
     @property
     def text(self):
-        return "\n".join(message["content"] or "" for message in self.messages)
+        return "\n".join(text_in(message["content"] or "") for message in self.messages)
+
+    @property
+    def limit(self):
+        return self.dialect.limit(self.body)
+
+    @property
+    def thoughts(self):
+        return sum(len(message.get("thoughts", ())) for message in self.messages)
 
     @property
     def last(self):
@@ -106,7 +138,7 @@ class Request:
 
     @property
     def tools(self):
-        return [tool["function"]["name"] for tool in self.body.get("tools", [])]
+        return list(self.dialect.tools(self.body))
 
 
 def in_order(*answers):
@@ -121,15 +153,17 @@ def by_turn(*answers):
 
 
 class ScriptedModel(LoopbackServer):
-    """`on` maps a purpose to an Answer, an Error, DROP, or a function from the Request to one of these."""
+    """`on` maps a purpose to an Answer, an Error, Overloaded, DROP, or a function from the Request to one of these."""
 
-    def __init__(self, port=0):
+    def __init__(self, port=0, protocol="chat"):
         super().__init__(port)
-        self.requests, self.usages = [], []
+        self.protocol, self.dialects = protocol, list(DIALECTS.values())
+        self.requests, self.usages, self.broken_rules = [], [], []
+        self.accounts_tier, self._cache = "default", {}
         self.bill = Decimal(0)
         self.at_once = self.most_at_once = 0
         self.streams = True
-        self.on = {"work": finish()}
+        self.on = {"work": finish(), "fold": say("<summary>What I know.</summary>"), "probe": say("Hello")}
         self._lock = threading.Lock()
         self.plan("Do the work")
 
@@ -145,7 +179,14 @@ class ScriptedModel(LoopbackServer):
     def provider(self, **changes):
         """The `brain_provider` that points at this server, at the prices that it bills."""
         prices = {"input_usd_per_mtok": str(INPUT_USD_PER_MTOK), "output_usd_per_mtok": str(OUTPUT_USD_PER_MTOK)}
-        return {"kind": "openai-compatible", "base_url": f"{self.url}/v1", "model": "scripted", **prices, **changes}
+        where = {"kind": "openai-compatible", "base_url": f"{self.url}/v1", "model": DIALECTS[self.protocol].model}
+        if self.protocol != "chat":
+            prices |= {
+                "cache_read_usd_per_mtok": str(READ_USD_PER_MTOK),
+                "cache_write_usd_per_mtok": str(WRITE_USD_PER_MTOK),
+            }
+            where["protocol"] = self.protocol
+        return {**where, **prices, **changes}
 
     def environment(self):
         """The variables that make this the instance's brain."""
@@ -157,20 +198,33 @@ class ScriptedModel(LoopbackServer):
             "AUTONOMY_OUTPUT_USD_PER_MTOK": str(OUTPUT_USD_PER_MTOK),
         }
 
+    def read(self, handler, body):
+        """None for a route that no dialect has."""
+        dialect = next((each for each in self.dialects if each.route == handler.path.partition("?")[0]), None)
+        headers = {name.lower(): value for name, value in handler.headers.items()}
+        if dialect:
+            sent = json.loads(body)
+            return Request(
+                sent, len(body), headers, handler.path, dialect, sent.get("service_tier", self.accounts_tier)
+            )
+
     def handle(self, handler, body):
-        if handler.path != "/v1/chat/completions":
-            handler.answer(404, b'{"error": {"message": "no such route"}}')
-            return
-        request = Request(json.loads(body), len(body), {k.lower(): v for k, v in handler.headers.items()}, handler.path)
+        if not (request := self.read(handler, body)):
+            return handler.answer(404, b'{"error": {"message": "no such route"}}')
         with self._lock:
             self.requests.append(request)
             self.at_once += 1
             self.most_at_once = max(self.most_at_once, self.at_once)
         try:
             answer = self.on.get(request.purpose, Error(400, f"no script for {request.purpose}"))
+            if rule := request.dialect.refusal(request.body):
+                self.broken_rules.append(rule)
+                answer = Error(400, rule)
             while callable(answer):
                 answer = answer(request)
             if isinstance(answer, Answer):
+                if answer.needs_tokens > request.limit:
+                    answer = answer.but(text=None, calls=[], finish_reason="length")
                 usage = self._charge(request, answer)
                 self.closed.wait(answer.delay)
                 while answer.until and not (answer.until.wait(0.05) or self.closed.is_set()):
@@ -180,55 +234,51 @@ class ScriptedModel(LoopbackServer):
                 self.at_once -= 1
         if answer is DROP:
             handler.hang_up()
+        elif isinstance(answer, Overloaded):
+            self._stream(handler, request.dialect.broken_stream(request, answer))
         elif isinstance(answer, Error):
-            error = {"error": {"message": answer.message, "code": answer.code}}
+            error = request.dialect.error(answer.status, answer.message, answer.code)
             handler.answer(answer.status, json.dumps(error).encode(), headers=answer.headers)
         else:
             self._reply(handler, request, answer, usage)
 
     def _charge(self, request, answer):
-        limit = request.body.get("max_tokens") or request.body.get("max_completion_tokens") or 10**9
-        written = len(answer.text or "") + len(json.dumps(answer.calls))
-        usage = {"prompt_tokens": request.size // 4, "completion_tokens": min(written // 4 + 1, limit)}
+        written = max((len(answer.text or "") + len(json.dumps(answer.calls))) // 4 + 1, answer.needs_tokens)
+        usage = {"prompt_tokens": request.size // 4, "completion_tokens": min(written, request.limit)}
         usage |= answer.usage if isinstance(answer.usage, dict) else {}
-        cost = usage["prompt_tokens"] * INPUT_USD_PER_MTOK + usage["completion_tokens"] * OUTPUT_USD_PER_MTOK
+        read = stored = 0
+        if request.dialect.caches and {"cache_control", "prompt_cache_key"} & request.body.keys():
+            read = min(self._cached_tokens(request), usage["prompt_tokens"])
+            stored = usage["prompt_tokens"] - read
+            usage["prompt_tokens_details"] = {"cached_tokens": read, "cache_write_tokens": stored}
+        cost = (usage["prompt_tokens"] - read - stored) * INPUT_USD_PER_MTOK + read * READ_USD_PER_MTOK
+        cost += stored * WRITE_USD_PER_MTOK + usage["completion_tokens"] * OUTPUT_USD_PER_MTOK
+        request.cost = cost * TIERS.get(request.tier, 1) / 1_000_000
         with self._lock:
             self.usages.append(usage)
-            self.bill += cost / 1_000_000
+            self.bill += request.cost
         return {} if answer.usage is False else {"usage": None if answer.usage is None else usage}
 
+    def _cached_tokens(self, request):
+        """Those of the longest earlier request that this one starts with."""
+        key, read = seal(request.body["model"], request.dialect.tools(request.body)), 0
+        for message in request.messages:
+            key = seal(key, message)
+            read = self._cache.get(key, read)
+        self._cache[key] = request.size // 4
+        return read
+
     def _reply(self, handler, request, answer, usage):
-        calls = [
-            {
-                "id": f"call_{request.turn}_{place}",
-                "type": "function",
-                "function": {"name": name, "arguments": given if isinstance(given, str) else json.dumps(given)},
-            }
-            for place, (name, given) in enumerate(answer.calls)
-        ]
-        reason = answer.finish_reason or ("tool_calls" if calls else "stop")
-        if not (self.streams and request.body.get("stream")):
-            message = {"role": "assistant", "content": answer.text, "tool_calls": calls or None}
-            completion = {"choices": [{"index": 0, "message": message, "finish_reason": reason}], **usage}
-            handler.answer(200, json.dumps(completion).encode())
-            return
-        text = answer.text or ""
-        deltas = [{"content": text[: len(text) // 2]}, {"content": text[len(text) // 2 :]}] if text else []
-        if answer.drips_until:
-            deltas = [{"content": word} for word in re.findall(r"\s*\S+", text)]
-        for index, each in enumerate(calls):
-            arguments = each["function"]["arguments"]
-            start = each | {"index": index, "function": each["function"] | {"arguments": arguments[:5]}}
-            deltas += [
-                {"tool_calls": [start]},
-                {"tool_calls": [{"index": index, "function": {"arguments": arguments[5:]}}]},
-            ]
-        chunks = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
-        chunks += [{"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}, {"choices": [], **usage}]
-        stream = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
-        handler.answer(200, b"", "text/event-stream", {"Content-Length": len(stream)})
-        for line in stream.encode().splitlines(keepends=True):
-            handler.wfile.write(line)
-            if answer.drips_until and line.strip():
+        calls = [as_call(f"call_{request.turn}_{place}", *each) for place, each in enumerate(answer.calls)]
+        if self.streams and (request.body.get("stream") or "alt=sse" in request.path):
+            self._stream(handler, request.dialect.stream(request, answer, calls, usage), answer.drips_until)
+        else:
+            handler.answer(200, json.dumps(request.dialect.whole(request, answer, calls, usage)).encode())
+
+    def _stream(self, handler, events, drips_until=None):
+        handler.answer(200, b"", "text/event-stream", {"Content-Length": sum(map(len, events))})
+        for event in events:
+            handler.wfile.write(event.encode())
+            if drips_until:
                 handler.wfile.flush()
-                answer.drips_until.wait(0.05)
+                drips_until.wait(0.05)

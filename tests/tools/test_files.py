@@ -75,7 +75,7 @@ def test_a_bad_call_gets_an_error_to_act_on_and_troubles_nobody(api, model, bad_
 
 
 def test_a_big_file_is_read_whole_in_pages(api, model):
-    text = "".join(f"línea {n}\n" for n in range(9000))
+    text = "".join(f"línea {n}\n" for n in range(15_000))
     pages = []
 
     def read_on(request):

@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from missions.brain.compatible.completion import REASONING_TEXTS, first_choice
 from missions.brain.loose import items, mapping, text_of
 from missions.brain.messages import Unavailable, is_json
-from missions.brain.replies import REASONING_TEXTS, first_choice
 
 _BLOCK_TEXTS = ("text", "summary")
 
@@ -20,11 +20,11 @@ def join_stream(chunks: Iterable[Any], on_text: Callable[[str], None] | None) ->
         choice = first_choice(chunk)
         completion |= {key: value for key, value in chunk.items() if value}
         if error := chunk.get("error") or choice.get("error"):
-            return completion | {"error": error}
+            return completion | {"error": error, "choices": [{"message": message}]}
         finish_reason = choice.get("finish_reason") or finish_reason
         delta = mapping(choice.get("delta"))
         for key in ("content", "refusal", *REASONING_TEXTS):
-            if text := text_of(delta.get(key)):
+            if (text := text_of(delta.get(key))) or delta.get(key) == "":
                 message[key] = message.get(key, "") + text
         if on_text and text_of(delta.get("content")):
             on_text(message["content"])
