@@ -18,6 +18,7 @@ from missions.models import Action, Goal, Message
 
 LARGEST_RESULT = 36_000  # in bytes: about 10,000 tokens
 MOST_STUBS = 100
+NOTES_SHARE = 6  # a note or an advice takes at most this part of the room
 
 
 @dataclass
@@ -147,7 +148,7 @@ class Conversation:
         text = briefing(self.run, room)
         # The note may repeat a stranger's words, and must not come to read as the owner's.
         source = "your note, written after you had read outside content" if mission.tainted_by and goal.note else ""
-        note, advice = (prompts.shorten(each, room // 6) for each in (goal.note, goal.advice))
+        note, advice = (prompts.shorten(each, room // NOTES_SHARE) for each in (goal.note, goal.advice))
         goal.brief = prompts.render(
             "brief", briefing=text, goal=goal, advice=advice, note=prompts.outside(note, source), stubs=stubs
         )
@@ -176,7 +177,10 @@ class Conversation:
         self._opening, self._start = opening, [prompts.system(instructions), prompts.user(goal.brief)]
         tools = b"".join(tool.readable for tool in self.run.tools.specs)
         digest = xxh3_128_hexdigest(f"{opening}{instructions}".encode() + tools)
-        self._show_thoughts_from(goal.last_message + 1 if goal.opening not in ("", digest) else goal.thoughts_from)
+        has_changed = goal.opening not in ("", digest)
+        if has_changed and goal.counted:  # another model may count the same text differently
+            goal.counted = list(Counted(*goal.counted)._replace(digest=""))
+        self._show_thoughts_from(goal.last_message + 1 if has_changed else goal.thoughts_from)
         goal.opening = digest
 
     def _show_thoughts_from(self, number: int) -> None:

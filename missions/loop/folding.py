@@ -9,7 +9,7 @@ from missions.brain import prompts, sizes, wires
 from missions.brain.messages import Prompt
 from missions.brain.provider import Brain
 from missions.loop.asking import affordable_tokens, ask, prompt_room
-from missions.loop.context import Conversation, Turn
+from missions.loop.context import NOTES_SHARE, Conversation, Turn
 from missions.loop.paying import money_left
 from missions.loop.run import Run
 
@@ -20,6 +20,7 @@ FOLD_ABOVE, FOLD_TO = 0.8, 0.6
 MOST_FOR_A_NOTE = 0.4
 # With less of its money than this, a mission pauses rather than forget what it will need once the cap is raised.
 LAST_OF_THE_MONEY = 0.12
+LONGEST_NOTE_WORDS, BYTES_PER_WORD = 1200, 10
 SMALLEST_GAIN = 12_000  # in bytes
 
 
@@ -89,13 +90,14 @@ def _note(run: Run, brain: Brain, conversation: Conversation, prompt: Prompt, ro
     while seen and sum(turn.size for turn in seen) > room:
         seen.pop()
     unseen = sum(len(turn.shown) for turn in turns[len(seen) :])
-    words = min(brain.prompt_tokens() // 25, 1200)
+    most_bytes = prompt_room(run) // NOTES_SHARE
+    words = min(most_bytes // BYTES_PER_WORD, LONGEST_NOTE_WORDS)
     messages = [*prompt.messages[: len(prompt.messages) - unseen], prompts.user(prompts.render("fold", words=words))]
     request = replace(prompt, purpose="fold", messages=messages, on_text=None)
     if brain.offline or not seen or not _can_pay_for(run, brain, request):
         return ""
     text = ask(run, request, conversation.goal, is_iteration=False).text
-    return prompts.shorten(text.rpartition("<summary>")[2].partition("</summary>")[0].strip(), words * 12)
+    return prompts.shorten(text.rpartition("<summary>")[2].partition("</summary>")[0].strip(), most_bytes)
 
 
 def _can_pay_for(run: Run, brain: Brain, request: Prompt) -> bool:

@@ -15,6 +15,7 @@ from asgiref.sync import sync_to_async
 from missions.brain import connection, hosts
 from missions.brain.failures import CHECK_ADDRESS
 from missions.brain.hosts import Api
+from missions.brain.loose import mapping
 from missions.brain.messages import Unavailable
 from missions.brain.provider import Brain
 
@@ -43,7 +44,7 @@ class Exchange:
         )
         self.accepted = response.is_success
         if self.accepted and "text/event-stream" not in response.headers.get("content-type", ""):
-            is_error = "error" in connection.whole_json(response)
+            is_error = "error" in mapping(connection.whole_json(response))
             raise Unavailable(f"The server's answer is not a stream. {CHECK_ADDRESS}", billed=not is_error)
         return response
 
