@@ -89,10 +89,11 @@ def _note(run: Run, brain: Brain, conversation: Conversation, prompt: Prompt, ro
     seen = turns[: _latest_reply(turns)]
     while seen and sum(turn.size for turn in seen) > room:
         seen.pop()
-    unseen = sum(len(turn.shown) for turn in turns[len(seen) :])
+    unseen = turns[len(seen) :]
     most_bytes = prompt_room(run) // NOTES_SHARE
     words = min(most_bytes // BYTES_PER_WORD, LONGEST_NOTE_WORDS)
-    messages = [*prompt.messages[: len(prompt.messages) - unseen], prompts.user(prompts.render("fold", words=words))]
+    asked = prompts.render("fold", words=words, unseen=[action for turn in unseen[-3:] for action in turn.actions[:20]])
+    messages = [*prompt.messages[: len(prompt.messages) - sum(len(turn.shown) for turn in unseen)], prompts.user(asked)]
     request = replace(prompt, purpose="fold", messages=messages, on_text=None)
     if brain.offline or not seen or not _can_pay_for(run, brain, request):
         return ""

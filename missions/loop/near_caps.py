@@ -25,7 +25,8 @@ def warn(run: Run, brain: Brain, conversation: Conversation) -> bool:
         return False
     is_news = not set(near) <= set(goal.warned_of)
     goal.warned_of = list(near)
-    conversation.say(prompts.render("near_cap", left=list(near.values())))
+    last_cost = dollars(run.mission.last_call_cost) if "money" in near else ""
+    conversation.say(prompts.render("near_cap", left=list(near.values()), last_cost=last_cost))
     if is_news:
         run.record(
             "cap.near", f"Told the agent to save its work: {' and '.join(near.values())} left", goal, caps=list(near)

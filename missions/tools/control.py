@@ -90,7 +90,9 @@ class Recall(Tool):
         for match in matches:
             start = max(0, match.result.lower().find(self.query.lower()) - 100)
             excerpt = " ".join(match.result[start : start + 300].split())
-            lines.append(f"action {match.number} ({match.title}), offset {start}: {excerpt}")
+            count = match.result.lower().count(self.query.lower())
+            first_of = f" (the first of {count} matches)" if count > 1 else ""
+            lines.append(f"action {match.number} ({match.title}), offset {start}{first_of}: {excerpt}")
         outside = next((match.outside for match in matches if match.outside), "")
         for event in self._other_missions_results(context):
             ending = f"{event.text[:200]} [{event.kind}] {event.data['result'][:600]}"

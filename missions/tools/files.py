@@ -32,7 +32,7 @@ class ReadFile(PathTool):
     offset: int = 0
 
     def title(self) -> str:
-        return f"Read {self.path}"
+        return f"Read {self.path}" + f" from character {self.offset:,}" * (self.offset > 0)
 
     def run(self, context: Context) -> str | Result:
         from missions.tools.documents import to_text

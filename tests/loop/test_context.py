@@ -31,6 +31,7 @@ def test_a_long_goal_folds_at_96000_tokens_into_a_note_stubs_and_its_latest_3600
     assert 30_000 < after.size // 4 <= 39_000
     # The note is asked for where the cache already is.
     assert (starts_with(fold, before), fold.tools, fold.limit) == (True, before.tools, before.limit)
+    assert f"- Read {before.turn}.txt [done]" in fold.last  # its latest turn, which it is not shown yet
     assert ("The key is under the mat." in after.text, "Here it is." in after.text) == (True, False)
     assert ("1. Read 0.txt [done]" in after.text, "marker-0-end" in after.text) == (True, False)
     assert after.results[-1] == read_many(model, 26, words=2400)[f"{before.turn}.txt"]
