@@ -14,7 +14,7 @@ install: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Autonomy needs Python 3.11 or later. Try: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	$(BIN)/python -m compileall -q autonomy_site nightshift missions journal tenants
+	$(BIN)/python -m compileall -q autonomy_site nightshift missions journal tenants foundation
 	touch $@
 
 test: install

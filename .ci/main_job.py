@@ -30,7 +30,7 @@ def check_package():
     assert not missing, f"The package lacks {missing}"
     os.environ["DJANGO_SETTINGS_MODULE"] = "autonomy_site.settings"
     django.setup()
-    for name in ("autonomy_site", "nightshift", "missions", "journal", "tenants"):
+    for name in ("autonomy_site", "nightshift", "missions", "journal", "tenants", "foundation"):
         for module in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
             importlib.import_module(module.name)
 

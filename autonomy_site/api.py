@@ -9,9 +9,9 @@ from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.openapi.schema import OpenAPISchema
 
+from foundation.errors import Refused
+from foundation.values import MAX_NESTING, explain, problems
 from tenants.access import OWNER
-from tenants.errors import Refused
-from tenants.values import MAX_NESTING, explain, problems
 
 MOST_PROBLEMS = 20
 ROUTERS = [

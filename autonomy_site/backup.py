@@ -20,11 +20,11 @@ from filelock import FileLock
 from pydantic import BaseModel
 
 from autonomy_site.database import migrate
+from foundation.errors import Invalid
+from foundation.values import expanded
 from missions.models import Mission, Workspace
 from missions.workspace import service as workspaces
-from tenants.errors import Invalid
 from tenants.scoping import across_tenants
-from tenants.values import expanded
 
 MANIFEST, DATABASE, KEY = "autonomy-backup.json", "autonomy.sqlite3", "encryption_key"
 MAX_MANIFEST_BYTES = 4096

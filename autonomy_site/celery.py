@@ -8,10 +8,10 @@ from typing import Any
 from celery import Celery, signals
 from django.conf import settings
 
+from foundation.db import return_connection
 from missions.loop.advance import advance
 from missions.loop.lease import keeper
 from missions.loop.sweep import sweep
-from tenants.db import return_connection
 
 HINTS_PER_SWEEP = 64
 HINT_LIFE_SEC = 10

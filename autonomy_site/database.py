@@ -14,7 +14,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
-from tenants.errors import Conflict
+from foundation.errors import Conflict
 
 _OWN_ENTRIES = (
     *("workspaces", "snapshots", "locks", "autonomy.sqlite3*"),

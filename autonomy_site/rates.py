@@ -7,8 +7,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
 from autonomy_site.views import too_many
-from tenants.errors import Throttled
-from tenants.rates import Rate
+from foundation.errors import Throttled
+from foundation.rates import Rate
 
 DOWNLOADS = Rate("exports, zips and patches", a_minute=120)
 TRIALS = Rate("ticks, previews and tests", a_minute=600)

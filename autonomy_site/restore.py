@@ -21,6 +21,9 @@ from django.utils import timezone
 
 from autonomy_site.backup import DATABASE, KEY, Manifest, database_file, read_manifest
 from autonomy_site.database import apply_migrations, keep_private, sole_use
+from foundation.db import write
+from foundation.errors import Invalid
+from foundation.values import expanded
 from missions import state
 from missions.approvals import cards
 from missions.change import Change
@@ -29,12 +32,9 @@ from missions.models import Action, Approval, Mission
 from missions.tools.registry import OUTWARD
 from nightshift.health.models import Heartbeat, Uptime
 from nightshift.models import Autopilot
-from tenants.db import write
-from tenants.errors import Invalid
 from tenants.models import Tenant
 from tenants.scoping import in_tenant
 from tenants.signals import announce
-from tenants.values import expanded
 
 _ID = "[0-9a-f]{23}"
 _IN_A_TREE = re.compile(rf"(?:workspaces/{_ID}|snapshots/{_ID}\.git)(?P<below>(?:/(?!\.\.?(?:/|\Z))[^/]+)*)")

@@ -13,8 +13,8 @@ from django.http.request import split_domain_port
 from pydantic import Field, TypeAdapter, ValidationError
 
 from autonomy_site.keys import stored_key
-from tenants.money import from_usd
-from tenants.values import Choice, Key, Origin, SmtpUrl, Typed, Url, Usd
+from foundation.money import from_usd
+from foundation.values import Choice, Key, Origin, SmtpUrl, Typed, Url, Usd
 
 env = environ.Env()
 Count = Annotated[int, Field(ge=1), Typed]
@@ -162,7 +162,7 @@ TEMPLATES = [
                 "django.contrib.messages.context_processors.messages",
                 "missions.pages.pulse.context",
             ],
-            "builtins": ["tenants.pages.components", "tenants.pages.text", "missions.pages.looks"],
+            "builtins": ["foundation.components", "foundation.filters", "tenants.pages.tags", "missions.pages.looks"],
         },
     }
 ]

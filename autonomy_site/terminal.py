@@ -7,11 +7,11 @@ from rich.prompt import Prompt
 from rich.syntax import Syntax
 from rich.text import Text
 
+from foundation.money import dollars
 from journal.models import Event
 from missions.approvals import cards
 from missions.approvals.decisions import Decision, Verb, verbs_for
 from missions.models import Approval, Mission
-from tenants.money import dollars
 
 _MARKS = {
     "goal.started": ("▸", "bold"),

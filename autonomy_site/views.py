@@ -3,8 +3,8 @@ from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
+from foundation.errors import Throttled
 from tenants.access import ADMINISTRATOR_ONLY, API_PREFIX, needs
-from tenants.errors import Throttled
 from tenants.models import Tenant
 
 

@@ -7,10 +7,10 @@ from django.conf import settings
 from django.db import connection, models
 from django.utils import timezone
 
+from foundation.db import write
 from journal.models import Event
 from missions.models import Action, Approval, Goal, Mission, Workspace
 from tenants.accounts import find_tenant
-from tenants.db import write
 from tenants.models import Charge
 from tests.pages import scenes
 from tests.support import model as script

@@ -1,11 +1,11 @@
 from django.http import StreamingHttpResponse
 from ninja import Query, Router
 
+from foundation.paging import Page
 from journal.export import ExportQuery, download
 from journal.schemas import EventOut
 from journal.search import JournalQuery, find
 from tenants.access import VIEWER, Request
-from tenants.paging import Page
 
 router = Router(tags=["journal"])
 

@@ -10,13 +10,13 @@ from typing import Annotated, Literal, cast
 from django.http import StreamingHttpResponse
 from django.utils import timezone
 
+from foundation.db import return_connection
+from foundation.values import Choice
 from journal.models import Event
 from journal.schemas import EventOut
 from journal.search import Filters, ordered
-from tenants.db import return_connection
 from tenants.models import Tenant
 from tenants.scoping import current_tenant, in_tenant
-from tenants.values import Choice
 
 BATCH = 1000
 COLUMNS = ("id", "at", "kind", "mission_id", "seq", "goal_id", "text", "data")

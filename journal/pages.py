@@ -9,13 +9,13 @@ from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
 
+from foundation.forms import Form
+from foundation.paging import get_or_404
 from journal import search
 from journal.export import ExportQuery, download
 from journal.fulltext import SEARCHED_DATA, phrases
 from journal.models import Event
 from tenants.access import Request
-from tenants.pages.forms import Form
-from tenants.paging import get_or_404
 
 PAGE_SIZE = 50
 RECENT_MISSIONS = 50

@@ -5,11 +5,11 @@ from typing import Any
 
 from django.dispatch import Signal
 
+from foundation.db import after_commit
+from foundation.guardrails import mask, mask_data
 from journal import live
 from journal.models import Event
 from tenants import statements, vault
-from tenants.db import after_commit
-from tenants.guardrails import mask, mask_data
 from tenants.scoping import current_tenant
 
 # Sent with `events`, inside their transaction, for the apps above that keep rows in step with them.

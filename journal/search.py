@@ -10,12 +10,12 @@ from django.db.models import Max, Q, QuerySet
 from django.db.models.expressions import RawSQL
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
+from foundation.errors import Invalid
+from foundation.paging import PageQuery
+from foundation.values import Storable
 from journal import fulltext
 from journal.models import Event
-from tenants.errors import Invalid
-from tenants.paging import PageQuery
 from tenants.scoping import current_tenant
-from tenants.values import Storable
 
 MAX_WORDS = 32
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from tenants.values import Choice, InHours, Input, InSeconds, Slug, Storable, Typed, Usd
+from foundation.values import Choice, InHours, Input, InSeconds, Slug, Storable, Typed, Usd
 
 MAX_TEXT = 20_000
 

@@ -4,6 +4,11 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
+from foundation.db import storable, write
+from foundation.errors import Conflict, NotFound
+from foundation.guardrails import mask
+from foundation.paging import get_or_404
+from foundation.values import Input
 from journal.record import record
 from missions.models import Mission
 from missions.tools import agents, mcp, search, webhooks
@@ -11,13 +16,9 @@ from missions.tools.registry import Context, OutcomeUnknown, ToolError
 from tenants import vault
 from tenants.access import Actor
 from tenants.connectors import SIGNED_KINDS, NewConnector, add_connector
-from tenants.db import new_id, storable, write
-from tenants.errors import Conflict, NotFound
-from tenants.guardrails import mask
+from tenants.db import new_id
 from tenants.models import Connector, Role
-from tenants.paging import get_or_404
 from tenants.signals import announce
-from tenants.values import Input
 
 TEST_EVENT = {"type": "autonomy.test", "text": "A test from Autonomy. Nothing needs to be done."}
 

@@ -4,6 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
+from foundation.db import write
+from foundation.errors import Conflict
+from foundation.money import dollars
+from foundation.paging import get_or_404
+from foundation.values import Input, Storable, Usd
 from missions import state
 from missions.change import Change
 from missions.config import Hours, Line, Steps
@@ -12,12 +17,7 @@ from missions.models import Goal, Mission
 from missions.outcomes import end_goal
 from missions.queries import open_goals_of
 from tenants.access import Actor
-from tenants.db import write
-from tenants.errors import Conflict
 from tenants.models import Role
-from tenants.money import dollars
-from tenants.paging import get_or_404
-from tenants.values import Input, Storable, Usd
 
 Status = Mission.Status
 Reason = Mission.Reason

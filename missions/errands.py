@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from foundation.db import write
+from foundation.errors import Invalid, Refused
 from missions import state
 from missions.approvals import gate
 from missions.brain.parts import said
@@ -17,8 +19,6 @@ from missions.config import AutonomyConfig, Level
 from missions.launch import begin, screened_arguments
 from missions.models import Action, Goal, Message, Mission, Workspace
 from missions.tools.registry import Context, Effect, Tool, Toolbox, ToolError
-from tenants.db import write
-from tenants.errors import Invalid, Refused
 
 SHARED_WORKSPACE = "actions"
 _INHERITED = {"level", "sandbox", "track_changes", "approval_hours"}

@@ -7,13 +7,13 @@ from pathlib import PurePosixPath
 
 from django.http import FileResponse, StreamingHttpResponse
 
+from foundation.errors import Invalid, NotFound, TooLarge
 from missions import state
 from missions.models import Mission
 from missions.workspace import service as workspaces
 from missions.workspace.archive import zip_stream
 from missions.workspace.files import MAX_FILE_BYTES, DiskFull, Entry, MissingFile, WorkspaceError, printable
 from tenants.access import Actor
-from tenants.errors import Invalid, NotFound, TooLarge
 from tenants.models import Role
 
 

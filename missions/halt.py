@@ -5,12 +5,12 @@ from collections import defaultdict
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from foundation.db import after_commit, write
 from missions import dispatch, state
 from missions.approvals import cards
 from missions.change import Change, flush_all
 from missions.models import Approval, Mission
 from tenants.access import Actor
-from tenants.db import after_commit, write
 from tenants.models import Role
 from tenants.signals import announce
 

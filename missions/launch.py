@@ -13,6 +13,9 @@ from django.db import IntegrityError, OperationalError
 from django.utils import timezone
 from pydantic import Field
 
+from foundation.db import write
+from foundation.errors import Conflict, Invalid
+from foundation.guardrails import Hit, blocked, blocked_data, mask, mask_data
 from missions import state
 from missions.approvals import rules
 from missions.brain.choice import current_brain
@@ -23,9 +26,6 @@ from missions.workspace import service as workspaces
 from missions.workspace.files import WorkspaceError
 from tenants import vault
 from tenants.access import Actor
-from tenants.db import write
-from tenants.errors import Conflict, Invalid
-from tenants.guardrails import Hit, blocked, blocked_data, mask, mask_data
 from tenants.models import Role
 from tenants.notifications import channels
 

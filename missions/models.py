@@ -3,13 +3,13 @@ from functools import cached_property
 
 from django.db import models
 
+from foundation.money import from_usd
 from missions.approvals.models import Approval, Rule
 from missions.brain.models import OwnBrain
 from missions.brain.parts import Image
 from missions.config import AutonomyConfig
 from missions.tracking import TrackedRow
 from missions.workspace.models import Workspace
-from tenants.money import from_usd
 
 __all__ = ["Action", "Approval", "Goal", "Message", "Mission", "OwnBrain", "Picture", "Rule", "Workspace"]
 

@@ -6,9 +6,9 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from foundation.money import dollars
 from missions.change import Change
 from missions.models import Approval, Goal, Mission
-from tenants.money import dollars
 from tenants.notifications import outbox, sending
 from tenants.notifications.models import Channel, Notice
 from tenants.notifications.outbox import Message, cut

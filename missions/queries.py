@@ -1,8 +1,8 @@
 from django.db.models import QuerySet
 
+from foundation.db import storable
+from foundation.errors import NotFound
 from missions.models import Goal, Mission
-from tenants.db import storable
-from tenants.errors import NotFound
 from tenants.prepared import first, prepared
 
 

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
+from foundation.money import usd_text
 from missions.approvals.decisions import verbs_for
 from missions.models import Approval, Goal, Mission
 from missions.queries import goals_of
-from tenants.money import usd_text
 
 
 class GoalOut(BaseModel, from_attributes=True):

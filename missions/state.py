@@ -6,6 +6,9 @@ from datetime import datetime, timedelta
 
 from django.utils import dateformat, timezone
 
+from foundation.db import after_commit, write
+from foundation.money import usd_text
+from foundation.paging import get_or_404
 from missions import dispatch, notices
 from missions.approvals import cards
 from missions.change import Change
@@ -13,9 +16,6 @@ from missions.models import Action, Approval, Goal, Mission
 from missions.outcomes import close_action, end_goal
 from missions.queries import open_goals_of
 from missions.tools.registry import Preview
-from tenants.db import after_commit, write
-from tenants.money import usd_text
-from tenants.paging import get_or_404
 from tenants.scoping import current_tenant
 
 Status = Mission.Status

@@ -10,6 +10,10 @@ from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from pydantic import Field, model_validator
 
+from foundation.errors import Conflict
+from foundation.guardrails import mask
+from foundation.paging import get_or_404
+from foundation.values import Input, Storable
 from missions import state
 from missions.files import refusing
 from missions.models import Action, Goal, Mission
@@ -17,11 +21,7 @@ from missions.tools.registry import OUTWARD
 from missions.workspace import service as workspaces
 from tenants import vault
 from tenants.access import Actor
-from tenants.errors import Conflict
-from tenants.guardrails import mask
 from tenants.models import Role
-from tenants.paging import get_or_404
-from tenants.values import Input, Storable
 
 if TYPE_CHECKING:
     from missions.workspace.history import FileChange, History, Outcome

@@ -8,6 +8,10 @@ from typing import Annotated, Any, Self
 from django.db import IntegrityError
 from pydantic import BaseModel, Field
 
+from foundation.errors import Conflict, Forbidden
+from foundation.guardrails import mask
+from foundation.paging import get_or_404
+from foundation.values import Input, JsonObject, Storable
 from missions import errands
 from missions.approvals import cards
 from missions.config import Level
@@ -19,11 +23,7 @@ from missions.tools import mcp
 from nightshift.ticks import state
 from tenants import vault
 from tenants.access import Actor
-from tenants.errors import Conflict, Forbidden
-from tenants.guardrails import mask
 from tenants.models import Role
-from tenants.paging import get_or_404
-from tenants.values import Input, JsonObject, Storable
 
 PATIENCE_SEC = 60
 

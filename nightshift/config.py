@@ -4,6 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from foundation.db import write
+from foundation.values import Choice, Input, InSeconds, Storable
 from missions.brain.choice import own_provider, set_brain
 from missions.brain.settings import BrainProvider
 from missions.config import Level
@@ -11,10 +13,8 @@ from missions.launch import screened
 from nightshift.ticks import state
 from nightshift.ticks.hours import WorkingHours
 from tenants.access import Actor
-from tenants.db import write
 from tenants.models import Role
 from tenants.signals import announce
-from tenants.values import Choice, Input, InSeconds, Storable
 
 
 class TickSettings(Input):

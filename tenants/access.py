@@ -18,8 +18,8 @@ from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 from ninja.security import HttpBearer
 
+from foundation.errors import Forbidden, NotFound, Refused
 from tenants import switching
-from tenants.errors import Forbidden, NotFound, Refused
 from tenants.models import Member, Role, Tenant, Token
 from tenants.prepared import first, prepared
 from tenants.scoping import across_tenants, in_tenant

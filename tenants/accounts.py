@@ -12,17 +12,17 @@ from django.db.models import QuerySet
 from django.utils.crypto import constant_time_compare, salted_hmac
 from pydantic import AfterValidator, StringConstraints
 
+from foundation.db import storable, write
+from foundation.errors import Conflict, Invalid, NotFound
+from foundation.values import Input, Slug, TimeZone
 from tenants import carry_over
 from tenants.access import Actor, token_digest
 from tenants.budget import TenantChange, change_tenant
-from tenants.db import storable, write
-from tenants.errors import Conflict, Invalid, NotFound
 from tenants.members import changing_people
 from tenants.models import Budget, Member, Role, Tenant, Token
 from tenants.prepared import prepared
 from tenants.scoping import in_tenant
 from tenants.signals import announce
-from tenants.values import Input, Slug, TimeZone
 
 DEFAULT_TENANT = "default"
 MAX_TOKENS = 200

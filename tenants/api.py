@@ -1,11 +1,11 @@
 from ninja import Router
 from pydantic import BaseModel
 
+from foundation.money import usd_text
 from tenants import ledger
 from tenants.access import OWNER, VIEWER, Request
 from tenants.budget import TenantChange, change_tenant
 from tenants.models import Budget
-from tenants.money import usd_text
 
 router = Router(tags=["tenant"])
 

@@ -3,7 +3,7 @@ from importlib import import_module
 from django.apps import AppConfig
 from django.db.models.signals import post_migrate
 
-from tenants import planner
+from foundation import sqlite_plans
 
 
 class TenantsConfig(AppConfig):
@@ -11,4 +11,4 @@ class TenantsConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("tenants.notifications.models")
-        post_migrate.connect(planner.install, sender=self)
+        post_migrate.connect(sqlite_plans.install, sender=self)

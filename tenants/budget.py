@@ -5,12 +5,12 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from foundation.db import write
+from foundation.money import dollars, from_usd
+from foundation.values import Choice, Input, Storable, TimeZone, Usd
 from tenants.access import Actor
-from tenants.db import write
 from tenants.models import Budget, Period, Role
-from tenants.money import dollars, from_usd
 from tenants.signals import announce
-from tenants.values import Choice, Input, Storable, TimeZone, Usd
 
 
 def _period(value: object) -> object:

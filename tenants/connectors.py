@@ -10,16 +10,16 @@ from typing import Annotated
 from django.db.models import QuerySet
 from pydantic import Field
 
+from foundation.db import write
+from foundation.errors import Conflict, Invalid
+from foundation.paging import get_or_404
+from foundation.values import Choice, Input, Key, Slug, Storable, Url
 from tenants import vault
 from tenants.access import Actor
 from tenants.addresses import AddressRefused, allowed_entry
-from tenants.db import write
-from tenants.errors import Conflict, Invalid
 from tenants.models import Connector, Role
-from tenants.paging import get_or_404
 from tenants.prepared import prepared
 from tenants.signals import announce
-from tenants.values import Choice, Input, Key, Slug, Storable, Url
 
 SIGNED_KINDS = (Connector.Kind.WEBHOOK, Connector.Kind.PAYEE)
 SECRET_PLACEHOLDER = "$SECRET"

@@ -10,16 +10,16 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import Field
 
+from foundation.db import write
+from foundation.errors import Conflict, Invalid, NotFound
+from foundation.paging import get_or_404
+from foundation.values import Choice, Input, Storable
 from tenants.access import Actor, token_digest
 from tenants.accounts import NewUser, unsaved_user
-from tenants.db import write
-from tenants.errors import Conflict, Invalid, NotFound
 from tenants.members import changing_people, lock_tenant
 from tenants.models import Invitation, Member, Role
-from tenants.paging import get_or_404
 from tenants.scoping import across_tenants, in_tenant
 from tenants.signals import announce
-from tenants.values import Choice, Input, Storable
 
 VALID_FOR = timedelta(days=7)
 MAX_OPEN = 200

@@ -8,11 +8,11 @@ from functools import cached_property
 from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
+from foundation.db import write
+from foundation.errors import NotFound
+from foundation.money import dollars
 from tenants import statements
-from tenants.db import write
-from tenants.errors import NotFound
 from tenants.models import Budget, Charge, Period, Tenant
-from tenants.money import dollars
 from tenants.notifications.budget_warning import warn_once
 from tenants.prepared import prepared
 

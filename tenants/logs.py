@@ -3,7 +3,7 @@ import logging
 from django.conf import settings
 from django_scopes import get_scope
 
-from tenants.guardrails import Policy, mask
+from foundation.guardrails import Policy, mask
 
 
 class MaskingFormatter(logging.Formatter):

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Annotated
 
+from foundation.db import write
+from foundation.errors import Conflict, Forbidden, NotFound
+from foundation.paging import get_or_404
+from foundation.values import Choice, Input
 from tenants.access import Actor, Need
-from tenants.db import write
-from tenants.errors import Conflict, Forbidden, NotFound
 from tenants.models import Invitation, Member, Role, Tenant
-from tenants.paging import get_or_404
 from tenants.signals import announce
-from tenants.values import Choice, Input
 
 
 class RoleChange(Input):

@@ -12,14 +12,14 @@ from django.contrib.auth.models import User
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 
+from foundation.db import write
+from foundation.errors import Invalid, NotFound, Throttled
+from foundation.rates import Rate
+from foundation.values import Input
 from tenants.access import memberships
 from tenants.accounts import Password, plain_username, set_password
-from tenants.db import write
-from tenants.errors import Invalid, NotFound, Throttled
-from tenants.rates import Rate
 from tenants.scoping import in_tenant
 from tenants.signals import announce
-from tenants.values import Input
 
 BROWSER_COOKIE = "known_browser"
 BROWSER_KNOWN_SEC = 365 * 86_400

@@ -7,13 +7,13 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import Field
 
+from foundation.paging import get_or_404
+from foundation.values import Choice, InDays, Input, Storable
 from tenants.access import Actor
 from tenants.accounts import issue_token
 from tenants.members import changing_people
 from tenants.models import Role, Token
-from tenants.paging import get_or_404
 from tenants.signals import announce
-from tenants.values import Choice, InDays, Input, Storable
 
 
 class NewToken(Input):

@@ -3,8 +3,8 @@
 from django.conf import settings
 from django.db.models import QuerySet
 
-from tenants.errors import Conflict
-from tenants.guardrails import Policy
+from foundation.errors import Conflict
+from foundation.guardrails import Policy
 from tenants.models import Secret
 from tenants.prepared import first, prepared
 from tenants.scoping import current_tenant

@@ -6,11 +6,11 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from autonomy_site.database import migrate
+from foundation.errors import Refused
 from nightshift.health.heartbeat import Job
 from nightshift.health.process import running
 from tenants.access import Actor
 from tenants.accounts import DEFAULT_TENANT, find_tenant, local_actor
-from tenants.errors import Refused
 from tenants.scoping import in_tenant
 
 BAD_USAGE = 2

@@ -5,8 +5,8 @@ from autonomy_site.sdk.config import AutonomyConfig
 from autonomy_site.sdk.journal import Journal
 from autonomy_site.sdk.proposers import GoalProposer, LLMGoalProposer, TemplateGoalProposer
 from autonomy_site.sdk.running import Report, run_autonomous, run_autonomous_mission
+from foundation.errors import Refused
 from missions.loop.scripts import Entry
-from tenants.errors import Refused
 
 __all__ = [
     "AutonomyConfig",

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from foundation.errors import Invalid
 from missions.loop.scripts import Entry
 from missions.workspace.files import Folder
-from tenants.errors import Invalid
 
 
 class Journal:

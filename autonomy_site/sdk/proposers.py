@@ -1,9 +1,9 @@
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
+from foundation.errors import Conflict
 from missions.loop import planning, scripts
 from missions.loop.scripts import Entry
-from tenants.errors import Conflict
 
 
 @runtime_checkable

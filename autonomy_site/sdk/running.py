@@ -10,6 +10,9 @@ from autonomy_site.database import migrate
 from autonomy_site.sdk.config import AutonomyConfig, as_hook
 from autonomy_site.sdk.journal import Journal
 from autonomy_site.sdk.proposers import GoalProposer, LLMGoalProposer
+from foundation.errors import Conflict
+from foundation.money import usd_text
+from foundation.values import parse
 from journal.models import Event
 from missions import control
 from missions import undo as changes
@@ -21,10 +24,7 @@ from missions.models import Goal, Mission
 from missions.queries import get_mission, goals_of
 from tenants.access import Actor
 from tenants.accounts import DEFAULT_TENANT, find_tenant, local_actor
-from tenants.errors import Conflict
-from tenants.money import usd_text
 from tenants.scoping import in_tenant
-from tenants.values import parse
 
 _migrate_once = cache(migrate)
 

@@ -10,19 +10,19 @@ from django.db.models import F
 from django.utils import timezone
 
 from autonomy_site.tenancy.tables import rows_of, tenant_models
+from foundation.db import write
+from foundation.errors import Invalid
+from foundation.values import Input
 from missions.halt import stop_all
 from missions.models import Mission, Workspace
 from missions.workspace.service import Busy, locked
 from nightshift.ticks import state as ticks
 from tenants import carry_over
 from tenants.access import Actor
-from tenants.db import write
-from tenants.errors import Invalid
 from tenants.members import changing_people
 from tenants.models import Invitation, Member, Role, Tenant, Token
 from tenants.scoping import in_tenant
 from tenants.signals import announce
-from tenants.values import Input
 
 BATCH = 200
 ROUND_SEC = 1

@@ -11,15 +11,15 @@ from django.db.models import CharField, F, Field, TextField
 from django.utils import timezone
 
 from autonomy_site.tenancy.tables import rows_of, tenant_models
+from foundation.db import return_connection, write
+from foundation.guardrails import Policy, mask_data
+from foundation.money import PER_USD
 from missions.models import Picture, Workspace
 from missions.workspace.archive import ZipMember, members_of, zip_of
 from missions.workspace.files import Folder
 from tenants import vault
 from tenants.access import Actor
-from tenants.db import return_connection, write
-from tenants.guardrails import Policy, mask_data
 from tenants.models import Connector, Member, Role, Secret, Tenant, TenantRow
-from tenants.money import PER_USD
 from tenants.signals import announce
 
 

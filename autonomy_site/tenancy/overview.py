@@ -9,13 +9,13 @@ from typing import Any
 
 from django.db.models import Count, Q, QuerySet, Sum
 
+from foundation.money import usd_text
 from journal.export import inert
 from missions.approvals import cards
 from missions.models import Mission
 from tenants.invitations import open_invitations
 from tenants.ledger import period_bounds
 from tenants.models import Budget, Charge, Invitation, Member, PastSpend, Period, Role, Tenant
-from tenants.money import usd_text
 from tenants.scoping import across_tenants
 
 COLUMNS = ("month", "tenant", "state", "owners", "failed_missions", "model_calls", "spent_usd", "on_instance_key_usd")

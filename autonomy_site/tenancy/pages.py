@@ -14,21 +14,21 @@ from django.views.decorators.http import require_POST
 from autonomy_site.tenancy.deletion import Deletion, delete_tenant
 from autonomy_site.tenancy.export import export_tenant
 from autonomy_site.tenancy.overview import monthly_csv, standings
+from foundation.db import write
+from foundation.errors import NotFound
+from foundation.forms import Form
+from foundation.paging import get_or_404
+from foundation.values import Input, Usd
 from missions.halt import halt, under_way
 from tenants.access import Actor, Request, needs
 from tenants.accounts import NewTenant, create_tenant, local_actor
 from tenants.budget import set_allowance
 from tenants.carry_over import this_month
-from tenants.db import write
-from tenants.errors import NotFound
 from tenants.invitations import NewInvitation, invite, revoke_invitation
 from tenants.models import SAMPLE_PREFIX, Role, Tenant
-from tenants.pages.forms import Form
 from tenants.pages.people import full_link
-from tenants.paging import get_or_404
 from tenants.scoping import in_tenant
 from tenants.signals import announce
-from tenants.values import Input, Usd
 
 OWNER_INVITATION = NewInvitation(role=Role.OWNER)
 

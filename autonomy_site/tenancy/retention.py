@@ -8,13 +8,13 @@ from django.conf import settings
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
+from foundation.db import write
 from journal.record import record
 from missions.approvals import cards
 from missions.models import Action, Goal, Message, Mission, Picture, Workspace
 from missions.workspace import service as workspaces
 from missions.workspace.files import WorkspaceError
 from tenants.background import Crew, Job
-from tenants.db import write
 from tenants.models import Tenant
 from tenants.scoping import across_tenants
 

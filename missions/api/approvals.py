@@ -1,10 +1,10 @@
 from ninja import Query, Router
 
+from foundation.paging import Page, PageQuery, page_of
 from missions.approvals import cards
 from missions.approvals.decisions import Decision, decide
 from missions.schemas import ApprovalOut
 from tenants.access import OPERATOR, VIEWER, Request
-from tenants.paging import Page, PageQuery, page_of
 
 router = Router(tags=["approvals"])
 

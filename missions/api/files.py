@@ -4,10 +4,10 @@ from django.http import FileResponse, HttpResponse, StreamingHttpResponse
 from ninja import Query, Router
 from pydantic import BaseModel
 
+from foundation.paging import Page, PageQuery
 from missions import files, undo
 from missions.queries import get_mission
 from tenants.access import OPERATOR, VIEWER, Request
-from tenants.paging import Page, PageQuery
 
 router = Router(tags=["files"])
 

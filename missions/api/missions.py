@@ -5,6 +5,9 @@ from ninja import Query, Router, Status
 from ninja.params.functions import Header
 from pydantic import Field
 
+from foundation.errors import Invalid
+from foundation.paging import Page, PageQuery, page_of
+from foundation.values import Choice, Typed
 from journal.models import Event
 from journal.schemas import EventOut
 from missions import control
@@ -13,9 +16,6 @@ from missions.models import Goal, Mission
 from missions.queries import get_mission
 from missions.schemas import MissionOut
 from tenants.access import OPERATOR, VIEWER, Request
-from tenants.errors import Invalid
-from tenants.paging import Page, PageQuery, page_of
-from tenants.values import Choice, Typed
 
 router = Router(tags=["missions"])
 

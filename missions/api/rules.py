@@ -4,10 +4,10 @@ from typing import Self
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
+from foundation.paging import Page, PageQuery, get_or_404, page_of
 from missions.approvals import rules
 from missions.models import Rule
 from tenants.access import OPERATOR, VIEWER, Request
-from tenants.paging import Page, PageQuery, get_or_404, page_of
 
 router = Router(tags=["rules"])
 

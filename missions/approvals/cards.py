@@ -11,12 +11,12 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import ValidationError
 
+from foundation.guardrails import mask_data
 from missions import notices
 from missions.change import Change
 from missions.models import Action, Approval, Goal, Mission
 from missions.tools.registry import Preview, Tool
 from tenants import vault
-from tenants.guardrails import mask_data
 from tenants.prepared import prepared
 
 PAUSE_KINDS = (Approval.Kind.BUDGET, Approval.Kind.DOOM_LOOP, Approval.Kind.BRAIN_ERROR)

@@ -6,6 +6,9 @@ from typing import Annotated
 from django.utils import timezone
 from pydantic import Field
 
+from foundation.errors import Conflict, Invalid
+from foundation.paging import get_or_404
+from foundation.values import Choice, Input, JsonObject, Storable
 from missions import control, state
 from missions.approvals import cards, gate, rules
 from missions.change import Change
@@ -15,10 +18,7 @@ from missions.models import Action, Approval, Goal, Mission
 from missions.outcomes import close_action, wake
 from missions.tools.registry import Context, Effect, Tool, Toolbox, ToolError
 from tenants.access import Actor
-from tenants.errors import Conflict, Invalid
 from tenants.models import Role
-from tenants.paging import get_or_404
-from tenants.values import Choice, Input, JsonObject, Storable
 
 Kind = Approval.Kind
 

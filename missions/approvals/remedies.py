@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
+from foundation.db import write
+from foundation.errors import Invalid
+from foundation.money import MAX_USD, PER_USD, dollars, from_usd, usd_text
+from foundation.values import Input, Usd
 from missions import control
 from missions.approvals.decisions import Decision, Verb, decide
 from missions.models import Approval, Mission
 from tenants import ledger
 from tenants.access import Actor
 from tenants.budget import TenantChange, change_tenant, set_allowance
-from tenants.db import write
-from tenants.errors import Invalid
-from tenants.money import MAX_USD, PER_USD, dollars, from_usd, usd_text
-from tenants.values import Input, Usd
 
 
 class Raise(Input):

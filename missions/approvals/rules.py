@@ -9,6 +9,11 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 from pydantic import Field
 
+from foundation.db import after_commit, write
+from foundation.errors import Conflict, Invalid, NotFound
+from foundation.guardrails import mask
+from foundation.paging import get_or_404
+from foundation.values import Storable
 from missions import state
 from missions.approvals import cards, gate
 from missions.change import Change
@@ -19,13 +24,8 @@ from missions.queries import get_mission
 from missions.tools.registry import Context, Effect, Tool, Toolbox, ToolError, as_tool_errors, every_tool
 from tenants import vault
 from tenants.access import Actor
-from tenants.db import after_commit, write
-from tenants.errors import Conflict, Invalid, NotFound
-from tenants.guardrails import mask
 from tenants.models import Role
-from tenants.paging import get_or_404
 from tenants.signals import announce
-from tenants.values import Storable
 
 MAX_IN_A_SCOPE = 500  # the gate reads them all for each action
 Scope = Literal["mission", "schedule", "tenant"]

@@ -6,6 +6,8 @@ from dataclasses import replace
 from django.conf import settings
 from django.db.models import QuerySet
 
+from foundation.db import write
+from foundation.errors import Invalid
 from missions.brain import listing
 from missions.brain.hosts import ANTHROPIC_URL, api_url
 from missions.brain.models import OwnBrain
@@ -16,8 +18,6 @@ from missions.brain.traits import known_models
 from tenants import vault
 from tenants.access import Actor
 from tenants.addresses import AddressRefused, allowed_entry, host_entry
-from tenants.db import write
-from tenants.errors import Invalid
 from tenants.models import Role
 from tenants.prepared import first, prepared
 from tenants.scoping import current_tenant

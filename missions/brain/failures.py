@@ -7,12 +7,12 @@ from email.utils import parsedate_to_datetime
 
 from django.utils import timezone
 
+from foundation.db import storable
 from missions.brain.hosts import Api
 from missions.brain.loose import mapping
 from missions.brain.messages import BrainFailure, ContextFull, Request, Unavailable
 from missions.brain.provider import Brain
 from missions.brain.traits import Traits
-from tenants.db import storable
 
 LONGEST_WAIT_SEC = 3600
 CHECK_ADDRESS = "Check the base URL: it is the address of the API, which often ends in /v1, and not of a web site."

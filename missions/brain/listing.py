@@ -10,15 +10,15 @@ from urllib.parse import urlencode
 
 from django.utils import timezone
 
+from foundation.db import storable
+from foundation.errors import Invalid
+from foundation.money import MAX_USD
 from missions.brain.connection import Patience, look_up
 from missions.brain.hosts import Api
 from missions.brain.loose import count, items, listed, mapping, text_of
 from missions.brain.messages import BrainFailure
 from missions.brain.prices import MTOK
 from missions.brain.provider import Brain
-from tenants.db import storable
-from tenants.errors import Invalid
-from tenants.money import MAX_USD
 
 MAX_LISTED, MAX_PAGES = 2000, 20
 LOOK_UP = Patience(whole_sec=15)

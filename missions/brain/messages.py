@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from foundation.values import explain, problems
 from missions.brain.parts import ChatMessage, Opaque, Text, ToolSpec, said
-from tenants.values import explain, problems
 
 PROBE = "probe"  # the purpose of the smallest possible request
 ShapeT = TypeVar("ShapeT", bound=BaseModel)

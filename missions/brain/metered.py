@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 from django.utils import timezone
 
+from foundation.db import return_connection
+from foundation.guardrails import Hit, mask_data
 from missions.brain import learning, listing, prompts, sizes, wires
 from missions.brain.connection import Patience
 from missions.brain.failures import BadRequest, GarbledCall, Readjusted
@@ -15,8 +17,6 @@ from missions.brain.prices import Bill, Price, bill_for
 from missions.brain.provider import Brain, Unusable
 from missions.brain.replies import read_reply
 from tenants import ledger, vault
-from tenants.db import return_connection
-from tenants.guardrails import Hit, mask_data
 from tenants.models import Charge
 
 SHORTEST_REPLY_TOKENS = 2048  # near a cap a reply is given less room, down to this

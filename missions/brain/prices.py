@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Protocol
 
 from django.utils import timezone
 
+from foundation.money import MAX_USD, from_usd, usd_text
 from missions.brain.messages import Usage
-from tenants.money import MAX_USD, from_usd, usd_text
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice

@@ -6,9 +6,9 @@ from typing import Any
 from django.conf import settings
 from django.template import Context, Engine
 
+from foundation.guardrails import mask
 from missions.brain.parts import ChatMessage, said
 from tenants import vault
-from tenants.guardrails import mask
 
 
 @cache

@@ -7,6 +7,8 @@ from typing import Any
 from django.conf import settings
 from django.utils import timezone
 
+from foundation.errors import Invalid
+from foundation.guardrails import mask
 from missions.brain import hosts
 from missions.brain.hosts import Api
 from missions.brain.offline import Recipe
@@ -14,8 +16,6 @@ from missions.brain.prices import FREE, CatalogueEntry, FlatPrice, Price, catalo
 from missions.brain.settings import BrainProvider
 from missions.brain.traits import Traits, store
 from tenants import vault
-from tenants.errors import Invalid
-from tenants.guardrails import mask
 
 SETTINGS_PATH = "/settings/model/"
 # A model gets these unless something that is known of it speaks against them.

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from foundation.values import storable_json
 from missions.brain import json_calls
 from missions.brain.messages import Answer, RawCall, Reply, ToolCall, without_thinking
 from missions.brain.parts import Call, ChatMessage, Opaque, Part, Text, said
-from tenants.values import storable_json
 
 MAX_TOOL_CALLS = 128
 # The fields of an opaque block that hold words, and so may hold a secret. The rest are ids and ciphertext.

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from tenants.values import Choice, Input, Key, Storable, Typed, Url, Usd
+from foundation.values import Choice, Input, Key, Storable, Typed, Url, Usd
 
 DEFAULT_URLS = {"openai-compatible": "https://api.openai.com/v1", "ollama": "http://127.0.0.1:11434"}
 

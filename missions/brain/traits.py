@@ -8,9 +8,9 @@ from typing import Any, Literal
 from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict
 
+from foundation.db import write
 from missions.brain.messages import Server
 from missions.brain.models import KnownModel
-from tenants.db import write
 from tenants.prepared import prepared
 
 

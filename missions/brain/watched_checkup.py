@@ -9,14 +9,14 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from foundation.db import return_connection, write
+from foundation.paging import get_or_404
 from missions.brain.checkup import Checkup, Finding, check_brain
 from missions.brain.models import BrainTest
 from missions.brain.provider import Brain
 from tenants import background
 from tenants.access import Actor
-from tenants.db import return_connection, write
 from tenants.models import Role
-from tenants.paging import get_or_404
 
 LOOK_EVERY_SEC = 0.25
 DEAD_AFTER, KEPT_FOR = timedelta(seconds=60), timedelta(days=1)

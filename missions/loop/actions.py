@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from django.db import InterfaceError, OperationalError, transaction
 
+from foundation.db import return_connection
 from missions.approvals import gate, rules
 from missions.loop import recovery, results, waiting
 from missions.loop.briefing import catch_taint
@@ -17,7 +18,6 @@ from missions.models import Action, Workspace
 from missions.outcomes import close_action
 from missions.tools.registry import OUTWARD, Effect, Outcome, OutcomeUnknown, Result, Tool, ToolError, as_tool_errors
 from missions.workspace import service as workspaces
-from tenants.db import return_connection
 
 log = logging.getLogger(__name__)
 

@@ -10,6 +10,8 @@ from django.db import InterfaceError, OperationalError, connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from foundation.db import giving_way, return_connection, storable, write
+from foundation.guardrails import mask
 from missions import state
 from missions.change import Change
 from missions.loop import completion, errand, paying, planning, recovery, turn
@@ -20,8 +22,6 @@ from missions.loop.spans import span
 from missions.loop.sweep import note_served, others_are_due
 from missions.models import Goal, Mission
 from tenants import vault
-from tenants.db import giving_way, return_connection, storable, write
-from tenants.guardrails import mask
 from tenants.models import Tenant
 from tenants.prepared import first, prepared
 from tenants.scoping import across_tenants, current_tenant, in_tenant

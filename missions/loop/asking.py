@@ -6,6 +6,9 @@ from typing import NoReturn
 
 from django.utils import timezone
 
+from foundation.errors import Refused
+from foundation.guardrails import blocked_data
+from foundation.money import usd_text
 from missions.brain import metered
 from missions.brain.choice import OFFLINE, current_brain
 from missions.brain.messages import BrainFailure, ContextFull, Prompt, Reply, Unavailable, Usage
@@ -17,9 +20,6 @@ from missions.loop.run import Halt, Outdated, Run
 from missions.loop.spans import span
 from missions.models import Goal, Mission
 from tenants import vault
-from tenants.errors import Refused
-from tenants.guardrails import blocked_data
-from tenants.money import usd_text
 
 Reason = Mission.Reason
 SMALLEST_CONTEXT_TOKENS = 1024

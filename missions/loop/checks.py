@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
+from foundation.db import storable
+from foundation.guardrails import mask
 from missions.brain import prompts
 from missions.brain.messages import Prompt, Unparsed, structured
 from missions.brain.schemas import object_of
@@ -23,8 +25,6 @@ from missions.tools.plain_text import Unreadable
 from missions.workspace import service as workspaces
 from missions.workspace.files import WorkspaceError
 from tenants import vault
-from tenants.db import storable
-from tenants.guardrails import mask
 
 AnyHook = Hook | CallableHook
 

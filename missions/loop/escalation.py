@@ -3,11 +3,11 @@
 from enum import IntEnum
 from typing import Literal
 
+from foundation.errors import Refused
 from missions.brain.choice import current_brain
 from missions.loop.run import Run
 from missions.loop.scripts import script_of
 from missions.models import Goal, Mission
-from tenants.errors import Refused
 
 Trouble = Literal["loop", "plans", "goal_check", "mission_check"]
 

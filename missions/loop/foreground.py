@@ -9,12 +9,12 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from foundation.db import return_connection, write
 from journal.models import Event
 from missions import notices
 from missions.loop.advance import advance
 from missions.loop.lease import lease_end
 from missions.models import Mission
-from tenants.db import return_connection, write
 from tenants.prepared import prepared
 
 POLL_SEC = 0.1

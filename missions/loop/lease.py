@@ -14,8 +14,8 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
+from foundation.db import return_connection, write
 from missions.models import Mission
-from tenants.db import return_connection, write
 from tenants.scoping import across_tenants
 
 log = logging.getLogger(__name__)

@@ -4,13 +4,13 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from foundation.money import dollars
 from missions.brain import prompts
 from missions.brain.provider import Brain
 from missions.loop.context import Conversation
 from missions.loop.paying import money_left
 from missions.loop.run import Run
 from missions.models import Goal
-from tenants.money import dollars
 
 # The last eighth or so of the money can't be spent, because each call has to fit at its worst.
 SHARE_OF_MONEY, SHARE_OF_TIME, SHARE_OF_CALLS = 0.25, 0.1, 0.1

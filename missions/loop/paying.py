@@ -7,6 +7,9 @@ from datetime import datetime
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from foundation.db import write
+from foundation.guardrails import Hit
+from foundation.money import dollars, usd_text
 from missions import dispatch, state
 from missions.brain.connection import Patience
 from missions.brain.messages import PROBE
@@ -17,10 +20,7 @@ from missions.launch import note_hits
 from missions.loop.run import Halt, Run
 from missions.models import Goal, Mission
 from tenants import ledger
-from tenants.db import write
-from tenants.guardrails import Hit
 from tenants.models import Charge
-from tenants.money import dollars, usd_text
 from tenants.prepared import first, prepared
 
 LONGEST_CALL_SEC = 3600  # time to write the longest reply

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, model_validator
 
+from foundation.db import storable
 from missions.brain import offline, prompts
 from missions.brain.messages import Prompt, Unparsed, structured
 from missions.brain.schemas import object_of
@@ -17,7 +18,6 @@ from missions.loop.escalation import Rung
 from missions.loop.run import Run
 from missions.models import Goal, Mission
 from missions.outcomes import end_goal
-from tenants.db import storable
 
 Reason = Mission.Reason
 PLAN_TRIES = 3

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from django.db import connection
 from django.utils import timezone
 
+from foundation.db import return_connection
 from missions import dispatch
 from missions.loop.advance import advance
 from missions.loop.lease import DRAIN_GRACE_SEC, keeper
 from missions.loop.sweep import next_due_at, sweep
-from tenants.db import return_connection
 
 log = logging.getLogger(__name__)
 

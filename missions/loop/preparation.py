@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 
+from foundation.guardrails import mask
 from missions.loop.recovery import lock_workspace
 from missions.loop.run import Run
 from missions.models import Mission, Workspace
@@ -9,7 +10,6 @@ from missions.tools import mcp
 from missions.workspace import service as workspaces
 from missions.workspace.files import WorkspaceError
 from tenants import vault
-from tenants.guardrails import mask
 
 
 def prepare(run: Run) -> None:

@@ -4,6 +4,7 @@ import json
 from contextlib import ExitStack, suppress
 from typing import Literal
 
+from foundation.db import return_connection
 from missions import state
 from missions.approvals import cards, decisions
 from missions.brain.prices import Bill
@@ -15,7 +16,6 @@ from missions.outcomes import close_action, wake
 from missions.tools.registry import Effect, Preview, ToolError
 from missions.workspace import service as workspaces
 from missions.workspace.files import WorkspaceError
-from tenants.db import return_connection
 from tenants.models import Charge
 
 Status = Action.Status

@@ -5,6 +5,8 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from foundation.db import storable
+from foundation.guardrails import blocked, mask
 from missions.brain import prompts
 from missions.launch import note_hits
 from missions.loop import doom, waiting
@@ -16,8 +18,6 @@ from missions.outcomes import close_action
 from missions.tools import urls
 from missions.tools.registry import Claim, Effect, Outcome, Question, Result, Sleep
 from tenants import vault
-from tenants.db import storable
-from tenants.guardrails import blocked, mask
 
 Status = Action.Status
 MAX_RESULT_BYTES = 4 * 2**20

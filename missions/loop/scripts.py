@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from foundation.db import return_connection, storable
 from missions.loop.lease import LeaseLost
 from missions.loop.run import Halt, Outdated, Run
 from missions.models import Goal, Mission
 from missions.tools.registry import Claim
-from tenants.db import return_connection, storable
 
 MAX_RESULT_CHARACTERS = 1_000_000
 

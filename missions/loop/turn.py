@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict
 
+from foundation.guardrails import mask
 from journal import live
 from missions.brain import offline, prompts
 from missions.brain.messages import Reply, prints_a_call, without_thinking
@@ -16,7 +17,6 @@ from missions.models import Goal, Mission
 from missions.outcomes import end_goal
 from missions.tools.registry import Claim
 from tenants import vault
-from tenants.guardrails import mask
 
 SHOW_TEXT_EVERY_SEC = 0.1
 MOST_CUT_OFFS = 3

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from tenants.errors import Invalid
-from tenants.values import plain_number
+from foundation.errors import Invalid
+from foundation.values import plain_number
 
 MAX_FIELDS = 200
 LONGEST_LINE = 80

@@ -6,15 +6,15 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
+from foundation.errors import Invalid
+from foundation.forms import Form
+from foundation.values import parse
 from journal.models import Event
 from missions import undo
 from missions.models import Action, Goal, Mission
 from missions.queries import get_mission
 from missions.workspace.service import Busy
 from tenants.access import Request
-from tenants.errors import Invalid
-from tenants.pages.forms import Form
-from tenants.values import parse
 
 FILES_SHOWN = 100
 ACTIONS_SHOWN = 100

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tenants.pages.forms import Form
+from foundation.forms import Form
 
 UNTIL = "until"
 WHEN = [("mission", "Before the mission ends"), ("goal", "After each goal")]

@@ -9,12 +9,12 @@ from django.shortcuts import redirect
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
+from foundation.forms import Form
 from missions import connectors
 from tenants.access import Request, needs
 from tenants.addresses import host_entry
 from tenants.connectors import NewConnector, PrivateAddress, remove_connector
 from tenants.models import Connector, Role
-from tenants.pages.forms import Form
 
 PAGE = "/settings/connectors/"
 _SIGNING = "Requests are signed with it, as Standard Webhooks. Leave it empty to have one made."

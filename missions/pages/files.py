@@ -11,6 +11,9 @@ from django.contrib import messages
 from django.http import FileResponse, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
 
+from foundation.errors import Invalid, NotFound
+from foundation.forms import Form
+from foundation.guardrails import mask
 from missions import files
 from missions.models import Mission
 from missions.queries import get_mission
@@ -18,9 +21,6 @@ from missions.tools.documents import is_document
 from missions.tools.plain_text import Unreadable, decode
 from tenants import vault
 from tenants.access import Request
-from tenants.errors import Invalid, NotFound
-from tenants.guardrails import mask
-from tenants.pages.forms import Form
 
 FILES_SHOWN = 200
 MAX_PREVIEW_BYTES = 5 * 2**20

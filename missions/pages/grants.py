@@ -5,10 +5,10 @@ import secrets
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from foundation.forms import Form
 from missions.config import Grant
 from missions.pages.rules import KINDS, tool_choices
 from missions.pages.schema_fields import flattened
-from tenants.pages.forms import Form
 
 _FIELDS = ("kind", "tool", "target", "expires_in_hours", "after_outside_content")
 _KIND_FIELD = re.compile(r"(rule-\w{1,16})-kind")

@@ -9,17 +9,17 @@ from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
+from foundation.db import storable
+from foundation.errors import Refused
+from foundation.forms import Form
+from foundation.paging import PageQuery, get_or_404, page_of
+from foundation.values import parse
 from missions.approvals import cards, gate, remedies, rules
 from missions.approvals.decisions import PAST, Decision, Verb, decide, verbs_for
 from missions.models import Approval, Goal, Mission, Rule
 from missions.pages import arguments
 from missions.tools.registry import Context, Effect, Toolbox, ToolError
 from tenants.access import Actor, Request
-from tenants.db import storable
-from tenants.errors import Refused
-from tenants.pages.forms import Form
-from tenants.paging import PageQuery, get_or_404, page_of
-from tenants.values import parse
 
 CARDS_SHOWN = 200
 HISTORY_SHOWN = 50

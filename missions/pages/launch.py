@@ -13,6 +13,10 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django_htmx.http import HttpResponseClientRedirect
 
+from foundation.errors import Invalid, NotFound
+from foundation.forms import Form
+from foundation.money import from_usd
+from foundation.values import SchemaT, parse
 from journal.models import Event
 from missions import files
 from missions.approvals.gate import LEVEL_NAMES, UNASKED
@@ -26,12 +30,8 @@ from missions.queries import get_mission
 from missions.tools.registry import Effect
 from missions.workspace import sandbox
 from tenants.access import Request, needs
-from tenants.errors import Invalid, NotFound
 from tenants.models import Connector, Role
-from tenants.money import from_usd
 from tenants.notifications.models import Channel
-from tenants.pages.forms import Form
-from tenants.values import SchemaT, parse
 
 PRESETS = {
     "overnight": ("Overnight", {"level": "full_auto", "max_steps": 12, "economy": "true", checks.UNTIL: ""}),

@@ -7,11 +7,11 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from foundation.components import badge, icon
 from journal.models import Event
 from missions.approvals.gate import LEVEL_NAMES
 from missions.config import Level
 from missions.models import Approval, Goal, Mission
-from tenants.pages.components import badge, icon
 
 register = template.Library()
 

@@ -6,6 +6,12 @@ from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
+from foundation.db import storable
+from foundation.errors import NotFound
+from foundation.forms import Form, number_in
+from foundation.money import usd_text
+from foundation.paging import PageQuery, page_of
+from foundation.values import parse
 from missions import control
 from missions.halt import UNDER_WAY
 from missions.models import Goal, Mission
@@ -13,12 +19,6 @@ from missions.pages import inbox, timeline
 from missions.pages.looks import STATUSES
 from missions.queries import get_mission
 from tenants.access import Request
-from tenants.db import storable
-from tenants.errors import NotFound
-from tenants.money import usd_text
-from tenants.pages.forms import Form, number_in
-from tenants.paging import PageQuery, page_of
-from tenants.values import parse
 
 Status = Mission.Status
 MISSIONS_SHOWN = 50

@@ -9,6 +9,8 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
 
+from foundation.errors import Invalid, Refused
+from foundation.forms import Form
 from missions.brain import watched_checkup
 from missions.brain.checkup import check_brain
 from missions.brain.choice import KEY_NAME, current_brain, draft_brain, environment_brain, own_provider, set_brain
@@ -20,9 +22,7 @@ from missions.brain.provider import Brain
 from missions.brain.settings import BrainProvider
 from tenants import vault
 from tenants.access import Request, needs
-from tenants.errors import Invalid, Refused
 from tenants.models import Role
-from tenants.pages.forms import Form
 
 TOOL_CALLS = [("auto", "Automatic"), ("native", "Native"), ("json", "As JSON")]
 PROTOCOLS = [("auto", "Automatic"), ("chat", "Chat completions"), ("responses", "Responses"), ("messages", "Messages")]

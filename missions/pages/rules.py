@@ -7,10 +7,10 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
+from foundation.forms import Form
 from missions.approvals import rules
 from missions.models import Mission, Rule
 from tenants.access import Request
-from tenants.pages.forms import Form
 
 PAGE = "/settings/rules/"
 PAST_SHOWN = 50

@@ -7,17 +7,17 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.http import content_disposition_header
 
+from foundation.db import storable
+from foundation.errors import NotFound
+from foundation.forms import number_in
+from foundation.guardrails import mask
+from foundation.paging import get_or_404
 from journal.models import Event
 from missions.models import Action, Goal, Mission
 from missions.queries import get_mission
 from missions.workspace.files import WorkspaceError
 from tenants import vault
 from tenants.access import Request
-from tenants.db import storable
-from tenants.errors import NotFound
-from tenants.guardrails import mask
-from tenants.pages.forms import number_in
-from tenants.paging import get_or_404
 
 EVENTS_SHOWN = 150
 # A goal's own row says these.

@@ -4,13 +4,13 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
+from foundation.forms import Form
+from foundation.paging import PageQuery, page_of
+from foundation.values import parse
 from missions.models import Workspace
 from missions.workspace.service import HostWorkspace, register
 from tenants.access import Request, needs
 from tenants.models import Role
-from tenants.pages.forms import Form
-from tenants.paging import PageQuery, page_of
-from tenants.values import parse
 
 
 @needs(Role.VIEWER, "administrator")

@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from foundation.errors import Invalid
+from foundation.values import Choice
 from journal import search
 from journal.models import Event
 from missions.models import Action
 from missions.tools.registry import Claim, Context, Effect, Question, Result, Sleep, Tool, ToolError, register
-from tenants.errors import Invalid
-from tenants.values import Choice
 
 
 @register

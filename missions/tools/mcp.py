@@ -13,14 +13,14 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from pydantic import ConfigDict
 
+from foundation.db import write
+from foundation.errors import Refused
+from foundation.guardrails import mask_data
 from missions.tools import mcp_session, remote
 from missions.tools.json_schema import violations
 from missions.tools.mcp_session import Definition
 from missions.tools.registry import Context, Effect, OutcomeUnknown, Preview, Result, Tool, ToolError, register_source
 from tenants import vault
-from tenants.db import write
-from tenants.errors import Refused
-from tenants.guardrails import mask_data
 from tenants.models import Connector
 from tenants.prepared import prepared
 from tenants.signals import announce

@@ -10,11 +10,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from foundation.values import storable_json
 from missions.tools import remote
 from missions.tools.registry import Result, ToolError
 from tenants.connectors import SECRET_PLACEHOLDER, split_command
 from tenants.models import Connector
-from tenants.values import storable_json
 
 if TYPE_CHECKING:
     from mcp import Client, StdioServerParameters

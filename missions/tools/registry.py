@@ -11,6 +11,9 @@ from typing import Any, ClassVar, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
+from foundation.errors import Refused
+from foundation.guardrails import Hit, has_marker, mask
+from foundation.values import explain, problems
 from missions.brain.parts import Image, ToolSpec
 from missions.brain.schemas import as_one_object
 from missions.models import Mission
@@ -18,10 +21,7 @@ from missions.tools.plain_text import Unreadable
 from missions.workspace.files import Folder, WorkspaceError
 from tenants import vault
 from tenants.connectors import all_connectors
-from tenants.errors import Refused
-from tenants.guardrails import Hit, has_marker, mask
 from tenants.models import Connector
-from tenants.values import explain, problems
 
 ENTRY_POINT_GROUP = "autonomy.tools"
 

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from foundation.db import return_connection
 from missions.tools.registry import OutcomeUnknown, ToolError
 from tenants import vault
-from tenants.db import return_connection
 from tenants.models import Connector
 
 if TYPE_CHECKING:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from foundation.db import return_connection
 from missions.tools import urls
 from missions.tools.documents import Unreadable
 from missions.tools.readable import readable
 from missions.tools.registry import Context, Effect, Preview, Result, Tool, ToolError, register
 from tenants.addresses import AddressRefused
-from tenants.db import return_connection
 
 if TYPE_CHECKING:
     from httpx2 import URL, Client, Response

@@ -6,11 +6,11 @@ from urllib.parse import urlsplit
 
 from django.utils import timezone
 
+from foundation.db import return_connection
 from missions.tools.registry import Context, Effect, OutcomeUnknown, Preview, Result, Tool, ToolError, register
 from tenants import vault
 from tenants.addresses import AddressRefused
 from tenants.connectors import signing_key
-from tenants.db import return_connection
 from tenants.models import Connector
 
 TIMEOUT_SEC = 30

@@ -10,16 +10,16 @@ from django.db.models import QuerySet
 from filelock import FileLock, Timeout
 from pydantic import Field
 
+from foundation.db import return_connection, write
+from foundation.errors import Conflict, Invalid
+from foundation.values import Input, Slug, Storable, expanded
 from missions.config import AutonomyConfig
 from missions.workspace import sandbox
 from missions.workspace.files import WorkspaceError
 from missions.workspace.models import Workspace
 from tenants.access import Actor
-from tenants.db import return_connection, write
-from tenants.errors import Conflict, Invalid
 from tenants.prepared import first, prepared
 from tenants.signals import announce
-from tenants.values import Input, Slug, Storable, expanded
 
 if TYPE_CHECKING:
     from missions.workspace.history import History

@@ -11,12 +11,13 @@ from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 
+from foundation.db import return_connection, write
+from foundation.filters import duration
 from journal.record import record
 from nightshift.health.models import Heartbeat, Uptime
 from nightshift.schedules.timing import span_in_words
-from tenants.db import new_id, return_connection, write
+from tenants.db import new_id
 from tenants.models import Tenant
-from tenants.pages.text import duration
 from tenants.scoping import in_tenant
 
 log = logging.getLogger(__name__)

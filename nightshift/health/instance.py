@@ -12,13 +12,13 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
+from foundation.filters import duration
 from missions.workspace import sandbox
 from nightshift.health import awake
 from nightshift.health.findings import Finding
 from nightshift.health.heartbeat import SILENT_AFTER, Job
 from nightshift.health.models import Heartbeat
 from tenants.notifications import links
-from tenants.pages.text import duration
 
 TIMEOUT_SEC = 5
 FULL_BELOW, LOW_BELOW = 100 * 2**20, 2**30

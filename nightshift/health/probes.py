@@ -6,6 +6,8 @@ from contextlib import suppress
 
 from django.utils import timezone
 
+from foundation.db import return_connection, write
+from foundation.money import dollars
 from missions.brain.checkup import check_brain
 from missions.brain.choice import current_brain
 from missions.brain.provider import SETTINGS_PATH, Brain, Unusable
@@ -13,9 +15,7 @@ from nightshift.health.findings import Finding
 from nightshift.health.models import Heartbeat, Probe
 from tenants.access import Actor
 from tenants.addresses import AddressRefused, endpoint, permitted_addresses
-from tenants.db import return_connection, write
 from tenants.models import Connector, Role
-from tenants.money import dollars
 
 BRAIN = "brain"
 CONNECT_SEC = 3

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 from django.conf import settings
 
+from foundation.db import return_connection
 from nightshift.health import status
 from nightshift.health.awake import Vigil
 from nightshift.health.heartbeat import Job, heart, repeating
-from tenants.db import return_connection
 
 log = logging.getLogger(__name__)
 

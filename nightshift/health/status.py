@@ -15,6 +15,7 @@ from django.utils import timezone
 from filelock import FileLock
 from pydantic import BaseModel, Field, computed_field
 
+from foundation.guardrails import Policy, mask_data
 from journal.models import Event
 from missions.brain.choice import current_brain
 from missions.brain.provider import SETTINGS_PATH, Brain, Unusable
@@ -24,7 +25,6 @@ from nightshift.health.models import Probe
 from nightshift.health.probes import BRAIN, FIX_BRAIN
 from nightshift.schedules.models import Schedule
 from nightshift.ticks.state import TickStatus, tick_status
-from tenants.guardrails import Policy, mask_data
 from tenants.models import Charge, Connector, Tenant
 from tenants.notifications.models import Channel
 from tenants.scoping import current_tenant, in_tenant

@@ -4,11 +4,11 @@ from typing import Self
 from ninja import Query, Router, Status
 from pydantic import BaseModel
 
+from foundation.paging import Page, PageQuery, page_of
 from nightshift.hives import service
 from nightshift.hives.models import Hive, Post
 from nightshift.hives.service import AddressedPost, NewHive, NewPost, get_hive
 from tenants.access import OPERATOR, OWNER, VIEWER, Request
-from tenants.paging import Page, PageQuery, page_of
 
 router = Router(tags=["hives"])
 

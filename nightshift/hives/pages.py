@@ -7,12 +7,12 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
+from foundation.forms import Form
+from foundation.paging import PageQuery, page_of
 from nightshift.hives.models import Hive, Post
 from nightshift.hives.service import AddressedPost, delete_hive, get_hive, post_as
 from tenants.access import Request, needs
 from tenants.models import Role
-from tenants.pages.forms import Form
-from tenants.paging import PageQuery, page_of
 
 POSTS_SHOWN = 50
 

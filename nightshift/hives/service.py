@@ -5,16 +5,16 @@ from typing import Annotated
 from django.db.models import Q
 from pydantic import Field
 
+from foundation.db import write
+from foundation.errors import Conflict, NotFound
+from foundation.paging import get_or_404
+from foundation.values import Input, Slug, Storable
 from journal import record as journal
 from journal.models import Event
 from missions.launch import screened
 from nightshift.hives.models import Hive, Post
 from tenants.access import Actor
-from tenants.db import write
-from tenants.errors import Conflict, NotFound
 from tenants.models import Role
-from tenants.paging import get_or_404
-from tenants.values import Input, Slug, Storable
 
 MAX_HIVES = 500
 PostText = Annotated[str, Field(min_length=1, max_length=8000), Storable]

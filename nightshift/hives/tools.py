@@ -6,6 +6,7 @@ from typing import Annotated
 from django.db.models import QuerySet
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
+from foundation.values import Slug, Storable
 from missions.brain import prompts
 from missions.models import Action
 from missions.tools.registry import Context, Effect, Preview, Result, Tool, ToolError, register
@@ -13,7 +14,6 @@ from nightshift.hives.models import Hive, Post
 from nightshift.hives.service import PostText, publish
 from nightshift.ticks.models import TICK, Considered
 from tenants.prepared import prepared
-from tenants.values import Slug, Storable
 
 POSTS_READ = 20
 

@@ -4,11 +4,11 @@ from typing import Self
 from ninja import Query, Router
 from pydantic import BaseModel
 
+from foundation.money import usd_text
+from foundation.paging import Page, PageQuery, page_of
 from nightshift.payments.book import Confirmation, confirm
 from nightshift.payments.models import Payment
 from tenants.access import OWNER, VIEWER, Request
-from tenants.money import usd_text
-from tenants.paging import Page, PageQuery, page_of
 
 router = Router(tags=["payments"])
 

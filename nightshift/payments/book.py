@@ -7,6 +7,12 @@ from typing import Annotated, Literal
 from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
+from foundation.db import storable, write
+from foundation.errors import Conflict, Invalid
+from foundation.guardrails import mask
+from foundation.money import dollars, usd_text
+from foundation.paging import get_or_404
+from foundation.values import Choice, Input
 from journal import record as journal
 from journal.models import Event
 from missions.approvals import cards
@@ -15,14 +21,8 @@ from missions.tools.registry import Effect
 from nightshift.payments.models import Payment
 from tenants import ledger, vault
 from tenants.access import Actor
-from tenants.db import storable, write
-from tenants.errors import Conflict, Invalid
-from tenants.guardrails import mask
 from tenants.models import Budget, Role, Tenant
-from tenants.money import dollars, usd_text
-from tenants.paging import get_or_404
 from tenants.scoping import current_tenant
-from tenants.values import Choice, Input
 
 Status = Payment.Status
 PER = {"day": "a day", "month": "a month", "total": "in total"}

@@ -4,14 +4,14 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
+from foundation.forms import Form
+from foundation.money import usd_text
+from foundation.paging import PageQuery, page_of
 from nightshift.payments import book
 from nightshift.payments.models import Payment
 from tenants.access import Request, needs
 from tenants.budget import TenantChange, change_tenant
 from tenants.models import Connector, Role
-from tenants.money import usd_text
-from tenants.pages.forms import Form
-from tenants.paging import PageQuery, page_of
 
 
 @needs(Role.VIEWER, Role.OWNER)

@@ -8,6 +8,8 @@ from typing import Annotated
 from django.utils import timezone
 from pydantic import AfterValidator, Field, WithJsonSchema
 
+from foundation.money import PER_USD, dollars, from_usd, usd_text
+from foundation.values import Storable, Usd
 from journal.models import Event
 from missions.models import Action
 from missions.tools.registry import Context, Effect, OutcomeUnknown, Preview, Result, ToolError, register
@@ -15,8 +17,6 @@ from missions.tools.webhooks import ConnectorTool, post_signed
 from nightshift.payments import book
 from nightshift.payments.models import Payment
 from tenants.models import Connector
-from tenants.money import PER_USD, dollars, from_usd, usd_text
-from tenants.values import Storable, Usd
 
 Status = Payment.Status
 _ACCEPTED = 202

@@ -3,6 +3,7 @@ from datetime import date
 from ninja import Query, Router
 from pydantic import BaseModel
 
+from foundation.paging import Page, PageQuery, page_of
 from journal.schemas import EventOut
 from journal.search import JournalQuery, find
 from nightshift.report import archive
@@ -11,7 +12,6 @@ from nightshift.report.narrative import report_for
 from nightshift.report.schemas import Report, Summary, WindowQuery
 from nightshift.report.summary import summarize
 from tenants.access import OWNER, VIEWER, Request
-from tenants.paging import Page, PageQuery, page_of
 
 router = Router(tags=["night shift"])
 

@@ -9,6 +9,9 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 from pydantic import BeforeValidator, Field
 
+from foundation.db import write
+from foundation.paging import get_or_404
+from foundation.values import Input, plain_number, read_time
 from journal.models import Event
 from journal.record import record
 from nightshift.report.models import DEFAULT_HOUR, Morning, Narration, ReportHour
@@ -17,14 +20,11 @@ from nightshift.report.schemas import MAX_HOURS, Report, Window
 from tenants import ledger
 from tenants.access import Actor
 from tenants.background import Crew, Job
-from tenants.db import write
 from tenants.models import Role, Tenant
 from tenants.notifications import outbox
 from tenants.notifications.models import Channel
-from tenants.paging import get_or_404
 from tenants.scoping import across_tenants
 from tenants.signals import announce
-from tenants.values import Input, plain_number, read_time
 
 LOOK_EVERY_SEC = 30
 KEEP_NARRATIONS = timedelta(hours=MAX_HOURS)

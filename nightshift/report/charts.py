@@ -7,9 +7,9 @@ from itertools import pairwise
 
 from django.utils import timezone
 
+from foundation.money import from_usd
 from missions.pages.looks import REASONS, STATUSES, with_caveat
 from nightshift.report.schemas import MissionLine, Summary
-from tenants.money import from_usd
 
 MAX_LANES = 20
 MAX_MODELS = 8

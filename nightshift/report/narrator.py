@@ -11,6 +11,8 @@ from typing import Any
 from django.utils import timezone
 from pydantic import BaseModel
 
+from foundation.db import return_connection, storable, write
+from foundation.guardrails import blocked
 from missions.brain import metered, prompts
 from missions.brain.messages import BrainFailure, ContextFull, Prompt, Reply, Unparsed, structured
 from missions.brain.provider import Brain, Unusable
@@ -20,8 +22,6 @@ from nightshift.report.models import Narration
 from nightshift.report.schemas import WORST_FIRST, Fact
 from nightshift.report.summary import NARRATIVE
 from tenants import ledger, vault
-from tenants.db import return_connection, storable, write
-from tenants.guardrails import blocked
 
 State = Narration.State
 RETRY_AFTER = timedelta(minutes=1)

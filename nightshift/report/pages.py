@@ -11,13 +11,13 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
+from foundation.forms import Form
+from foundation.money import from_usd
 from nightshift.report import archive, narrative
 from nightshift.report.charts import Charts
 from nightshift.report.schemas import Fact, Report, WindowQuery
 from tenants.access import Request, needs
 from tenants.models import Role
-from tenants.money import from_usd
-from tenants.pages.forms import Form
 
 WINDOWS = (("12", "12 hours"), ("24", "24 hours"), ("72", "3 days"), ("168", "7 days"))
 MORNINGS_SHOWN = 14

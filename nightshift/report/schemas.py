@@ -8,10 +8,10 @@ from urllib.parse import urlencode
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
+from foundation.errors import Invalid
+from foundation.values import InHours
 from journal.search import Since, Until
 from nightshift.ticks.state import PAGE as TICKS_PAGE
-from tenants.errors import Invalid
-from tenants.values import InHours
 
 Outcome = Literal["bad", "waiting", "good", "neutral"]
 WORST_FIRST: tuple[Outcome, ...] = ("bad", "waiting", "good", "neutral")

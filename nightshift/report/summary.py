@@ -6,13 +6,13 @@ from itertools import pairwise
 
 from django.db.models import Case, Count, Max, Min, Q, QuerySet, Sum, Value, When
 
+from foundation.money import dollars, usd_text
 from journal.models import Event
 from missions.models import Mission
 from nightshift.report import facts
 from nightshift.report.kinds import MEANINGS
 from nightshift.report.schemas import Mark, MissionLine, ModelSpend, Period, Summary, Totals, Window
 from tenants.models import Charge
-from tenants.money import dollars, usd_text
 from tenants.scoping import current_tenant
 
 NARRATIVE = "narrative"

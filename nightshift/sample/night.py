@@ -2,13 +2,13 @@
 
 from decimal import Decimal
 
+from foundation.db import write
+from foundation.errors import Forbidden
 from missions.launch import Attachment, NewMission, launch
 from nightshift.sample.story import SCENES
 from tenants.access import Actor
 from tenants.accounts import get_or_create_tenant, local_actor
 from tenants.budget import set_allowance
-from tenants.db import write
-from tenants.errors import Forbidden
 from tenants.models import SAMPLE_PREFIX, Member, Role, Tenant
 from tenants.scoping import in_tenant
 

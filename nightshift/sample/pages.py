@@ -9,9 +9,9 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
+from foundation.forms import Form
 from nightshift.sample import night
 from tenants.access import Request
-from tenants.pages.forms import Form
 
 # Deciding, steering and undoing, and what belongs to the user and not to a tenant.
 _MAY_POST = re.compile(r"/(inbox/.*|missions/\w+/(changes/)?|sample/remove/|account/|instance/|invite/.*|sign-\w+/)")

@@ -4,11 +4,11 @@ from typing import Self
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
+from foundation.paging import Page, PageQuery, page_of
 from nightshift.schedules import service, slots
 from nightshift.schedules.models import Schedule, Slot
 from nightshift.schedules.service import NewSchedule, ScheduleChange, get_schedule
 from tenants.access import OPERATOR, VIEWER, Request
-from tenants.paging import Page, PageQuery, page_of
 
 router = Router(tags=["schedules"])
 

@@ -10,6 +10,9 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django_htmx.http import HttpResponseClientRedirect
 
+from foundation.errors import Invalid
+from foundation.forms import Form, number_in
+from foundation.money import from_usd
 from missions.approvals import gate, rules
 from missions.models import Mission
 from missions.pages import launch
@@ -19,10 +22,7 @@ from nightshift.schedules.models import Schedule, Slot
 from nightshift.schedules.service import NewSchedule, get_schedule
 from nightshift.schedules.timing import DAY_NAMES, FIELDS, coming_in_words
 from tenants.access import Request, needs
-from tenants.errors import Invalid
 from tenants.models import Role
-from tenants.money import from_usd
-from tenants.pages.forms import Form, number_in
 
 SLOTS_SHOWN = 50
 REPEATS = [

@@ -11,6 +11,11 @@ from django.utils import timezone
 from django.utils.text import slugify
 from pydantic import Field
 
+from foundation.db import write
+from foundation.errors import Conflict, Invalid
+from foundation.guardrails import mask_data
+from foundation.paging import get_or_404
+from foundation.values import Choice, Storable, parse
 from missions.config import AutonomyConfig, Text
 from missions.launch import Attachment, NewMission, rehearse, screened
 from missions.models import Mission, Rule
@@ -18,14 +23,9 @@ from nightshift.schedules.models import Schedule
 from nightshift.schedules.timing import FIELDS, Timing
 from tenants import vault
 from tenants.access import Actor
-from tenants.db import write
-from tenants.errors import Conflict, Invalid
-from tenants.guardrails import mask_data
 from tenants.models import Role
-from tenants.paging import get_or_404
 from tenants.scoping import current_tenant
 from tenants.signals import announce
-from tenants.values import Choice, Storable, parse
 
 MAX_SCHEDULES = 500
 _OF_THE_MISSION = {"text", "offline", *AutonomyConfig.model_fields}

@@ -10,6 +10,11 @@ from django.db import InterfaceError, OperationalError
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 
+from foundation.db import storable, write
+from foundation.errors import Conflict, Refused
+from foundation.filters import duration
+from foundation.guardrails import mask
+from foundation.money import dollars
 from journal.record import record
 from missions import state
 from missions.brain.choice import current_brain
@@ -24,14 +29,9 @@ from nightshift.schedules.timing import span_in_words
 from tenants import ledger, vault
 from tenants.access import Actor
 from tenants.background import Crew, Job
-from tenants.db import storable, write
-from tenants.errors import Conflict, Refused
-from tenants.guardrails import mask
 from tenants.models import Role, Tenant
-from tenants.money import dollars
 from tenants.notifications import outbox
 from tenants.notifications.models import Channel
-from tenants.pages.text import duration
 from tenants.scoping import across_tenants, current_tenant
 
 log = logging.getLogger(__name__)

@@ -9,9 +9,9 @@ from cronsim import CronSim, CronSimError
 from django.utils import dateformat, timezone
 from pydantic import AfterValidator, Field
 
+from foundation.errors import Invalid
+from foundation.values import Choice, Date, Input
 from nightshift.ticks.hours import DAYS, AnyDay, TimeOfDay
-from tenants.errors import Invalid
-from tenants.values import Choice, Date, Input
 
 Repeat = Literal["once", "hourly", "daily", "weekdays", "weekly", "monthly", "cron"]
 # The fields that each kind of timing takes. It needs all of them but `date`.

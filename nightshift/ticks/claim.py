@@ -7,6 +7,9 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
+from foundation.errors import Conflict
+from foundation.money import dollars
+from foundation.values import Storable
 from missions import control
 from missions.approvals.gate import LEVEL_NAMES
 from missions.config import Level
@@ -15,11 +18,8 @@ from missions.queries import get_mission
 from missions.tools.registry import Context, Effect, Preview, Tool, ToolError, register
 from nightshift.ticks import state
 from tenants.access import Actor
-from tenants.errors import Conflict
 from tenants.models import Role
-from tenants.money import dollars
 from tenants.scoping import current_tenant
-from tenants.values import Storable
 
 LOCK_TRIES = 40
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from django.conf import settings
 from django.db import DatabaseError, connection
 
+from foundation.db import return_connection, write
 from journal import record as journal
 from missions.brain.connection import Patience
 from missions.brain.metered import TenantPayer
@@ -16,7 +17,6 @@ from missions.brain.prices import Bill
 from missions.loop.lease import LeaseLost, keeper, lease_end
 from nightshift.ticks import state
 from nightshift.ticks.models import Autopilot
-from tenants.db import return_connection, write
 from tenants.models import Charge
 from tenants.scoping import across_tenants
 

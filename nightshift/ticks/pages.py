@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
+from foundation.forms import Form
 from missions.approvals.gate import LEVEL_NAMES
 from missions.models import Action, Mission
 from nightshift.config import TickSettings, change_ticks, read_config
@@ -14,7 +15,6 @@ from nightshift.ticks.hours import DAYS
 from nightshift.ticks.state import PAGE, tick_status
 from tenants.access import Request, needs
 from tenants.models import Role
-from tenants.pages.forms import Form
 
 RECENT_SHOWN = 10
 

@@ -8,6 +8,10 @@ from django.db.models import Q
 from django.utils import timezone
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
+from foundation.db import storable
+from foundation.errors import Invalid, Refused
+from foundation.guardrails import blocked
+from foundation.values import JsonObject, Storable
 from missions import errands
 from missions.approvals import cards
 from missions.brain import metered, offline, prompts
@@ -22,11 +26,7 @@ from nightshift.ticks.lease import PURPOSE, TickLease
 from nightshift.ticks.models import TICK, Autopilot
 from nightshift.ticks.situation import Situation
 from tenants import vault
-from tenants.db import storable
-from tenants.errors import Invalid, Refused
-from tenants.guardrails import blocked
 from tenants.scoping import current_tenant
-from tenants.values import JsonObject, Storable
 
 MOST_RUN = 3
 MOST_ROOM = 96_000  # in bytes. What does not fit waits for the next tick.

@@ -9,6 +9,7 @@ from functools import cached_property
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from foundation.money import dollars
 from missions.brain import prompts
 from missions.brain.choice import own_provider
 from missions.models import Action, Mission, Rule
@@ -19,7 +20,6 @@ from nightshift.payments import book
 from nightshift.payments.models import Payment
 from nightshift.ticks.models import Autopilot, Considered
 from tenants.models import Connector
-from tenants.money import dollars
 
 MOST_SHOWN = 20
 RECENT_SHOWN = 10

@@ -9,13 +9,13 @@ from zoneinfo import ZoneInfo
 from django.utils import timezone
 from pydantic import BaseModel
 
+from foundation.db import storable, write
+from foundation.guardrails import mask
 from journal import record as journal
 from missions.models import Action
 from nightshift.ticks.hours import WorkingHours
 from nightshift.ticks.models import Autopilot, Considered
 from tenants import vault
-from tenants.db import storable, write
-from tenants.guardrails import mask
 from tenants.notifications import outbox
 from tenants.scoping import current_tenant
 

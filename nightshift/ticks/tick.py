@@ -10,6 +10,9 @@ from django.dispatch import Signal
 from django.utils import timezone
 from pydantic import BaseModel, computed_field
 
+from foundation.db import return_connection
+from foundation.errors import Conflict, Refused
+from foundation.paging import Page
 from journal import record as journal
 from journal.models import Event
 from missions import errands
@@ -28,10 +31,7 @@ from nightshift.ticks.situation import Situation, has_news
 from tenants import ledger
 from tenants.access import Actor
 from tenants.background import Crew, Job
-from tenants.db import return_connection
-from tenants.errors import Conflict, Refused
 from tenants.models import Role
-from tenants.paging import Page
 from tenants.scoping import across_tenants, current_tenant
 
 # Sent after every tick, idle and failed ones too, with its tenant in scope and no transaction open.

@@ -3,10 +3,10 @@ from datetime import datetime
 from ninja import Query, Router, Status
 from pydantic import BaseModel
 
+from foundation.paging import Page, PageQuery, page_of
 from tenants.access import OPERATOR, OWNER, VIEWER, Request
 from tenants.notifications import channels, quiet
 from tenants.notifications.models import Channel
-from tenants.paging import Page, PageQuery, page_of
 
 router = Router(tags=["notifications"])
 

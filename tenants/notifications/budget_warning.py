@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from django.utils import timezone
 
+from foundation.money import dollars
 from tenants.models import Budget, Period
-from tenants.money import dollars
 from tenants.notifications import outbox
 from tenants.signals import announce
 

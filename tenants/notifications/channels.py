@@ -7,17 +7,17 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import Field
 
+from foundation.db import write
+from foundation.errors import Conflict, Invalid, Throttled
+from foundation.paging import get_or_404
+from foundation.values import Choice, Input, Slug, Storable
 from tenants import vault
 from tenants.access import Actor
-from tenants.db import write
-from tenants.errors import Conflict, Invalid, Throttled
 from tenants.models import Role
 from tenants.notifications import sending, services, wire
 from tenants.notifications.models import Channel, Notice
 from tenants.notifications.outbox import Message
-from tenants.paging import get_or_404
 from tenants.signals import announce
-from tenants.values import Choice, Input, Slug, Storable
 
 MAX_CHANNELS = 20
 TESTS_A_MINUTE = 10

@@ -6,8 +6,8 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from foundation.guardrails import mask
 from tenants import vault
-from tenants.guardrails import mask
 from tenants.notifications.models import Channel, Notice
 
 GATHER_FOR = timedelta(seconds=20)

@@ -7,11 +7,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
+from foundation.forms import Form
 from tenants.access import Request, needs
 from tenants.models import Role
 from tenants.notifications import channels, links, quiet, services
 from tenants.notifications.models import Channel
-from tenants.pages.forms import Form
 
 PAGE = "/settings/notifications/"
 MESSAGES_SHOWN = 15

@@ -6,14 +6,14 @@ from typing import Annotated
 from django.utils import timezone
 from pydantic import BeforeValidator
 
+from foundation.db import write
+from foundation.errors import Invalid
+from foundation.values import Input, read_time
 from tenants.access import Actor
-from tenants.db import write
-from tenants.errors import Invalid
 from tenants.models import Role
 from tenants.notifications.models import Notice, QuietHours
 from tenants.scoping import current_tenant
 from tenants.signals import announce
-from tenants.values import Input, read_time
 
 TimeOfDay = Annotated[time | None, BeforeValidator(read_time)]
 

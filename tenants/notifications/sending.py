@@ -8,8 +8,8 @@ from functools import partial
 from django.db.models import F, Q
 from django.utils import dateformat, timezone
 
+from foundation.db import write
 from tenants.background import Crew, Job
-from tenants.db import write
 from tenants.notifications import quiet, wire
 from tenants.notifications.models import Channel, Notice
 from tenants.notifications.outbox import Message, composers

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote, urlencode, urlsplit
 
 from django.conf import settings
 
-from tenants.errors import Conflict, Invalid
+from foundation.errors import Conflict, Invalid
 from tenants.notifications.models import Channel
 
 Kind = Channel.Kind

@@ -4,10 +4,10 @@ import logging
 import re
 from typing import TYPE_CHECKING
 
+from foundation.db import return_connection, storable
+from foundation.errors import Refused
+from foundation.guardrails import mask
 from tenants import vault
-from tenants.db import return_connection, storable
-from tenants.errors import Refused
-from tenants.guardrails import mask
 from tenants.notifications import links
 from tenants.notifications.models import Channel
 from tenants.notifications.outbox import Message, cut

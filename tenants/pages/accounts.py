@@ -10,13 +10,13 @@ from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
+from foundation.errors import Invalid
+from foundation.forms import Form
+from foundation.values import parse
 from tenants import accounts
 from tenants.access import needs
 from tenants.budget import TenantChange
-from tenants.errors import Invalid
-from tenants.pages.forms import Form
 from tenants.passwords import checked_user, start_session
-from tenants.values import parse
 
 
 @needs("anyone")

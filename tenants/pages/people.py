@@ -10,14 +10,14 @@ from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from foundation.errors import NotFound
+from foundation.forms import Form
 from tenants import invitations
 from tenants.access import Request, needs
 from tenants.accounts import NewUser
-from tenants.errors import NotFound
 from tenants.members import RoleChange, change_role, remove_member
 from tenants.models import Member, Role
 from tenants.notifications import links
-from tenants.pages.forms import Form
 from tenants.passwords import PasswordChange, change_password, start_session
 from tenants.tokens import NewToken, create_token, revoke_token, tokens_of
 

@@ -8,12 +8,12 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
+from foundation.forms import Form, lines
+from foundation.money import usd_text
 from tenants import ledger
 from tenants.access import Request, needs
 from tenants.budget import TenantChange, change_tenant
 from tenants.models import Budget, Role
-from tenants.money import usd_text
-from tenants.pages.forms import Form, lines
 
 PERIODS = [("day", "Each day"), ("month", "Each month"), ("total", "In total")]
 

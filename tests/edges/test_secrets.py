@@ -10,9 +10,9 @@ import time_machine
 from django.conf import settings as django_settings
 from django.utils import timezone
 
+from foundation.guardrails import Policy, mask
 from missions.models import Action, Approval, Goal, Mission
 from nightshift.health import status
-from tenants.guardrails import Policy, mask
 from tenants.logs import MaskingFormatter
 from tenants.notifications import channels, sending
 from tests.pages.access_table import PARAMETERS, ROUTES

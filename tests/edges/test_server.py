@@ -13,7 +13,7 @@ import httpx2
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from tenants.values import Origin
+from foundation.values import Origin
 
 PUBLIC = "https://autonomy.test"
 API_DOC = Path(__file__).parents[2] / "docs" / "api.md"

@@ -7,8 +7,8 @@ from typing import Annotated, Literal, get_args, get_origin
 from django.urls import get_resolver
 from pydantic import TypeAdapter, ValidationError
 
-from tenants.paging import PageQuery
-from tenants.values import Input
+from foundation.paging import PageQuery
+from foundation.values import Input
 
 # A card's version is copied from the card, and `all` is a flag in a URL. A hook's kind is read by the list of hooks.
 NOT_TYPED = ("version", "all")

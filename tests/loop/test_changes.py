@@ -5,8 +5,8 @@ import zipfile
 
 import pytest
 
+from foundation.errors import Invalid
 from missions.workspace import service as workspaces
-from tenants.errors import Invalid
 from tests.support.loopback import eventually
 from tests.support.missions import outcome
 from tests.support.model import call, finish, write

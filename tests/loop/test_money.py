@@ -6,10 +6,10 @@ import pytest
 import time_machine
 from django.utils import timezone
 
+from foundation.money import from_usd
 from tenants import ledger
 from tenants.budget import set_allowance
 from tenants.models import Charge
-from tenants.money import from_usd
 from tests.support.loopback import eventually, free_port
 from tests.support.missions import LocalApi, outcome, skip_back_offs
 from tests.support.model import DROP, Error, call, finish, in_order, write

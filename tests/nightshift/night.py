@@ -2,9 +2,9 @@
 
 import json
 
+from foundation.db import write as transaction
 from journal import record as journal
 from journal.models import Event
-from tenants.db import write as transaction
 from tests.support.model import call, finish, say, write
 
 NARRATIVE, SUMMARY = "/night-shift/narrative", "/night-shift/summary"

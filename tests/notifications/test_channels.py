@@ -7,9 +7,9 @@ import threading
 
 import pytest
 
+from foundation.errors import Invalid
 from journal.models import Event
 from tenants import vault
-from tenants.errors import Invalid
 from tenants.models import Role
 from tenants.notifications import links, services, wire
 from tenants.notifications.models import Channel

@@ -4,13 +4,13 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 from django.db import connection
 
+from foundation.db import write as transaction
+from foundation.money import from_usd
 from journal.models import Event
 from missions.loop.foreground import Follower
 from nightshift.report.archive import write_morning
 from tenants import ledger
-from tenants.db import write as transaction
 from tenants.models import Charge
-from tenants.money import from_usd
 from tenants.notifications import outbox, quiet, sending
 from tests.support.loopback import eventually
 from tests.support.model import Error, finish, write

@@ -3,11 +3,11 @@ import json
 import pytest
 from websockets.sync.client import connect
 
+from foundation.db import write
 from journal import live
 from journal.consumers import open_sockets
 from journal.models import Event
 from journal.tail import Tail
-from tenants.db import write
 from tests.support.loopback import eventually
 
 

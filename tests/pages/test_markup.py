@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tenants.pages.text import markdown
+from foundation.filters import markdown
 
 WIDE_TABLE = "|a" * 250 + "\n" + "|-" * 250 + "\n" + "a\n" * 250 + "\n"
 INTRICATE = {

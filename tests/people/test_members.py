@@ -9,10 +9,10 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
+from foundation.errors import Refused
 from tenants import invitations
 from tenants.access import actor_for_user
 from tenants.accounts import NewUser
-from tenants.errors import Refused
 from tenants.members import RoleChange, change_role, remove_member
 from tenants.models import Invitation, Token
 from tenants.scoping import in_tenant

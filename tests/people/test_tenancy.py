@@ -16,13 +16,13 @@ from django.utils import timezone
 from autonomy_site.tenancy.deletion import finish_deletions
 from autonomy_site.tenancy.retention import REMOVED, remove_old_output
 from autonomy_site.tenancy.tables import rows_of, tenant_models
+from foundation.errors import Conflict
+from foundation.money import from_usd
 from missions.models import Action, Message, Mission, Workspace
 from missions.workspace import service
 from tenants import ledger
 from tenants.accounts import find_tenant
-from tenants.errors import Conflict
 from tenants.models import Charge, Invitation, Role, Secret, Tenant, Token
-from tenants.money import from_usd
 from tests.people.helpers import invite, join, journal, only, roles, shown_once
 from tests.support.loopback import eventually
 from tests.support.missions import LocalApi, outcome, run_due, statuses

@@ -10,7 +10,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tenants.guardrails import Hit, Policy, blocked, has_marker, mask, mask_data
+from foundation.guardrails import Hit, Policy, blocked, has_marker, mask, mask_data
 
 SECRET = 'tr0ub4dor/&3 "hörse"+?'
 EVERYTHING = Policy(secrets=(SECRET,), mask_cards=True, mask_national_ids=True)

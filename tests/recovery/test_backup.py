@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from autonomy_site.backup import MANIFEST
 from autonomy_site.restore import _unpack, pause_everything
+from foundation.errors import Invalid
 from nightshift.models import Schedule
-from tenants.errors import Invalid
 from tests.support.loopback import eventually
 from tests.support.missions import outcome
 from tests.support.model import call, finish, write

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from foundation.errors import Invalid
+from foundation.values import parse
 from nightshift.schedules.timing import Timing, coming_in_words
-from tenants.errors import Invalid
-from tenants.values import parse
 from tests.schedules.support import utc
 
 

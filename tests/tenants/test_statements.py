@@ -4,11 +4,11 @@ import pytest
 from django.utils import timezone
 from django_scopes import ScopeError
 
+from foundation.db import write
 from journal.models import Event
 from missions.models import Mission, Workspace
 from tenants import statements
 from tenants.accounts import get_or_create_tenant
-from tenants.db import write
 from tenants.prepared import prepared
 from tenants.scoping import in_tenant
 

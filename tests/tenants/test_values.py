@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from foundation.errors import Invalid
+from foundation.money import dollars, from_usd, usd_text
+from foundation.values import parse
 from missions.config import AutonomyConfig
 from nightshift.config import TenantConfig
 from nightshift.report.archive import ReportSettings
 from nightshift.schedules.timing import Timing
 from tenants.budget import TenantChange
-from tenants.errors import Invalid
-from tenants.money import dollars, from_usd, usd_text
-from tenants.values import parse
 
 
 @pytest.mark.parametrize("typed", ["5", "$5", " 5,00 ", "5.00 USD", "US$ 5", "５", "٥", 5, 5.0])

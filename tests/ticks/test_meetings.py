@@ -8,12 +8,12 @@ import pytest
 from django.utils import timezone
 
 from autonomy_site.tenancy.deletion import finish_deletions
+from foundation.db import write
 from missions.models import Mission
 from nightshift.health.status import status_file
 from nightshift.report.archive import write_due_mornings
 from nightshift.schedules.slots import start_due_runs
 from nightshift.ticks.tick import start_due_ticks
-from tenants.db import write
 from tenants.models import Tenant
 from tenants.notifications import outbox, sending
 from tests.schedules.support import add_channel, schedule

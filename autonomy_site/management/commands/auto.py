@@ -11,6 +11,8 @@ from rich.console import Console
 
 from autonomy_site import terminal
 from autonomy_site.management.base import TenantCommand
+from foundation.errors import Conflict, Invalid, Refused
+from foundation.values import parse
 from missions import control
 from missions.approvals import cards
 from missions.approvals.decisions import decide
@@ -21,8 +23,6 @@ from missions.loop.lease import keeper
 from missions.models import Mission
 from missions.schemas import MissionOut
 from tenants.access import Actor
-from tenants.errors import Conflict, Invalid, Refused
-from tenants.values import parse
 
 FAILED, WAITING = 1, 3
 _TAKE_JSON = ("verification_hooks", "sandbox", "rules")

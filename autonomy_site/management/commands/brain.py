@@ -3,11 +3,11 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from autonomy_site.management.base import TenantCommand
+from foundation.values import parse
 from nightshift.report.narrative import report_for
 from nightshift.report.schemas import WindowQuery
 from nightshift.ticks.tick import preview, tick_now
 from tenants.access import Actor
-from tenants.values import parse
 
 
 class Command(TenantCommand):

@@ -3,10 +3,10 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from autonomy_site.management.base import AutonomyCommand
+from foundation.values import parse
 from tenants.accounts import DEFAULT_TENANT, NewTenant, create_tenant, find_tenant, issue_token, local_actor
 from tenants.models import Role
 from tenants.scoping import in_tenant
-from tenants.values import parse
 
 
 class Command(AutonomyCommand):

@@ -11,15 +11,15 @@ from django.core.management.base import CommandError, CommandParser
 
 from autonomy_site import heap
 from autonomy_site.management.base import BAD_USAGE, AutonomyCommand
+from foundation.db import return_connection
+from foundation.values import parse
 from missions.loop.lease import keeper
 from missions.loop.pool import Pool
 from nightshift.config import TenantConfig, apply_config, keeping_what_was_written
 from nightshift.health.process import serving
 from tenants.accounts import find_tenant, local_actor, setup_code
-from tenants.db import return_connection
 from tenants.notifications import links
 from tenants.scoping import in_tenant
-from tenants.values import parse
 
 if TYPE_CHECKING:
     import uvicorn

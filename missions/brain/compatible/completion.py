@@ -5,13 +5,13 @@ import re
 from decimal import Decimal
 from typing import Any
 
+from foundation.money import MAX_USD
 from missions.brain.failures import failure_of
 from missions.brain.hosts import Api
 from missions.brain.loose import count, items, mapping, text_of
 from missions.brain.messages import Answer, BrainFailure, RawCall, Request, Unavailable, Usage
 from missions.brain.parts import Opaque, Text
 from missions.brain.provider import Brain
-from tenants.money import MAX_USD
 
 REASONING_TEXTS = ("reasoning_content", "reasoning")
 _CUT_OFF = ("length", "max_tokens", "model_length", "model_context_window_exceeded")

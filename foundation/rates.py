@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.core.cache import cache
 from django.utils.text import slugify
 
-from tenants.errors import Throttled
+from foundation.errors import Throttled
 
 
 @dataclass(frozen=True)

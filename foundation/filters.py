@@ -7,8 +7,7 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from tenants import money
-from tenants.pages import markup
+from foundation import markup, money
 
 register = template.Library()
 register.filter("dollars", money.dollars)
@@ -16,7 +15,7 @@ register.filter("dollars", money.dollars)
 
 @register.filter
 def when(moment: datetime | None) -> str:
-    """A time in the tenant's zone, with as much of the date as tells it from today."""
+    """A time in the active zone, with as much of the date as tells it from today."""
     if not moment:
         return ""
     local, today = timezone.localtime(moment), timezone.localdate()

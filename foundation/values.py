@@ -24,9 +24,9 @@ from pydantic import (
     model_validator,
 )
 
-from tenants.db import storable
-from tenants.errors import Invalid
-from tenants.money import MAX_USD
+from foundation.db import storable
+from foundation.errors import Invalid
+from foundation.money import MAX_USD
 
 MAX_NESTING = 32
 MAX_FIELDS = 200

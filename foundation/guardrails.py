@@ -1,4 +1,4 @@
-"""Mask secrets in text and data, and find a tenant's blocking phrases."""
+"""Mask secrets in text and data, and find blocking phrases."""
 
 import base64
 import json
@@ -12,7 +12,7 @@ from urllib.parse import quote, quote_plus, unquote
 
 import re2  # type: ignore[import-untyped]
 
-from tenants.secret_formats import CARDS, KEYS, NATIONAL_IDS, Format
+from foundation.secret_formats import CARDS, KEYS, NATIONAL_IDS, Format
 
 Kind = Literal["secret", "key", "card", "national_id", "phrase"]
 
@@ -198,7 +198,7 @@ _UNSPACED_SCRIPT = re.compile(
 
 
 def blocked(text: str, policy: Policy) -> Hit | None:
-    """The first of the tenant's phrases that the text holds, as whole words."""
+    """The first of the policy's phrases that the text holds, as whole words."""
     if not policy.blocked_phrases:
         return None
     folded = _fold(text)

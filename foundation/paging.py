@@ -5,8 +5,8 @@ from typing import Annotated, Any, Generic, TypeVar
 from django.db.models import Model, QuerySet
 from pydantic import BaseModel, Field
 
-from tenants.errors import Invalid, NotFound
-from tenants.values import Storable, Typed
+from foundation.errors import Invalid, NotFound
+from foundation.values import Storable, Typed
 
 RowT = TypeVar("RowT", bound=Model)
 ItemT = TypeVar("ItemT")

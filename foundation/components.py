@@ -8,12 +8,11 @@ from django import template
 from django.forms.utils import flatatt
 from django.template import Context
 from django.templatetags.static import static
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from tenants import switching
-from tenants.money import dollars
-from tenants.pages.forms import Form
+from foundation.forms import Form
+from foundation.money import dollars
 
 register = template.Library()
 
@@ -52,13 +51,6 @@ def current(context: Context, href: str) -> str:
 def nav_link(context: Context, href: str, words: str, symbol: str = "") -> SafeString:
     markup = '<a class="nav-link" href="{}" {}>{}{}</a>'
     return format_html(markup, href, current(context, href), icon(symbol) if symbol else "", words)
-
-
-@register.simple_tag(takes_context=True)
-def way_back(context: Context, path: str) -> str:
-    """A link from a sample night to that page of the user's own tenant, if they still have one."""
-    own = (member.tenant.slug for member in context["request"].memberships if not member.tenant.is_sample)
-    return next((f"{path}?tenant={slug}" for slug in own), "/account/")
 
 
 @register.simple_tag
@@ -109,30 +101,6 @@ def field(
         "choices": None if choices is None else [(str(option), words) for option, words in choices],
         "attributes": flatatt(attributes),
     }
-
-
-@register.simple_tag(takes_context=True)
-def csrf_token(context: Context) -> SafeString:
-    """Replaces Django's tag, so that every form also names the tenant that it is for."""
-    hidden = [("csrfmiddlewaretoken", context.get("csrf_token", ""))]
-    if actor := getattr(context.get("request"), "actor", None):
-        hidden.append((switching.FORM_FIELD, actor.tenant.pk))
-    return format_html_join("", '<input type="hidden" name="{}" value="{}">', hidden)
-
-
-@register.simple_block_tag(takes_context=True)
-def fields(context: Context, content: str, form: Form) -> SafeString:
-    """Goes around a form's fields. Adds the CSRF token, and shows any error that none of the fields showed."""
-    unshown = [(at, text) for at, text in form.errors.items() if not _is_shown(form, at, content)]
-    alerts = ((notice(f"{at}: {text}" if at and not text.endswith(".") else text, "bad"),) for at, text in unshown)
-    token = csrf_token(context)
-    return format_html("{}{}{}", token, format_html_join("", '<div role="alert">{}</div>', alerts), content)
-
-
-def _is_shown(form: Form, at: str, content: str) -> bool:
-    parts = at.split(".")
-    names = (".".join(parts[:length]) for length in range(1, len(parts) + 1))
-    return any(f'id="{form.prefix}-{name}-error"' in content for name in names)
 
 
 @register.inclusion_tag("components/empty.html")

@@ -8,8 +8,8 @@ from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from pydantic import ValidationError
 
-from tenants.errors import Forbidden, NotFound, Refused
-from tenants.values import SchemaT, problems
+from foundation.errors import Forbidden, NotFound, Refused
+from foundation.values import SchemaT, problems
 
 WHOLE_FORM = ""
 

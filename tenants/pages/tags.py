@@ -1,0 +1,43 @@
+"""The template tags that know of tenants. Every template has them without `{% load %}`."""
+
+from django import template
+from django.template import Context
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from foundation.components import notice
+from foundation.forms import Form
+from tenants import switching
+
+register = template.Library()
+
+
+@register.simple_tag(takes_context=True)
+def way_back(context: Context, path: str) -> str:
+    """A link from a sample night to that page of the user's own tenant, if they still have one."""
+    own = (member.tenant.slug for member in context["request"].memberships if not member.tenant.is_sample)
+    return next((f"{path}?tenant={slug}" for slug in own), "/account/")
+
+
+@register.simple_tag(takes_context=True)
+def csrf_token(context: Context) -> SafeString:
+    """Replaces Django's tag, so that every form also names the tenant that it is for."""
+    hidden = [("csrfmiddlewaretoken", context.get("csrf_token", ""))]
+    if actor := getattr(context.get("request"), "actor", None):
+        hidden.append((switching.FORM_FIELD, actor.tenant.pk))
+    return format_html_join("", '<input type="hidden" name="{}" value="{}">', hidden)
+
+
+@register.simple_block_tag(takes_context=True)
+def fields(context: Context, content: str, form: Form) -> SafeString:
+    """Goes around a form's fields. Adds the CSRF token, and shows any error that none of the fields showed."""
+    unshown = [(at, text) for at, text in form.errors.items() if not _is_shown(form, at, content)]
+    alerts = ((notice(f"{at}: {text}" if at and not text.endswith(".") else text, "bad"),) for at, text in unshown)
+    token = csrf_token(context)
+    return format_html("{}{}{}", token, format_html_join("", '<div role="alert">{}</div>', alerts), content)
+
+
+def _is_shown(form: Form, at: str, content: str) -> bool:
+    parts = at.split(".")
+    names = (".".join(parts[:length]) for length in range(1, len(parts) + 1))
+    return any(f'id="{form.prefix}-{name}-error"' in content for name in names)
