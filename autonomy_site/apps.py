@@ -6,12 +6,6 @@ class SiteConfig(AppConfig):
     name = "autonomy_site"
 
     def ready(self) -> None:
-        from autonomy_site.tenancy.deletion import finish_deletions
-        from autonomy_site.tenancy.retention import remove_old_output
-        from missions.loop.sweep import every
-
-        every(5, finish_deletions)
-        every(60, remove_old_output)
         if settings.REDIS_URL:
             from autonomy_site.hints import send_soon
             from missions import dispatch

@@ -8,7 +8,7 @@ urlpatterns = [
     path("v1/", api.urls),
     path("", include("tenants.urls")),
     path("", include("tenants.pages.people")),
-    path("", include("autonomy_site.tenancy.urls")),
+    path("", include("nightshift.instance.urls")),
     path("", include("journal.urls")),
     path("", include("missions.urls")),
     path("", include("nightshift.urls")),

@@ -13,6 +13,8 @@ class NightshiftConfig(AppConfig):
         from missions.loop.sweep import every
         from nightshift.health import probes, status
         from nightshift.health.heartbeat import heart
+        from nightshift.instance.deletion import finish_deletions
+        from nightshift.instance.retention import remove_old_output
         from nightshift.payments.tool import follow_actions
         from nightshift.report import archive
         from nightshift.sample import script
@@ -26,6 +28,8 @@ class NightshiftConfig(AppConfig):
         every(1, start_due_runs)
         every(archive.LOOK_EVERY_SEC, archive.write_due_mornings)
         every(1, start_due_ticks)
+        every(5, finish_deletions)
+        every(60, remove_old_output)
         changed.connect(follow_settings)
         changed.connect(schedules.follow_settings)
         changed.connect(probes.follow_settings)

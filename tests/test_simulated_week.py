@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 import pytest
 from django.utils import timezone
 
-from autonomy_site.restore import pause_everything
-from autonomy_site.tenancy.retention import remove_old_output
 from missions.approvals.expiry import expire_overdue
 from nightshift.health.heartbeat import Heart, Job
+from nightshift.instance.restore import pause_everything
+from nightshift.instance.retention import remove_old_output
 from nightshift.report.archive import write_due_mornings
 from tenants.notifications import sending
 from tests.schedules.support import add_channel, fates, schedule, take_slots

@@ -5,10 +5,10 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import OperationalError
 from django.utils import timezone
 
-from autonomy_site.database import migrate
 from foundation.errors import Refused
 from nightshift.health.heartbeat import Job
 from nightshift.health.process import running
+from nightshift.instance.database import migrate
 from tenants.access import Actor
 from tenants.accounts import DEFAULT_TENANT, find_tenant, local_actor
 from tenants.scoping import in_tenant

@@ -6,7 +6,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from autonomy_site.database import migrate
 from autonomy_site.sdk.config import AutonomyConfig, as_hook
 from autonomy_site.sdk.journal import Journal
 from autonomy_site.sdk.proposers import GoalProposer, LLMGoalProposer
@@ -22,6 +21,7 @@ from missions.loop import scripts
 from missions.loop.foreground import Follower, pin
 from missions.models import Goal, Mission
 from missions.queries import get_mission, goals_of
+from nightshift.instance.database import migrate
 from tenants.access import Actor
 from tenants.accounts import DEFAULT_TENANT, find_tenant, local_actor
 from tenants.scoping import in_tenant

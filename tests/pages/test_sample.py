@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from autonomy_site.tenancy.deletion import finish_deletions
 from missions.models import Approval, Mission
+from nightshift.instance.deletion import finish_deletions
 from nightshift.sample.story import SCENES, TO_UNDO
 from tenants.models import Charge, PastSpend, Tenant, Token
 from tenants.scoping import across_tenants, in_tenant

@@ -13,13 +13,13 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from autonomy_site.tenancy.deletion import finish_deletions
-from autonomy_site.tenancy.retention import REMOVED, remove_old_output
-from autonomy_site.tenancy.tables import rows_of, tenant_models
 from foundation.errors import Conflict
 from foundation.money import from_usd
 from missions.models import Action, Message, Mission, Workspace
 from missions.workspace import service
+from nightshift.instance.deletion import finish_deletions
+from nightshift.instance.retention import REMOVED, remove_old_output
+from nightshift.instance.tables import rows_of, tenant_models
 from tenants import ledger
 from tenants.accounts import find_tenant
 from tenants.models import Charge, Invitation, Role, Secret, Tenant, Token

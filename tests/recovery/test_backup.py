@@ -8,9 +8,9 @@ from contextlib import closing
 import pytest
 from django.utils import timezone
 
-from autonomy_site.backup import MANIFEST
-from autonomy_site.restore import _unpack, pause_everything
 from foundation.errors import Invalid
+from nightshift.instance.backup import MANIFEST
+from nightshift.instance.restore import _unpack, pause_everything
 from nightshift.models import Schedule
 from tests.support.loopback import eventually
 from tests.support.missions import outcome

@@ -1,6 +1,6 @@
-from autonomy_site.restore import pause_everything
 from missions.config import AutonomyConfig
 from nightshift.health.heartbeat import Heart, Job
+from nightshift.instance.restore import pause_everything
 from tenants.models import Role
 from tests.schedules.support import come_to, fates, next_runs, schedule
 from tests.support.missions import LocalApi, run_due

@@ -2,9 +2,9 @@ from functools import partial
 
 import pytest
 
-from autonomy_site.restore import pause_everything
 from foundation.db import write
 from missions.models import Mission
+from nightshift.instance.restore import pause_everything
 from tenants.models import Role
 from tenants.signals import announce
 from tests.support.missions import LocalApi, run_due

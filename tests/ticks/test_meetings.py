@@ -7,10 +7,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from autonomy_site.tenancy.deletion import finish_deletions
 from foundation.db import write
 from missions.models import Mission
 from nightshift.health.status import status_file
+from nightshift.instance.deletion import finish_deletions
 from nightshift.report.archive import write_due_mornings
 from nightshift.schedules.slots import start_due_runs
 from nightshift.ticks.tick import start_due_ticks

@@ -9,7 +9,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 from rich.console import Console
 
-from autonomy_site import terminal
+from autonomy_site.management import terminal
 from autonomy_site.management.base import TenantCommand
 from foundation.errors import Conflict, Invalid, Refused
 from foundation.values import parse

@@ -5,8 +5,8 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from autonomy_site.backup import KEY, back_up
 from autonomy_site.management.base import AutonomyCommand
+from nightshift.instance.backup import KEY, back_up
 
 
 class Command(AutonomyCommand):

@@ -4,9 +4,9 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from autonomy_site.database import keep_private, migrate
 from autonomy_site.management.base import AutonomyCommand
 from nightshift.health.doctor import examine
+from nightshift.instance.database import keep_private, migrate
 
 
 class Command(AutonomyCommand):

@@ -5,10 +5,10 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from autonomy_site.backup import KEY, key_digest
-from autonomy_site.database import apply_migrations, sole_use
 from autonomy_site.management.base import AutonomyCommand
-from autonomy_site.restore import Restored, pause_everything, restore
+from nightshift.instance.backup import KEY, key_digest
+from nightshift.instance.database import apply_migrations, sole_use
+from nightshift.instance.restore import Restored, pause_everything, restore
 
 
 class Command(AutonomyCommand):

@@ -1,7 +1,9 @@
+import gc
 import json
 import signal
 import socket
 import sys
+from importlib import import_module
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any
@@ -9,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
 
-from autonomy_site import heap
 from autonomy_site.management.base import BAD_USAGE, AutonomyCommand
 from foundation.db import return_connection
 from foundation.values import parse
@@ -68,7 +69,8 @@ class Command(AutonomyCommand):
             signal.signal(signal_number, server.handle_exit)
         # SQLite's one writer waits this long for busy threads after each statement, and the sockets after each message.
         sys.setswitchinterval(0.0005)  # the default is 5 ms
-        heap.freeze()
+        import_module(settings.ROOT_URLCONF)  # Django would load the views and the API only at the first request
+        gc.freeze()  # a full collection stops every thread, and can skip all that is loaded now
         with serving():
             if pool:
                 pool.start()

@@ -11,15 +11,15 @@ from django.template.defaultfilters import pluralize
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from autonomy_site.tenancy.deletion import Deletion, delete_tenant
-from autonomy_site.tenancy.export import export_tenant
-from autonomy_site.tenancy.overview import monthly_csv, standings
 from foundation.db import write
 from foundation.errors import NotFound
 from foundation.forms import Form
 from foundation.paging import get_or_404
 from foundation.values import Input, Usd
 from missions.halt import halt, under_way
+from nightshift.instance.deletion import Deletion, delete_tenant
+from nightshift.instance.export import export_tenant
+from nightshift.instance.overview import monthly_csv, standings
 from tenants.access import Actor, Request, needs
 from tenants.accounts import NewTenant, create_tenant, local_actor
 from tenants.budget import set_allowance

@@ -9,13 +9,13 @@ from typing import TypeVar
 from django.db.models import F
 from django.utils import timezone
 
-from autonomy_site.tenancy.tables import rows_of, tenant_models
 from foundation.db import write
 from foundation.errors import Invalid
 from foundation.values import Input
 from missions.halt import stop_all
 from missions.models import Mission, Workspace
 from missions.workspace.service import Busy, locked
+from nightshift.instance.tables import rows_of, tenant_models
 from nightshift.ticks import state as ticks
 from tenants import carry_over
 from tenants.access import Actor

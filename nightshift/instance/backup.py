@@ -19,11 +19,11 @@ from django.utils import timezone
 from filelock import FileLock
 from pydantic import BaseModel
 
-from autonomy_site.database import migrate
 from foundation.errors import Invalid
 from foundation.values import expanded
 from missions.models import Mission, Workspace
 from missions.workspace import service as workspaces
+from nightshift.instance.database import migrate
 from tenants.scoping import across_tenants
 
 MANIFEST, DATABASE, KEY = "autonomy-backup.json", "autonomy.sqlite3", "encryption_key"

@@ -19,8 +19,6 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Q
 from django.utils import timezone
 
-from autonomy_site.backup import DATABASE, KEY, Manifest, database_file, read_manifest
-from autonomy_site.database import apply_migrations, keep_private, sole_use
 from foundation.db import write
 from foundation.errors import Invalid
 from foundation.values import expanded
@@ -31,6 +29,8 @@ from missions.loop.recovery import ask_what_happened
 from missions.models import Action, Approval, Mission
 from missions.tools.registry import OUTWARD
 from nightshift.health.models import Heartbeat, Uptime
+from nightshift.instance.backup import DATABASE, KEY, Manifest, database_file, read_manifest
+from nightshift.instance.database import apply_migrations, keep_private, sole_use
 from nightshift.models import Autopilot
 from tenants.models import Tenant
 from tenants.scoping import in_tenant

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from autonomy_site.tenancy import pages
+from nightshift.instance import pages
 
 urlpatterns = [
     path("instance/", pages.instance),

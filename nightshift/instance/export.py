@@ -10,13 +10,13 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import CharField, F, Field, TextField
 from django.utils import timezone
 
-from autonomy_site.tenancy.tables import rows_of, tenant_models
 from foundation.db import return_connection, write
 from foundation.guardrails import Policy, mask_data
 from foundation.money import PER_USD
 from missions.models import Picture, Workspace
 from missions.workspace.archive import ZipMember, members_of, zip_of
 from missions.workspace.files import Folder
+from nightshift.instance.tables import rows_of, tenant_models
 from tenants import vault
 from tenants.access import Actor
 from tenants.models import Connector, Member, Role, Secret, Tenant, TenantRow
