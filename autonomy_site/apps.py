@@ -8,6 +8,6 @@ class SiteConfig(AppConfig):
     def ready(self) -> None:
         if settings.REDIS_URL:
             from autonomy_site.hints import send_soon
-            from missions import dispatch
+            from missions.lifecycle import dispatch
 
             dispatch.on_hint(send_soon)

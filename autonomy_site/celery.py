@@ -10,8 +10,8 @@ from django.conf import settings
 
 from foundation.db import return_connection
 from missions.loop.advance import advance
-from missions.loop.lease import keeper
-from missions.loop.sweep import sweep
+from missions.loop.worker.lease import keeper
+from missions.loop.worker.sweep import sweep
 
 HINTS_PER_SWEEP = 64
 HINT_LIFE_SEC = 10

@@ -7,10 +7,10 @@ class MissionsConfig(AppConfig):
     name = "missions"
 
     def ready(self) -> None:
-        from missions import notices
-        from missions.approvals.expiry import expire_overdue
-        from missions.control import resume_after_change
-        from missions.loop import sweep
+        from missions.lifecycle import notices
+        from missions.loop.worker import sweep
+        from missions.services.control import resume_after_change
+        from missions.services.expiry import expire_overdue
         from tenants.notifications import outbox, sending
         from tenants.signals import changed
 

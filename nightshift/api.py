@@ -2,8 +2,8 @@ from ninja import Router, Status
 
 from missions.api.missions import IDEMPOTENCY_KEY
 from missions.models import Action
-from nightshift.actions import ActionOut, NewAction, request_action
-from nightshift.config import TenantConfig, apply_config, read_config
+from nightshift.ticks.actions import ActionOut, NewAction, request_action
+from nightshift.ticks.config import TenantConfig, apply_config, read_config
 from nightshift.ticks.state import TickStatus, tick_status
 from nightshift.ticks.tick import Preview, TickResult, preview, tick_now
 from tenants.access import OPERATOR, OWNER, VIEWER, Request

@@ -8,9 +8,9 @@ class NightshiftConfig(AppConfig):
 
     def ready(self) -> None:
         from journal.record import appended
-        from missions.approvals.rules import schedule_sources
         from missions.brain.choice import script_samples
-        from missions.loop.sweep import every
+        from missions.gate.rules import schedule_sources
+        from missions.loop.worker.sweep import every
         from nightshift.health import probes, status
         from nightshift.health.heartbeat import heart
         from nightshift.instance.deletion import finish_deletions

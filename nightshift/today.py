@@ -3,9 +3,9 @@
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from missions.halt import UNDER_WAY
 from missions.models import Mission
 from missions.pages import inbox, launch
+from missions.services.halt import UNDER_WAY
 from nightshift.sample.story import TO_UNDO
 from tenants import ledger
 from tenants.access import Request

@@ -6,7 +6,8 @@ from django.conf import settings as django_settings
 from django.core.cache import cache
 from hypothesis import settings as hypothesis_settings
 
-from missions.loop.pool import Pool
+from missions.loop.advance import advance
+from missions.loop.worker.pool import Pool
 from missions.workspace import sandbox
 from tests.support.browser import _chromium, browser, new_page, page, served, signed_in, visit  # noqa: F401
 from tests.support.missions import LocalApi
@@ -94,7 +95,7 @@ def webhook(api, sink):
 @pytest.fixture
 def pool(transactional_db):
     """Missions run in the background, as they do in `autonomy up`."""
-    running = Pool(64)
+    running = Pool(64, advance)
     running.start()
     yield running
     running.stop(grace_sec=0)

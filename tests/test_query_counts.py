@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from benchmarks import history
 from benchmarks.routes import Visitor
-from missions.loop.sweep import due_missions
+from missions.loop.worker.sweep import due_missions
 from tenants.models import Invitation, Member, Role
 from tenants.notifications.models import Channel
 from tests.pages import scenes

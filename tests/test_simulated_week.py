@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from django.utils import timezone
 
-from missions.approvals.expiry import expire_overdue
+from missions.services.expiry import expire_overdue
 from nightshift.health.heartbeat import Heart, Job
 from nightshift.instance.restore import pause_everything
 from nightshift.instance.retention import remove_old_output

@@ -9,9 +9,9 @@ from rich.text import Text
 
 from foundation.money import dollars
 from journal.models import Event
-from missions.approvals import cards
-from missions.approvals.decisions import Decision, Verb, verbs_for
+from missions.lifecycle import cards
 from missions.models import Approval, Mission
+from missions.services.decisions import Decision, Verb, verbs_for
 
 _MARKS = {
     "goal.started": ("▸", "bold"),

@@ -6,7 +6,7 @@ from autonomy_site.sdk.journal import Journal
 from autonomy_site.sdk.proposers import GoalProposer, LLMGoalProposer, TemplateGoalProposer
 from autonomy_site.sdk.running import Report, run_autonomous, run_autonomous_mission
 from foundation.errors import Refused
-from missions.loop.scripts import Entry
+from missions.loop.agent.scripts import Entry
 
 __all__ = [
     "AutonomyConfig",

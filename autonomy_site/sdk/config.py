@@ -6,7 +6,7 @@ from typing import Any, cast
 from pydantic import Field, model_validator
 
 from missions import config
-from missions.loop.scripts import CallableHook
+from missions.loop.agent.scripts import CallableHook
 
 
 class AutonomyConfig(config.AutonomyConfig):

@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from foundation.errors import Invalid
-from missions.loop.scripts import Entry
+from missions.loop.agent.scripts import Entry
 from missions.workspace.files import Folder
 
 

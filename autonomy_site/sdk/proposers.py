@@ -2,8 +2,8 @@ from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 from foundation.errors import Conflict
-from missions.loop import planning, scripts
-from missions.loop.scripts import Entry
+from missions.loop.agent import planning, scripts
+from missions.loop.agent.scripts import Entry
 
 
 @runtime_checkable

@@ -13,14 +13,14 @@ from foundation.errors import Conflict
 from foundation.money import usd_text
 from foundation.values import parse
 from journal.models import Event
-from missions import control
-from missions import undo as changes
 from missions.config import default_level
-from missions.launch import NewMission, launch
-from missions.loop import scripts
+from missions.loop.agent import scripts
 from missions.loop.foreground import Follower, pin
 from missions.models import Goal, Mission
-from missions.queries import get_mission, goals_of
+from missions.models.queries import get_mission, goals_of
+from missions.services import control
+from missions.services import undo as changes
+from missions.services.launch import NewMission, launch
 from nightshift.instance.database import migrate
 from tenants.access import Actor
 from tenants.accounts import DEFAULT_TENANT, find_tenant, local_actor

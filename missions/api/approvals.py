@@ -1,9 +1,9 @@
 from ninja import Query, Router
 
 from foundation.paging import Page, PageQuery, page_of
-from missions.approvals import cards
-from missions.approvals.decisions import Decision, decide
-from missions.schemas import ApprovalOut
+from missions.api.schemas import ApprovalOut
+from missions.lifecycle import cards
+from missions.services.decisions import Decision, decide
 from tenants.access import OPERATOR, VIEWER, Request
 
 router = Router(tags=["approvals"])

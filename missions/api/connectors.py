@@ -5,7 +5,7 @@ from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
 from foundation.paging import Page, PageQuery, get_or_404, page_of
-from missions import connectors
+from missions.services import connectors
 from tenants.access import OWNER, Request
 from tenants.connectors import NewConnector, remove_connector
 from tenants.models import Connector

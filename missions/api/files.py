@@ -5,8 +5,8 @@ from ninja import Query, Router
 from pydantic import BaseModel
 
 from foundation.paging import Page, PageQuery
-from missions import files, undo
-from missions.queries import get_mission
+from missions.models.queries import get_mission
+from missions.services import files, undo
 from tenants.access import OPERATOR, VIEWER, Request
 
 router = Router(tags=["files"])

@@ -1,7 +1,7 @@
 from ninja import Router
 from pydantic import BaseModel
 
-from missions.halt import halt
+from missions.services.halt import halt
 from tenants.access import OPERATOR, Request
 
 router = Router(tags=["tenant"])

@@ -10,11 +10,11 @@ from foundation.paging import Page, PageQuery, page_of
 from foundation.values import Choice, Typed
 from journal.models import Event
 from journal.schemas import EventOut
-from missions import control
-from missions.launch import NewMission, launch
+from missions.api.schemas import MissionOut
 from missions.models import Goal, Mission
-from missions.queries import get_mission
-from missions.schemas import MissionOut
+from missions.models.queries import get_mission
+from missions.services import control
+from missions.services.launch import NewMission, launch
 from tenants.access import OPERATOR, VIEWER, Request
 
 router = Router(tags=["missions"])

@@ -5,7 +5,7 @@ from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
 from foundation.paging import Page, PageQuery, get_or_404, page_of
-from missions.approvals import rules
+from missions.gate import rules
 from missions.models import Rule
 from tenants.access import OPERATOR, VIEWER, Request
 

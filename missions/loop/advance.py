@@ -12,14 +12,15 @@ from django.utils import timezone
 
 from foundation.db import giving_way, return_connection, storable, write
 from foundation.guardrails import mask
-from missions import state
-from missions.change import Change
-from missions.loop import completion, errand, paying, planning, recovery, turn
-from missions.loop.lease import Lease, LeaseLost, keeper, lease_end
-from missions.loop.preparation import prepare
-from missions.loop.run import Halt, Outdated, Run
-from missions.loop.spans import span
-from missions.loop.sweep import note_served, others_are_due
+from missions.lifecycle import state
+from missions.lifecycle.change import Change
+from missions.loop.agent import completion, errand, planning, turn
+from missions.loop.agent.preparation import prepare
+from missions.loop.worker import paying, recovery
+from missions.loop.worker.lease import Lease, LeaseLost, keeper, lease_end
+from missions.loop.worker.run import Halt, Outdated, Run
+from missions.loop.worker.spans import span
+from missions.loop.worker.sweep import note_served, others_are_due
 from missions.models import Goal, Mission
 from tenants import vault
 from tenants.models import Tenant

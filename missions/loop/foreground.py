@@ -11,9 +11,9 @@ from django.utils import timezone
 
 from foundation.db import return_connection, write
 from journal.models import Event
-from missions import notices
+from missions.lifecycle import notices
 from missions.loop.advance import advance
-from missions.loop.lease import lease_end
+from missions.loop.worker.lease import lease_end
 from missions.models import Mission
 from tenants.prepared import prepared
 

@@ -10,9 +10,9 @@ from foundation.errors import Invalid
 from foundation.forms import Form
 from foundation.values import parse
 from journal.models import Event
-from missions import undo
 from missions.models import Action, Goal, Mission
-from missions.queries import get_mission
+from missions.models.queries import get_mission
+from missions.services import undo
 from missions.workspace.service import Busy
 from tenants.access import Request
 

@@ -10,7 +10,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from foundation.forms import Form
-from missions import connectors
+from missions.services import connectors
 from tenants.access import Request, needs
 from tenants.addresses import host_entry
 from tenants.connectors import NewConnector, PrivateAddress, remove_connector

@@ -14,9 +14,9 @@ from django.shortcuts import redirect, render
 from foundation.errors import Invalid, NotFound
 from foundation.forms import Form
 from foundation.guardrails import mask
-from missions import files
 from missions.models import Mission
-from missions.queries import get_mission
+from missions.models.queries import get_mission
+from missions.services import files
 from missions.tools.documents import is_document
 from missions.tools.plain_text import Unreadable, decode
 from tenants import vault

@@ -14,10 +14,12 @@ from foundation.errors import Refused
 from foundation.forms import Form
 from foundation.paging import PageQuery, get_or_404, page_of
 from foundation.values import parse
-from missions.approvals import cards, gate, remedies, rules
-from missions.approvals.decisions import PAST, Decision, Verb, decide, verbs_for
+from missions.gate import gate, rules
+from missions.lifecycle import cards
 from missions.models import Approval, Goal, Mission, Rule
 from missions.pages import arguments
+from missions.services import remedies
+from missions.services.decisions import PAST, Decision, Verb, decide, verbs_for
 from missions.tools.registry import Context, Effect, Toolbox, ToolError
 from tenants.access import Actor, Request
 

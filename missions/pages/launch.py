@@ -18,15 +18,15 @@ from foundation.forms import Form
 from foundation.money import from_usd
 from foundation.values import SchemaT, parse
 from journal.models import Event
-from missions import files
-from missions.approvals.gate import LEVEL_NAMES, UNASKED
 from missions.brain.choice import current_brain
 from missions.config import AutonomyConfig, Grant, Level
-from missions.examples import examples
-from missions.launch import MAX_ATTACHMENTS, Attachment, NewMission, launch
+from missions.gate.gate import LEVEL_NAMES, UNASKED
 from missions.models import Mission, Workspace
+from missions.models.queries import get_mission
 from missions.pages import checks, grants, schema_fields, timeline
-from missions.queries import get_mission
+from missions.services import files
+from missions.services.examples import examples
+from missions.services.launch import MAX_ATTACHMENTS, Attachment, NewMission, launch
 from missions.tools.registry import Effect
 from missions.workspace import sandbox
 from tenants.access import Request, needs

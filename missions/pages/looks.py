@@ -9,8 +9,8 @@ from django.utils.safestring import SafeString
 
 from foundation.components import badge, icon
 from journal.models import Event
-from missions.approvals.gate import LEVEL_NAMES
 from missions.config import Level
+from missions.gate.gate import LEVEL_NAMES
 from missions.models import Approval, Goal, Mission
 
 register = template.Library()

@@ -12,12 +12,12 @@ from foundation.forms import Form, number_in
 from foundation.money import usd_text
 from foundation.paging import PageQuery, page_of
 from foundation.values import parse
-from missions import control
-from missions.halt import UNDER_WAY
 from missions.models import Goal, Mission
+from missions.models.queries import get_mission
 from missions.pages import inbox, timeline
 from missions.pages.looks import STATUSES
-from missions.queries import get_mission
+from missions.services import control
+from missions.services.halt import UNDER_WAY
 from tenants.access import Request
 
 Status = Mission.Status

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
-from missions.approvals import cards
+from missions.lifecycle import cards
 from missions.models import Mission
 
 STALLED_AFTER = timedelta(seconds=60)

@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from foundation.forms import Form
-from missions.approvals import rules
+from missions.gate import rules
 from missions.models import Mission, Rule
 from tenants.access import Request
 

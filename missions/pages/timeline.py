@@ -14,7 +14,7 @@ from foundation.guardrails import mask
 from foundation.paging import get_or_404
 from journal.models import Event
 from missions.models import Action, Goal, Mission
-from missions.queries import get_mission
+from missions.models.queries import get_mission
 from missions.workspace.files import WorkspaceError
 from tenants import vault
 from tenants.access import Request

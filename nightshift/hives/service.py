@@ -11,7 +11,7 @@ from foundation.paging import get_or_404
 from foundation.values import Input, Slug, Storable
 from journal import record as journal
 from journal.models import Event
-from missions.launch import screened
+from missions.services.launch import screened
 from nightshift.hives.models import Hive, Post
 from tenants.access import Actor
 from tenants.models import Role

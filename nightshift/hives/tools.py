@@ -8,11 +8,11 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from foundation.values import Slug, Storable
 from missions.brain import prompts
-from missions.models import Action
+from missions.models import Action, Mission
+from missions.services.errands import TICK
 from missions.tools.registry import Context, Effect, Preview, Result, Tool, ToolError, register
 from nightshift.hives.models import Hive, Post
 from nightshift.hives.service import PostText, publish
-from nightshift.ticks.models import TICK, Considered
 from tenants.prepared import prepared
 
 POSTS_READ = 20
@@ -52,7 +52,7 @@ class PostToHive(HiveTool):
     def run(self, context: Context) -> str:
         mission = context.mission
         from_tick = mission.errand and mission.launched_by == TICK
-        claimed = Considered.objects.filter(mission=mission.id, claim__status=Action.Status.DONE).exists()
+        claimed = Mission.objects.filter(pk=mission.id, considered__claim__status=Action.Status.DONE).exists()
         post = Post(
             text=self.text,
             author=mission.launched_by if mission.errand else mission.title,

@@ -12,8 +12,8 @@ from django.utils import timezone
 from foundation.db import write
 from foundation.errors import Invalid
 from foundation.values import Input
-from missions.halt import stop_all
 from missions.models import Mission, Workspace
+from missions.services.halt import stop_all
 from missions.workspace.service import Busy, locked
 from nightshift.instance.tables import rows_of, tenant_models
 from nightshift.ticks import state as ticks

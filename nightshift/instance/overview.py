@@ -11,7 +11,7 @@ from django.db.models import Count, Q, QuerySet, Sum
 
 from foundation.money import usd_text
 from journal.export import inert
-from missions.approvals import cards
+from missions.lifecycle import cards
 from missions.models import Mission
 from tenants.invitations import open_invitations
 from tenants.ledger import period_bounds

@@ -16,7 +16,7 @@ from foundation.errors import NotFound
 from foundation.forms import Form
 from foundation.paging import get_or_404
 from foundation.values import Input, Usd
-from missions.halt import halt, under_way
+from missions.services.halt import halt, under_way
 from nightshift.instance.deletion import Deletion, delete_tenant
 from nightshift.instance.export import export_tenant
 from nightshift.instance.overview import monthly_csv, standings

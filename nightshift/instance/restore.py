@@ -22,10 +22,9 @@ from django.utils import timezone
 from foundation.db import write
 from foundation.errors import Invalid
 from foundation.values import expanded
-from missions import state
-from missions.approvals import cards
-from missions.change import Change
-from missions.loop.recovery import ask_what_happened
+from missions.lifecycle import cards, state
+from missions.lifecycle.change import Change
+from missions.loop.worker.recovery import ask_what_happened
 from missions.models import Action, Approval, Mission
 from missions.tools.registry import OUTWARD
 from nightshift.health.models import Heartbeat, Uptime

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from foundation.db import write
 from journal.record import record
-from missions.approvals import cards
+from missions.lifecycle import cards
 from missions.models import Action, Goal, Message, Mission, Picture, Workspace
 from missions.workspace import service as workspaces
 from missions.workspace.files import WorkspaceError

@@ -15,7 +15,7 @@ from foundation.paging import get_or_404
 from foundation.values import Choice, Input
 from journal import record as journal
 from journal.models import Event
-from missions.approvals import cards
+from missions.lifecycle import cards
 from missions.models import Action, Approval
 from missions.tools.registry import Effect
 from nightshift.payments.models import Payment

@@ -10,7 +10,7 @@ from django.db.models.fields.json import KT
 
 from journal.models import Event
 from journal.search import permalink
-from missions.approvals import cards
+from missions.lifecycle import cards
 from missions.models import Action, Approval, Mission
 from missions.tools.registry import OUTWARD, Effect
 from nightshift.report.kinds import FAILED_THROUGH_GOALS, MEANINGS, SUCCEEDED, variants

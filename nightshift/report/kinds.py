@@ -8,8 +8,8 @@ from django.db.models.fields.json import KT
 from django.db.models.lookups import IsNull
 
 from journal.models import Event
+from missions.lifecycle.outcomes import NONE_SUCCEEDED
 from missions.models import Approval, Goal, Mission
-from missions.outcomes import NONE_SUCCEEDED
 from missions.tools.registry import OUTWARD
 from nightshift.report.schemas import Outcome
 

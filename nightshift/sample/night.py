@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from foundation.db import write
 from foundation.errors import Forbidden
-from missions.launch import Attachment, NewMission, launch
+from missions.services.launch import Attachment, NewMission, launch
 from nightshift.sample.story import SCENES
 from tenants.access import Actor
 from tenants.accounts import get_or_create_tenant, local_actor

@@ -13,7 +13,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from foundation.errors import Invalid
 from foundation.forms import Form, number_in
 from foundation.money import from_usd
-from missions.approvals import gate, rules
+from missions.gate import gate, rules
 from missions.models import Mission
 from missions.pages import launch
 from missions.pages.looks import Look

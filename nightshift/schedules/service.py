@@ -17,8 +17,8 @@ from foundation.guardrails import mask_data
 from foundation.paging import get_or_404
 from foundation.values import Choice, Storable, parse
 from missions.config import AutonomyConfig, Text
-from missions.launch import Attachment, NewMission, rehearse, screened
 from missions.models import Mission, Rule
+from missions.services.launch import Attachment, NewMission, rehearse, screened
 from nightshift.schedules.models import Schedule
 from nightshift.schedules.timing import FIELDS, Timing
 from tenants import vault

@@ -16,12 +16,12 @@ from foundation.filters import duration
 from foundation.guardrails import mask
 from foundation.money import dollars
 from journal.record import record
-from missions import state
 from missions.brain.choice import current_brain
 from missions.brain.metered import SHORTEST_REPLY_TOKENS
-from missions.launch import launch
-from missions.loop.lease import keeper
+from missions.lifecycle import state
+from missions.loop.worker.lease import keeper
 from missions.models import Mission
+from missions.services.launch import launch
 from nightshift.schedules import last_run
 from nightshift.schedules.models import Schedule, Slot
 from nightshift.schedules.service import get_schedule, mission_of, timing_of

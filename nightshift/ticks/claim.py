@@ -10,11 +10,11 @@ from pydantic import StringConstraints
 from foundation.errors import Conflict
 from foundation.money import dollars
 from foundation.values import Storable
-from missions import control
-from missions.approvals.gate import LEVEL_NAMES
 from missions.config import Level
+from missions.gate.gate import LEVEL_NAMES
 from missions.models import Mission
-from missions.queries import get_mission
+from missions.models.queries import get_mission
+from missions.services import control
 from missions.tools.registry import Context, Effect, Preview, Tool, ToolError, register
 from nightshift.ticks import state
 from tenants.access import Actor

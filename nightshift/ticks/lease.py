@@ -14,7 +14,7 @@ from journal import record as journal
 from missions.brain.connection import Patience
 from missions.brain.metered import TenantPayer
 from missions.brain.prices import Bill
-from missions.loop.lease import LeaseLost, keeper, lease_end
+from missions.loop.worker.lease import LeaseLost, keeper, lease_end
 from nightshift.ticks import state
 from nightshift.ticks.models import Autopilot
 from tenants.models import Charge

@@ -5,8 +5,6 @@ from missions.config import Level
 from missions.models import Action, Mission
 from tenants.models import TenantRow
 
-TICK = "a tick"  # as the author of an errand. No user or token can have this name.
-
 
 class Autopilot(TenantRow):
     """How a tenant's ticks run, and where they stand."""

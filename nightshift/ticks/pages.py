@@ -7,10 +7,10 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from foundation.forms import Form
-from missions.approvals.gate import LEVEL_NAMES
+from missions.gate.gate import LEVEL_NAMES
 from missions.models import Action, Mission
-from nightshift.config import TickSettings, change_ticks, read_config
 from nightshift.ticks import tick
+from nightshift.ticks.config import TickSettings, change_ticks, read_config
 from nightshift.ticks.hours import DAYS
 from nightshift.ticks.state import PAGE, tick_status
 from tenants.access import Request, needs

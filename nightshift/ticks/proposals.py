@@ -12,18 +12,18 @@ from foundation.db import storable
 from foundation.errors import Invalid, Refused
 from foundation.guardrails import blocked
 from foundation.values import JsonObject, Storable
-from missions import errands
-from missions.approvals import cards
 from missions.brain import metered, offline, prompts
 from missions.brain.choice import current_brain
 from missions.brain.messages import Prompt, Reply, structured
 from missions.config import Level
-from missions.loop.asking import room_of
+from missions.lifecycle import cards
+from missions.loop.agent.asking import room_of
 from missions.models import Action, Approval, Mission
+from missions.services import errands
 from missions.tools.registry import Context, Effect, Tool, Toolbox
 from nightshift.ticks.claim import ClaimMission
 from nightshift.ticks.lease import PURPOSE, TickLease
-from nightshift.ticks.models import TICK, Autopilot
+from nightshift.ticks.models import Autopilot
 from nightshift.ticks.situation import Situation
 from tenants import vault
 from tenants.scoping import current_tenant
@@ -66,7 +66,7 @@ class Proposal(Suggestion):
 def ask(pilot: Autopilot, lease: TickLease) -> tuple[Situation, list[Suggestion]]:
     brain = current_brain()
     situation = Situation(pilot, min(room_of(brain), MOST_ROOM))
-    context = Context(errands.blank(TICK, Level(pilot.level)))
+    context = Context(errands.blank(errands.TICK, Level(pilot.level)))
     tools = {name: tool for name, tool in Toolbox(context).tools.items() if name in FOR_TICKS}
     described = [(name, tool.description(context), json.dumps(tool.parameters())) for name, tool in tools.items()]
     now = f"{timezone.now().astimezone(current_tenant().zone):%A %Y-%m-%d %H:%M %Z}"
@@ -133,7 +133,7 @@ def _draft(proposal: Proposal, level: Level, tainted_by: str) -> errands.Draft:
     if hit := blocked(proposal.rationale, vault.policy()):
         proposal.rationale = ""
         raise Invalid(f"A guardrail blocks its rationale, which holds {hit.what}.")
-    draft = errands.parse(errands.blank(TICK, level, tainted_by), proposal.action, proposal.arguments)
+    draft = errands.parse(errands.blank(errands.TICK, level, tainted_by), proposal.action, proposal.arguments)
     tool = draft.tool
     proposal.title, proposal.needs_approval = tool.title(), draft.verdict.answer == "ask"
     proposal.risk_level = "medium" if tool.goes_beyond(draft.errand) else _RISKS.get(tool.effect, "high")

@@ -15,14 +15,14 @@ from foundation.errors import Conflict, Refused
 from foundation.paging import Page
 from journal import record as journal
 from journal.models import Event
-from missions import errands
 from missions.brain.messages import BrainFailure, Unavailable, Unparsed
 from missions.config import Level
 from missions.loop.foreground import pin
-from missions.loop.lease import LeaseLost, keeper
+from missions.loop.worker.lease import LeaseLost, keeper
 from missions.models import Action
-from nightshift.actions import ActionOut, carry_out
+from missions.services import errands
 from nightshift.ticks import proposals, state
+from nightshift.ticks.actions import ActionOut, carry_out
 from nightshift.ticks.claim import ClaimMission
 from nightshift.ticks.lease import TickLease
 from nightshift.ticks.models import Autopilot

@@ -6,7 +6,7 @@ import time_machine
 from django.db import connection
 from django.utils import timezone
 
-from missions.approvals.expiry import expire_overdue
+from missions.services.expiry import expire_overdue
 from tests.support.missions import outcome, statuses
 from tests.support.model import call, finish, say, write
 

@@ -4,8 +4,8 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from missions.approvals import rules
-from missions.launch import NewMission, launch
+from missions.gate import rules
+from missions.services.launch import NewMission, launch
 from missions.tools.commands import RunCommand
 from tenants.models import Role
 from tests.support.missions import LocalApi, outcome, statuses

@@ -8,8 +8,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 BREAKS = {
-    "missions/loop/run.py": (" or found[0][0] != self.lease.fence or not self.mission.leased:", ":"),
-    "missions/loop/lease.py": ("return self.ended or now > self.renewed_at + settings.LEASE_SEC or ", "return "),
+    "missions/loop/worker/run.py": (" or found[0][0] != self.lease.fence or not self.mission.leased:", ":"),
+    "missions/loop/worker/lease.py": ("return self.ended or now > self.renewed_at + settings.LEASE_SEC or ", "return "),
 }
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 import pytest
 
-from missions.loop.completion import promised
+from missions.loop.agent.completion import promised
 from tests.support.missions import outcome, statuses
 from tests.support.model import COMPLETE, call, finish, goals, in_order, say, write
 

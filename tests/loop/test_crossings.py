@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from missions import state
+from missions.lifecycle import state
 from missions.loop import advance
 from missions.models import Mission
 from missions.tools.files import WriteFile

@@ -3,7 +3,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from missions import state
+from missions.lifecycle import state
 from missions.models import Goal
 from tests.pages import scenes
 from tests.support.model import COMPLETE, call, finish, goals, in_order, say, write

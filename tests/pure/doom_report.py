@@ -3,7 +3,7 @@
 from statistics import median
 from timeit import repeat
 
-from missions.loop.doom import detect, fingerprint, window
+from missions.loop.agent.doom import detect, fingerprint, window
 from tests.pure.doom_traces import development, held_out
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from missions.loop.doom import Move, detect, fingerprint, same_goals, window
+from missions.loop.agent.doom import Move, detect, fingerprint, same_goals, window
 from tests.pure.doom_traces import Trace, development, held_out, read, say, wait, write
 
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from missions.loop.doom import Move, fingerprint
+from missions.loop.agent.doom import Move, fingerprint
 
 PROSE = st.integers(0, 60).map(lambda words: "plain " * words)
 SAME_BUT_FOR_NOISE = [

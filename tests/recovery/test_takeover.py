@@ -7,9 +7,9 @@ from collections import Counter
 import pytest
 from django.db import connection
 
-from missions.loop import sweep
 from missions.loop.advance import advance
-from missions.loop.lease import keeper
+from missions.loop.worker import sweep
+from missions.loop.worker.lease import keeper
 from missions.tools import registry
 from missions.tools.commands import RunCommand
 from missions.tools.files import ListFiles, WriteFile

@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from missions.loop.advance import advance
-from missions.loop.sweep import due_missions
+from missions.loop.worker.sweep import due_missions
 from missions.models import Mission
 from tenants.accounts import NewTenant, create_tenant, issue_token, local_actor
 from tenants.models import Role

@@ -9,9 +9,9 @@ from foundation.errors import Invalid
 from foundation.money import dollars, from_usd, usd_text
 from foundation.values import parse
 from missions.config import AutonomyConfig
-from nightshift.config import TenantConfig
 from nightshift.report.archive import ReportSettings
 from nightshift.schedules.timing import Timing
+from nightshift.ticks.config import TenantConfig
 from tenants.budget import TenantChange
 
 

@@ -4,7 +4,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from missions.loop.advance import advance
-from missions.loop.sweep import due_missions
+from missions.loop.worker.sweep import due_missions
 from tenants.models import Role
 from tests.support.missions import LocalApi, run_due
 from tests.support.model import call, finish

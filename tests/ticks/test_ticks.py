@@ -11,8 +11,8 @@ from django.core.management import call_command
 from hypothesis import given
 from hypothesis import strategies as st
 
-from missions.loop.sweep import sweep
-from nightshift.config import TenantConfig, keeping_what_was_written
+from missions.loop.worker.sweep import sweep
+from nightshift.ticks.config import TenantConfig, keeping_what_was_written
 from nightshift.ticks.hours import DAYS, WorkingHours
 from nightshift.ticks.tick import start_due_ticks, tick_if_due, ticked
 from tenants.models import Role

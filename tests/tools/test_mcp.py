@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from missions import connectors
 from missions.models import Rule
+from missions.services import connectors
 from missions.tools import mcp, remote
 from missions.tools.json_schema import violations
 from tenants import outbound_async

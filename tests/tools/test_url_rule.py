@@ -1,4 +1,4 @@
-from missions.approvals.url_rule import ADVICE, WHY
+from missions.gate.url_rule import ADVICE, WHY
 from missions.models import Rule
 from tests.support.model import by_turn, call, finish
 

@@ -13,15 +13,15 @@ from autonomy_site.management import terminal
 from autonomy_site.management.base import TenantCommand
 from foundation.errors import Conflict, Invalid, Refused
 from foundation.values import parse
-from missions import control
-from missions.approvals import cards
-from missions.approvals.decisions import decide
+from missions.api.schemas import MissionOut
 from missions.config import AutonomyConfig, default_level
-from missions.launch import Attachment, NewMission, launch
+from missions.lifecycle import cards
 from missions.loop.foreground import Follower, pin
-from missions.loop.lease import keeper
+from missions.loop.worker.lease import keeper
 from missions.models import Mission
-from missions.schemas import MissionOut
+from missions.services import control
+from missions.services.decisions import decide
+from missions.services.launch import Attachment, NewMission, launch
 from tenants.access import Actor
 
 FAILED, WAITING = 1, 3

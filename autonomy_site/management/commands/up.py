@@ -14,10 +14,11 @@ from django.core.management.base import CommandError, CommandParser
 from autonomy_site.management.base import BAD_USAGE, AutonomyCommand
 from foundation.db import return_connection
 from foundation.values import parse
-from missions.loop.lease import keeper
-from missions.loop.pool import Pool
-from nightshift.config import TenantConfig, apply_config, keeping_what_was_written
+from missions.loop.advance import advance
+from missions.loop.worker.lease import keeper
+from missions.loop.worker.pool import Pool
 from nightshift.health.process import serving
+from nightshift.ticks.config import TenantConfig, apply_config, keeping_what_was_written
 from tenants.accounts import find_tenant, local_actor, setup_code
 from tenants.notifications import links
 from tenants.scoping import in_tenant
@@ -63,7 +64,7 @@ class Command(AutonomyCommand):
         self.stdout.flush()
         return_connection()
 
-        pool = None if settings.REDIS_URL else Pool(settings.THREADS)
+        pool = None if settings.REDIS_URL else Pool(settings.THREADS, advance)
         server = _draining_server(config)
         for signal_number in (signal.SIGINT, signal.SIGTERM):  # for the moments before and after uvicorn listens
             signal.signal(signal_number, server.handle_exit)

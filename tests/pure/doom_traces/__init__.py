@@ -4,7 +4,7 @@ import json
 import uuid
 from dataclasses import dataclass
 
-from missions.loop.doom import Move, detect, fingerprint
+from missions.loop.agent.doom import Move, detect, fingerprint
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The traces that the detector was built against."""
 
-from missions.loop.doom import Move
+from missions.loop.agent.doom import Move
 from tests.pure.doom_traces import (
     Trace,
     clock,

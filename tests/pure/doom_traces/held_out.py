@@ -3,7 +3,7 @@
 # Tool output is kept on one line, as it was measured.
 # ruff: noqa: E501
 
-from missions.loop.doom import Move
+from missions.loop.agent.doom import Move
 from tests.pure.doom_traces import Trace, clock, each, edit, fetch, hook, read, run, say, search, uid, wait, write
 
 CITIES = ["Lisbon", "Oslo", "Quito", "Hanoi", "Accra"]

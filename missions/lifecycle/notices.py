@@ -1,0 +1,108 @@
+"""What missions send to notification channels: word of waiting cards, and results."""
+
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.utils import timezone
+
+from foundation.money import dollars
+from missions.lifecycle.change import Change
+from missions.models import Approval, Goal, Mission
+from tenants.notifications import outbox, sending
+from tenants.notifications.models import Channel, Notice
+from tenants.notifications.outbox import Message, cut
+
+CARDS = "cards"
+CARDS_LISTED = 10
+GOALS_LISTED = 20
+SAME_FAULT_FOR = timedelta(hours=24)
+_NEEDS = {
+    Approval.Kind.ACTION: "Approve? ",
+    Approval.Kind.QUESTION: "Question: ",
+    Approval.Kind.OUTCOME_UNKNOWN: "Did this happen? ",
+}
+_ENDINGS = {Mission.Reason.COMPLETED: "Completed", Mission.Reason.FAILED: "Failed"}
+
+
+def card_opened(card: Approval) -> None:
+    outbox.alert(CARDS, Message(card.title), about=card.id)
+
+
+def compose_cards(notices: Sequence[Notice]) -> Message | None:
+    """One message for those of the cards that still wait."""
+    waiting = Approval.objects.filter(status=Approval.Status.PENDING).exclude(expires_at__lte=timezone.now())
+    told = Notice.objects.filter(
+        channel=notices[0].channel_id,
+        status__in=(Notice.Status.SENT, Notice.Status.MERGED),
+        ended_at__gt=timezone.now() - SAME_FAULT_FOR,
+    )
+    known = {_subject(card) for card in waiting.filter(kind=Approval.Kind.BRAIN_ERROR, pk__in=told.values("about"))}
+    subjects: dict[str, list[Approval]] = {}
+    for card in waiting.filter(pk__in=[notice.about for notice in notices]).select_related("mission").order_by("pk"):
+        if _subject(card) not in known:
+            subjects.setdefault(_subject(card), []).append(card)
+    groups = list(subjects.values())
+    if not groups:
+        return None
+    if len(groups) == 1:
+        card = groups[0][0]
+        return Message(_heading(card), f"{card.why_it_asks}\n{_whose(groups[0])}", f"/inbox/{card.id}/")
+    lines = [f"• {cut(_heading(cards[0]), 100)} ({_whose(cards)})" for cards in groups[:CARDS_LISTED]]
+    lines += [f"And {len(groups) - CARDS_LISTED} more."] * (len(groups) > CARDS_LISTED)
+    return Message(f"{len(groups)} things need you", "\n".join(lines), "/inbox/")
+
+
+def _subject(card: Approval) -> str:
+    """The same for all the cards of one broken brain. A provider's request ids and counts make no difference."""
+    if card.kind != Approval.Kind.BRAIN_ERROR:
+        return card.id
+    return " ".join(word for word in card.why_it_asks.split() if not re.search(r"\d", word))
+
+
+def _heading(card: Approval) -> str:
+    return _NEEDS.get(Approval.Kind(card.kind), "") + " ".join(card.title.split())
+
+
+def _whose(cards: Sequence[Approval]) -> str:
+    mission = cards[0].mission
+    if len(cards) > 1:
+        return f"{len(cards)} missions are paused"
+    return f"Asked by {mission.launched_by}" if mission.errand else f"Mission: {mission.title}"
+
+
+def deliver(change: Change) -> None:
+    """In the transaction that finishes the mission, once its goals are saved."""
+    mission, name = change.mission, change.mission.config.deliver_to
+    if not name:
+        return
+    if channels := list(Channel.objects.filter(name=name)):
+        outbox.queue(channels, "result", _result(mission), about=mission.id)
+        change.record("delivery.queued", f"Queued the result for {name}", channel=name)
+    else:
+        change.record("delivery.failed", f"The result was not sent: the channel {name} was removed", channel=name)
+
+
+def send_result_now(mission: Mission) -> None:
+    """For a terminal or a script, where no sweep may be running."""
+    if mission.finished_at and (name := mission.config.deliver_to):
+        for channel in Channel.objects.filter(name=name):
+            sending.send_all(channel)
+
+
+def _result(mission: Mission) -> Message:
+    """How it ended and what failed come first, so that cutting a long result hides no bad news."""
+    goals = list(Goal.objects.filter(mission=mission).defer("brief"))
+    ending = _ENDINGS.get(Mission.Reason(mission.reason), "Stopped") + ", with a caveat" * mission.has_caveat
+    lines = [f"{mission.detail.rstrip('.')}. It cost {dollars(mission.spent)}."]
+    if mission.offline:
+        lines.append("The offline brain made this, with no model.")
+    if mission.tainted_by:
+        lines.append(f"It read outside content from {cut(mission.tainted_by, 100)}.")
+    failed = [goal for goal in goals if goal.status == Goal.Status.FAILED]
+    lines += [f"Failed: {cut(goal.title, 100)}. {cut(goal.result, 200)}" for goal in failed[:GOALS_LISTED]]
+    # The last goal usually holds the answer.
+    for goal in reversed([goal for goal in goals if goal.status in Goal.SUCCEEDED][-GOALS_LISTED:]):
+        lines.append(f"\n{cut(goal.title, 100)} ({goal.verdict}):\n{goal.account}")
+        lines += [f"Files: {', '.join(goal.files)}"] * bool(goal.files)
+    return Message(f"{ending}: {mission.title}", "\n".join(lines), f"/missions/{mission.id}/")

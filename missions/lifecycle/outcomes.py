@@ -1,0 +1,61 @@
+"""How actions and goals end."""
+
+from collections.abc import Iterable
+
+from django.utils import timezone
+
+from missions.lifecycle.change import Change
+from missions.models import Action, Goal
+
+EXCERPT = 600
+NONE_SUCCEEDED = "No goal succeeded."  # starts the detail of a mission that failed only through its goals
+
+
+def close_action(change: Change, action: Action, status: Action.Status, result: str) -> None:
+    """Give an action its one result."""
+    action.status, action.result, action.ended_at = status, result, timezone.now()
+    change.mission.has_read = True
+    change.stage(action)
+    change.record(
+        "action.shared" if action.same_as else f"action.{status}",  # it ran once, so it counts once
+        action.title,
+        action.goal_id,
+        action_id=action.id,
+        number=action.number,
+        tool=action.tool,
+        effect=action.effect,
+        target=action.target[:EXCERPT],
+        allowed_by=action.allowed_by,
+        changed_paths=action.changed_paths[:50],
+        result=result[:EXCERPT],
+        result_cut=len(result) > EXCERPT,
+    )
+    if action.awaited:
+        for equal in Action.objects.filter(mission=change.mission, same_as=action.id, status=Action.Status.WAITING):
+            wake(change, equal)
+        change.outdated = True
+
+
+def wake(change: Change, action: Action) -> None:
+    """Let the goal that waits for this action go on."""
+    goal = Goal.objects.get(pk=action.goal_id)
+    if goal.status == Goal.Status.WAITING:
+        goal.wake_at, goal.needs_person = timezone.now(), False
+        change.stage(goal)
+
+
+def end_goal(change: Change, goal: Goal, status: Goal.Status, result: str, open_goals: Iterable[Goal] = ()) -> None:
+    """If the goal failed, those of `open_goals` that had to follow it are skipped."""
+    goal.status, goal.result = status, result
+    goal.claim = goal.wake_at = None
+    goal.needs_person, goal.brief, goal.note = False, "", ""
+    change.stage(goal)
+    evidence = {"verified": goal.verified, "files": goal.files} | ({"caveats": goal.caveats} if goal.caveats else {})
+    change.record(f"goal.{status}", goal.title, goal, result=result[: EXCERPT * 4], **evidence)
+    if status != Goal.Status.FAILED:
+        return
+    lost = {goal.number}
+    for later in open_goals:
+        if later.status == Goal.Status.QUEUED and lost.intersection(later.after):
+            lost.add(later.number)
+            end_goal(change, later, Goal.Status.SKIPPED, f"It had to follow “{goal.title}”, which failed.")

@@ -1,0 +1,176 @@
+"""Takes one action from the model's call to its result: check, gate, intent, effect."""
+
+import logging
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+
+from django.db import InterfaceError, OperationalError, transaction
+
+from foundation.db import return_connection
+from missions.gate import gate, rules
+from missions.lifecycle.outcomes import close_action
+from missions.loop.agent import results, waiting
+from missions.loop.agent.briefing import catch_taint
+from missions.loop.agent.context import Conversation
+from missions.loop.worker import recovery
+from missions.loop.worker.lease import LeaseLost
+from missions.loop.worker.run import Run
+from missions.loop.worker.spans import span
+from missions.models import Action, Workspace
+from missions.tools.registry import OUTWARD, Effect, Outcome, OutcomeUnknown, Result, Tool, ToolError, as_tool_errors
+from missions.workspace import service as workspaces
+
+log = logging.getLogger(__name__)
+
+Status = Action.Status
+
+
+def carry_out(run: Run, conversation: Conversation, action: Action) -> None:
+    goal = conversation.goal
+    if action.status == Status.RUNNING:
+        recovery.recover(run)
+    elif action.same_as:
+        waiting.share_result(run, conversation, action)
+    elif action.status in (Status.WAITING, Status.UNKNOWN):
+        waiting.expire_or_keep_waiting(run, goal, action)
+    elif goal.claim:
+        with suppress(ToolError), as_tool_errors():  # so that a change which never came is held against the claim
+            _read_call(run, action)
+        close_action(run, action, Status.SKIPPED, "Not run: it came after finish_goal.")
+    else:
+        try:
+            with as_tool_errors():
+                _gate_and_run(run, conversation, action)
+        except ToolError as error:
+            results.record(run, conversation, action, Result(f"Error: {error}", failed=True))
+
+
+def _read_call(run: Run, action: Action) -> Tool:
+    if action.result:
+        raise ToolError(action.result)  # its arguments could not be read
+    run.tools.context.action_id = action.id
+    tool = run.tools.parse(action.tool, action.arguments)
+    action.title, action.effect, action.target = tool.title()[:300], tool.effect, tool.target()
+    run.stage(action)
+    return tool
+
+
+def _gate_and_run(run: Run, conversation: Conversation, action: Action) -> None:
+    tool = _read_call(run, action)
+    verdict = gate.judge(tool, run.mission, [] if tool.effect == Effect.CONTROL else gate.rules_for(run.mission))
+    approved = action.status == Status.APPROVED
+    if verdict.answer == "deny":
+        _count_use(verdict)
+        raise ToolError(f"{verdict.why} Find another way, or finish the goal as failed.")
+    with ExitStack() as held:
+        if tool.changes_files():
+            recovery.lock_workspace(run, held)
+        if not _may_run(run, conversation, action, tool, verdict):
+            return
+        if tool.transactional:
+            with run.proceed():
+                results.take(run, conversation, action, _call(run, action, tool))
+        elif tool.effect in (Effect.READ, Effect.CONTROL):
+            _read(run, conversation, action, tool)
+        else:
+            _act(run, conversation, action, tool)
+    if not approved:
+        _count_use(verdict)
+
+
+def _may_run(run: Run, conversation: Conversation, action: Action, tool: Tool, verdict: gate.Verdict) -> bool:
+    """False once a card asks about it."""
+    context = run.tools.context
+    if action.status == Status.APPROVED:
+        if (preview := tool.preview(context)).basis != action.basis:
+            why = "It has changed since you approved, so here it is anew."
+            waiting.ask_approval(run, conversation, action, why, preview)
+            return False
+        run.tools.check(tool)
+        return True
+    run.tools.check(tool)
+    if verdict.advice:
+        raise ToolError(verdict.advice)
+    if verdict.answer == "ask":
+        waiting.ask_approval(run, conversation, action, verdict.why, tool.preview(context))
+        return False
+    action.allowed_by = verdict.why
+    if tool.effect == Effect.EXTERNAL:  # "run it again" after an unknown outcome is bound to it, as a yes is
+        action.basis = tool.preview(context).basis
+    return True
+
+
+def _count_use(verdict: gate.Verdict) -> None:
+    if verdict.rule:
+        rules.count_use(verdict.rule)
+
+
+def _read(run: Run, conversation: Conversation, action: Action, tool: Tool) -> None:
+    """No intent is needed: after a crash it can simply be done again."""
+    if run.cancelled():
+        run.save()
+        run.back_off(0)
+    results.take(run, conversation, action, _call(run, action, tool))
+
+
+def _act(run: Run, conversation: Conversation, action: Action, tool: Tool) -> None:
+    mission, files = run.mission, tool.changes_files()
+    paths = None if files == "any" else files
+    history = workspaces.history(mission.workspace) if files and mission.config.track_changes else None
+    if files:
+        catch_taint(run)
+    with run.proceed():  # the point of no return
+        action.status = Status.RUNNING
+        run.stage(action)
+        run.record("action.started", action.title, action.goal_id, action_id=action.id, allowed_by=action.allowed_by)
+        if files and mission.tainted_by:
+            Workspace.objects.filter(pk=mission.workspace_id, tainted_by="").update(tainted_by=mission.tainted_by)
+    return_connection()
+    if history:
+        history.begin(action.id, paths)
+    try:
+        outcome = _call(run, action, tool)
+    except OutcomeUnknown as error:
+        with run.commit():
+            recovery.ask_what_happened(run, conversation.goal, action, str(error))
+        return
+    outcome = _with_source(tool, outcome)
+    if history:
+        action.changed_paths = history.commit(action.id, paths)
+    elif paths and not (isinstance(outcome, Result) and outcome.failed):
+        action.changed_paths = paths
+    results.take(run, conversation, action, outcome)
+    if tool.effect in OUTWARD:
+        try:
+            run.save()
+        except LeaseLost:
+            recovery.record_late_result(action)
+            raise
+
+
+def _with_source(tool: Tool, outcome: Outcome) -> Outcome:
+    """What a package's tool brings back from outside taints, even if its author never thought of that."""
+    if tool.names_its_sources or tool.effect not in (Effect.FETCH, Effect.EXTERNAL):
+        return outcome
+    result = Result(outcome) if isinstance(outcome, str) else outcome
+    return replace(result, outside=result.outside or f"the tool {tool.name}") if isinstance(result, Result) else result
+
+
+def _call(run: Run, action: Action, tool: Tool) -> Outcome:
+    context = run.tools.context
+    try:
+        with ExitStack() as stack:
+            stack.enter_context(span(run.mission, "execute_tool", {"gen_ai.tool.name": tool.name}))
+            stack.enter_context(as_tool_errors())
+            if tool.transactional:
+                stack.enter_context(transaction.atomic())
+            return tool.run(context)
+    except ToolError as error:
+        return Result(f"Error: {error}", failed=True, outside=error.outside)
+    except (OutcomeUnknown, OperationalError, InterfaceError):
+        raise
+    except Exception as error:
+        log.exception("The tool %s broke", tool.name)
+        if tool.effect in OUTWARD and not tool.transactional:
+            raise OutcomeUnknown(f"The tool broke part way ({type(error).__name__}).") from None
+        return Result(f"Error: the tool broke ({type(error).__name__}: {error}).", failed=True)

@@ -1,0 +1,68 @@
+"""What every prompt of a mission says about it: its text, its messages, its results so far and its files."""
+
+from contextlib import suppress
+
+from django.db.models import QuerySet
+
+from missions.brain import prompts
+from missions.loop.worker.run import Run
+from missions.models import Action, Goal
+from missions.tools.files import listing
+from missions.workspace.files import WorkspaceError
+from missions.workspace.models import Workspace
+from tenants.prepared import prepared
+
+GOALS_SHOWN = 25
+FILES_SHOWN = 40
+ANSWERS_SHOWN = 10
+_STATES = {
+    Goal.Status.DONE: "done",
+    Goal.Status.ANSWERED: "answered, unchecked",
+    Goal.Status.FAILED: "FAILED",
+    Goal.Status.SKIPPED: "skipped",
+}
+
+
+def catch_taint(run: Run) -> None:
+    """Reading a workspace that outside content has reached flags the reader."""
+    mission = run.mission
+    shared = mission.workspace.name or mission.workspace.host_folder
+    if shared and not mission.tainted_by:
+        mission.tainted_by = _taint_of(mission.workspace_id)[0]
+
+
+@prepared
+def _taint_of(workspace_id: str) -> QuerySet[Workspace, str]:
+    return Workspace.objects.filter(pk=workspace_id).values_list("tainted_by", flat=True)
+
+
+@prepared
+def _last_answers(mission_id: str) -> QuerySet[Action]:
+    answered = Action.objects.filter(mission=mission_id, tool="ask_human", status=Action.Status.DONE)
+    return answered.order_by("-number")[:ANSWERS_SHOWN]
+
+
+def briefing(run: Run, room: int) -> str:
+    mission = run.mission
+    ended = [goal for goal in run.goals if goal.status in _STATES]
+    shown = ended[-GOALS_SHOWN:]
+    each = max(200, min(4000, room // 4 // max(len(shown), 1)))
+    files = ""
+    with suppress(WorkspaceError):
+        files = listing(run.tools.context, "", FILES_SHOWN)
+    if files:
+        mission.has_read = True
+        catch_taint(run)
+    answered = reversed(_last_answers(mission.id))
+    return prompts.render(
+        "briefing",
+        mission=mission,
+        last_run=prompts.shorten(mission.last_run, room // 5),
+        notes=prompts.shorten("\n".join(f"- {note}" for note in mission.notes), room // 6),
+        answers=[prompts.shorten(f"{a.arguments.get('question')} {a.result}", each) for a in answered],
+        left_out=len(ended) - len(shown),
+        results=[
+            (goal.title, _STATES[Goal.Status(goal.status)], prompts.shorten(goal.account, each)) for goal in shown
+        ],
+        files=prompts.shorten(files, room // 10),
+    )

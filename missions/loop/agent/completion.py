@@ -1,0 +1,203 @@
+"""Ending a goal or a mission, on evidence."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from missions.brain import prompts
+from missions.lifecycle.outcomes import NONE_SUCCEEDED, end_goal
+from missions.loop.agent import checks, escalation, planning, scripts
+from missions.loop.agent.claims import caveats, contradiction, never_made
+from missions.loop.agent.context import Conversation
+from missions.loop.agent.escalation import Rung
+from missions.loop.worker.run import Run
+from missions.models import Action, Goal, Mission
+from missions.tools.registry import Claim, Effect
+
+Reason = Mission.Reason
+NOT_REPAIRED = "Did not pass afterwards: "
+_NOT_YET = re.compile(r"(?i)(?:\b(?:not|never|cannot|until|when|once|if|before|will|would)\b|n['’]t|['’]ll)[^.!?:\n]*$")
+
+
+def promised(text: str, promise: str | None) -> str | None:
+    """The reply without the tag, if it ends by making the promise. Quoting the tag, or talking of it, is not that."""
+    match = re.search(r"<promise>\s*([^<]*?)\s*</promise>$", text[-5000:]) if promise else None
+    if not match or match[1].split() != (promise or "").split():
+        return None
+    before = text.removesuffix(match[0])
+    line = before.rpartition("\n")[2][-300:]
+    quoted = before.count("```") % 2 or line.endswith(("`", '"', "'", "“", "‘")) or line.lstrip().startswith(">")
+    return None if quoted or _NOT_YET.search(line) else before.strip() or match[1]
+
+
+def judge_claim(run: Run, conversation: Conversation) -> None:
+    """One step towards accepting how the model says that the goal ended. Each check's result is kept as it comes."""
+    goal = conversation.goal
+    claim, hooks = Claim(**goal.claim), run.mission.config.hooks("goal")
+    run.stage(goal)
+    if claim.status == "failed":
+        end_goal(run, goal, Goal.Status.FAILED, claim.summary, run.open_goals)
+    elif claim.status == "done" and not claim.checks_passed and (objection := _objection(run, conversation, claim)):
+        _contradict(run, conversation, objection)
+    elif claim.checks_passed < len(hooks):
+        if failure := checks.check(run, hooks[claim.checks_passed], goal, claim.summary, claim.files):
+            _send_back(run, conversation, failure)
+        else:
+            goal.claim = asdict(replace(claim, checks_passed=claim.checks_passed + 1))
+            run.stage(goal)
+    elif not goal.plan and run.mission.checks_passed is not None and run.open_goals == [goal]:
+        _judge_repair(run, conversation, claim, claim.checks_passed - len(hooks))
+    else:
+        _accept(run, conversation, claim, verified=bool(hooks))
+
+
+def _accept(run: Run, conversation: Conversation, claim: Claim, *, verified: bool, wanting: Sequence[str] = ()) -> None:
+    goal = conversation.goal
+    goal.verified = verified
+    goal.files = [run.mission.workspace.folder.clean(path) for path in claim.files]
+    goal.caveats = [*caveats(_actions_of(conversation)), *wanting]
+    escalation.calm(run.mission, "loop", "goal_check")
+    end_goal(run, goal, Goal.Status(claim.status), claim.summary)
+
+
+def _judge_repair(run: Run, conversation: Conversation, claim: Claim, passed: int) -> None:
+    """The mission's checks run before a goal that repairs one ends, so that its ending says whether it did."""
+    goal, hooks = conversation.goal, _mission_hooks(run)
+    if passed >= len(hooks):
+        run.mission.checks_passed = passed
+        _accept(run, conversation, claim, verified=bool(hooks))
+    elif failure := _check_mission(run, hooks[passed], claim):
+        repaired = goal.title in (_repair_title(checks.describe(hook)) for hook in hooks[:passed])
+        wanting = [] if repaired else [f"{NOT_REPAIRED}{failure.check[:300].rstrip('.')}."]
+        _accept(run, conversation, claim, verified=False, wanting=wanting)
+        _repair(run, failure, list(run.goals))
+    else:
+        goal.claim = asdict(replace(claim, checks_passed=claim.checks_passed + 1))
+        run.stage(goal)
+
+
+def _mission_hooks(run: Run) -> list[checks.AnyHook]:
+    return [*run.mission.config.hooks("mission"), *scripts.script_of(run).hooks]
+
+
+def _check_mission(run: Run, hook: checks.AnyHook, claim: Claim | None = None) -> checks.Failure | None:
+    """`claim` stands for the goal that is still open."""
+    lines, files = [], []
+    for goal in run.goals:
+        if claim and goal.status in Goal.OPEN:
+            lines.append(f"{goal.title} ({claim.status}): {claim.summary}")
+            files += claim.files
+        else:
+            lines.append(f"{goal.title} ({goal.status}): {goal.account}")
+            files += goal.files
+    return checks.check(run, hook, None, "\n".join(lines), files)
+
+
+def _objection(run: Run, conversation: Conversation, claim: Claim) -> str | None:
+    return contradiction(claim, _actions_of(conversation), run.mission.workspace.folder)
+
+
+def _actions_of(conversation: Conversation) -> list[Action]:
+    """Without the reads that are out of view: no claim rests on those, and a long goal has many."""
+    goal = conversation.goal
+    in_view = [action for turn in conversation.turns for action in turn.actions]
+    if not goal.first_message:
+        return in_view
+    set_aside = Action.objects.filter(goal=goal, message_number__lt=goal.first_message).exclude(effect=Effect.READ)
+    return [*set_aside.order_by("number").defer("arguments"), *in_view]
+
+
+def _contradict(run: Run, conversation: Conversation, objection: str) -> None:
+    goal = conversation.goal
+    run.record("claim.contradicted", objection, goal)
+    if goal.contradicted:
+        result = f"The model said that it was done, but the record says otherwise. It was told: {objection}"
+        end_goal(run, goal, Goal.Status.FAILED, result, run.open_goals)
+    else:
+        goal.claim, goal.contradicted = None, True
+        conversation.say(prompts.render("contradicted", objection=objection))
+
+
+def _send_back(run: Run, conversation: Conversation, failure: checks.Failure) -> None:
+    goal = conversation.goal
+    goal.claim, goal.advice = None, _advice(failure)
+    run.stage(goal)
+    # The ladder for checks watches these tries, so the one for loops need not.
+    goal.grace = run.mission.config.doom_loop_threshold
+    rung = escalation.climb(run, "goal_check", goal, failure.symptom)
+    if rung == Rung.NEW_PLAN:
+        goal.stuck_on = goal.advice
+    elif run.mission.config.clear_context:
+        conversation.start_afresh()
+    else:
+        conversation.say(f"{goal.advice}\n\nYour goal is still: {goal.title}")
+    if rung == Rung.PERSON:
+        _ask_for_advice(run, failure)
+
+
+def _advice(failure: checks.Failure) -> str:
+    return prompts.render("check_failed", check=failure.check, output=prompts.shorten(failure.output, 6000))
+
+
+def _ask_for_advice(run: Run, failure: checks.Failure) -> None:
+    run.pause(Reason.DOOM_LOOP, f"It can't get this check to pass: {failure.check}", [failure.output[-4000:]])
+
+
+def conclude(run: Run) -> None:
+    """The planner calls the mission complete. One step towards seeing whether it is."""
+    mission, goals = run.mission, list(run.goals)
+    hooks, passed = _mission_hooks(run), mission.checks_passed or 0
+    succeeded = [goal for goal in goals if goal.status in Goal.SUCCEEDED]
+    if run.open_goals:
+        planning.stop_at_step_cap(run)
+    elif passed < len(hooks):
+        if failure := _check_mission(run, hooks[passed]):
+            _repair(run, failure, goals)
+        else:
+            mission.checks_passed = passed + 1
+    elif not succeeded:
+        why = next((goal.result for goal in goals if goal.status == Goal.Status.FAILED), "The planner proposed none.")
+        run.finish(Reason.FAILED, f"{NONE_SUCCEEDED} {why[:300]}")
+    else:
+        _complete(run, goals, verified=bool(hooks))
+
+
+def _complete(run: Run, goals: list[Goal], *, verified: bool) -> None:
+    mission, last = run.mission, goals[-1]
+    mission.verified = verified
+    # The mission's checks vouch for a goal only if it was all the work, or was there to make them pass.
+    if verified and last.status in Goal.SUCCEEDED and (len(goals) == 1 or not last.plan):
+        last.verified = True
+        run.stage(last)
+    failed = sum(goal.status == Goal.Status.FAILED for goal in goals)
+    detail = f"Completed, with {failed} failed goal{'s' * (failed != 1)}" if failed else "Completed"
+    if missing := ", ".join(never_made(mission.text, mission.workspace.folder)):
+        run.record("file.missing", f"The mission asks for {missing}, which the workspace does not have")
+        detail += f", but without {missing}"
+    # By now every check has passed, so a repair that fell short takes nothing from the mission.
+    if wanting := [line for goal in goals for line in goal.caveats if not line.startswith(NOT_REPAIRED)]:
+        count = "a caveat" if len(wanting) == 1 else f"{len(wanting)} caveats"
+        detail += f", {'with' if detail == 'Completed' else 'and with'} {count}. {wanting[-1]}"
+    run.finish(Reason.COMPLETED, detail)
+
+
+def _repair_title(check: str) -> str:
+    return f"Make this check pass: {check}"[:2000].strip()
+
+
+def _repair(run: Run, failure: checks.Failure, goals: list[Goal]) -> None:
+    mission = run.mission
+    mission.checks_passed = 0
+    at_cap = mission.steps >= mission.config.max_steps
+    rung = Rung.NUDGE if at_cap else escalation.climb(run, "mission_check", symptom=failure.symptom)
+    if rung == Rung.NEW_PLAN and mission.config.enabled:
+        mission.checks_passed, mission.plan_advice = (
+            None,
+            f"{_advice(failure)}\nRepairs have not helped. Plan another way.",
+        )
+        return
+    repair = planning.PlannedGoal(title=_repair_title(failure.check))
+    advice = _advice(failure)
+    planning.add_goals(run, [repair], goals, advice=advice, stuck_on=advice if rung == Rung.NEW_PLAN else "")
+    if rung == Rung.PERSON:
+        _ask_for_advice(run, failure)

@@ -1,0 +1,60 @@
+"""The ladder that a mission climbs while the same trouble goes on."""
+
+from enum import IntEnum
+from typing import Literal
+
+from foundation.errors import Refused
+from missions.brain.choice import current_brain
+from missions.loop.agent.scripts import script_of
+from missions.loop.worker.run import Run
+from missions.models import Goal, Mission
+
+Trouble = Literal["loop", "plans", "goal_check", "mission_check"]
+
+
+class Rung(IntEnum):
+    NUDGE = 1
+    NEW_PLAN = 2
+    STRONGER_MODEL = 3
+    PERSON = 4
+
+
+_STEPS = {
+    Rung.NUDGE: "Told the agent what is going wrong",
+    Rung.NEW_PLAN: "Asked for a new plan",
+    Rung.STRONGER_MODEL: "Switched to the stronger model",
+    Rung.PERSON: "Asked a person",
+}
+
+
+def climb(run: Run, trouble: Trouble, goal: Goal | None = None, symptom: str = "") -> Rung:
+    """The rung to act on. A symptom that differs from the last is progress, and climbs no higher."""
+    mission = run.mission
+    reached, last_symptom = mission.trouble.get(trouble, (0, symptom))
+    if not mission.config.auto_escalate:
+        rung = Rung.PERSON
+    elif symptom != last_symptom:
+        mission.trouble = mission.trouble | {trouble: [reached, symptom]}
+        return Rung.NUDGE
+    else:
+        rung = Rung(min(reached + 1, Rung.PERSON))
+    if rung == Rung.STRONGER_MODEL and not _has_stronger_model(run):
+        rung = Rung.PERSON
+    mission.trouble = mission.trouble | {trouble: [int(rung), symptom]}
+    run.record("mission.escalated", _STEPS[rung], goal, rung=rung.name.lower(), trouble=trouble)
+    return rung
+
+
+def _has_stronger_model(run: Run) -> bool:
+    try:
+        return not (run.mission.offline or script_of(run).execute) and current_brain().has_stronger_model
+    except Refused:
+        return False
+
+
+def calm(mission: Mission, *troubles: Trouble) -> None:
+    mission.trouble = {name: reached for name, reached in mission.trouble.items() if name not in troubles}
+
+
+def wants_stronger_model(mission: Mission) -> bool:
+    return any(reached == Rung.STRONGER_MODEL for reached, _ in mission.trouble.values())

@@ -1,0 +1,52 @@
+"""What happens once, before a mission's first goal."""
+
+from contextlib import ExitStack
+
+from foundation.guardrails import mask
+from missions.loop.worker.recovery import lock_workspace
+from missions.loop.worker.run import Run
+from missions.models import Mission, Workspace
+from missions.tools import mcp
+from missions.workspace import service as workspaces
+from missions.workspace.files import WorkspaceError
+from tenants import vault
+
+
+def prepare(run: Run) -> None:
+    mission, workspace = run.mission, run.mission.workspace
+    run.lease.settings_changed |= mcp.refresh_stale(run.cancelled)
+    needs_setup = workspace.setup_command and not workspace.set_up
+    if needs_setup or mission.config.snapshot:
+        try:
+            with ExitStack() as held:
+                lock_workspace(run, held)
+                if needs_setup:
+                    _set_up(run, workspace)
+                if mission.config.snapshot:
+                    workspaces.history(workspace).snapshot(mission.id)
+                    run.record("workspace.snapshot", "Kept a restore point of the workspace")
+        except WorkspaceError as error:
+            run.finish(Mission.Reason.FAILED, f"The workspace could not be prepared. {error}")
+        mission.prepared = True
+        run.save()
+    mission.prepared = True
+
+
+def _set_up(run: Run, workspace: Workspace) -> None:
+    """It has a network, so it runs once: a second time, it could run what an agent has written since."""
+    ran = workspaces.run_command(
+        workspace,
+        run.mission.config,
+        workspace.setup_command,
+        run.cancelled,
+        timeout_sec=workspaces.SETUP_TIMEOUT_SEC,
+        network=True,
+    )
+    if ran.ended_by == "stopped":
+        run.back_off(0)
+    output = mask(workspaces.describe(ran), vault.policy())[0]
+    run.record("workspace.set_up", f"Ran {workspace.setup_command}", passed=ran.exit_code == 0, output=output[-4000:])
+    if ran.exit_code != 0:
+        raise WorkspaceError(f"Its set-up command failed: {output[-300:]}")
+    workspace.set_up = True
+    run.at_next_commit(lambda: workspace.save(update_fields=["set_up"]))

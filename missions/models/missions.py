@@ -1,0 +1,277 @@
+"""A mission, its goals, and their conversations and actions."""
+
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.db import models
+
+from foundation.money import from_usd
+from missions.brain.parts import Image
+from missions.config import AutonomyConfig
+from missions.models.tracking import TrackedRow
+from missions.workspace.models import Workspace
+
+
+class Mission(TrackedRow):
+    class Status(models.TextChoices):
+        BACKLOG = "backlog"
+        QUEUED = "queued"
+        RUNNING = "running"
+        WAITING = "waiting"
+        PAUSED = "paused"
+        FINISHED = "finished"
+
+    class Reason(models.TextChoices):
+        BUDGET = "budget"
+        DOOM_LOOP = "doom_loop"
+        BRAIN_ERROR = "brain_error"
+        PERSON = "person"
+        COMPLETED = "completed"
+        MAX_STEPS = "max_steps"
+        DEADLINE = "deadline"
+        FAILED = "failed"
+        GUARDRAIL = "guardrail"
+        STOPPED = "stopped"
+
+    # What was asked.
+    text = models.TextField()
+    settings = models.JSONField()
+    notes = models.JSONField(default=list)  # what people have told it since
+    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="+")
+    offline = models.BooleanField(default=False)
+    scripted = models.BooleanField(default=False)  # it holds Python callables, which only its own process has
+    launched_by = models.CharField(max_length=200)
+    schedule_id = models.CharField(max_length=23, default="")  # the schedule that launched it, whose rules apply
+    last_run = models.TextField(default="")  # what that schedule's run before this one came to
+    idempotency_key = models.CharField(max_length=200, null=True)
+    request_digest = models.CharField(max_length=64, default="")
+    errand = models.BooleanField(default=False)  # it only carries one action of a tick or the API, and is never listed
+    errand_for = models.ForeignKey("self", models.CASCADE, null=True, related_name="+")
+
+    # Where it stands.
+    status = models.CharField(max_length=10, choices=Status, default=Status.BACKLOG)
+    reason = models.CharField(max_length=12, choices=Reason, default="")
+    detail = models.TextField(default="")  # the reason, in plain words
+    held_by = models.CharField(max_length=10, default="")  # when out of budget: mission, ceiling or allowance
+    verified = models.BooleanField(default=False)
+    steps = models.PositiveIntegerField(default=0)
+    spent = models.BigIntegerField(default=0)
+    saved_by_cache = models.BigIntegerField(default=0)
+    saved_by_economy = models.BigIntegerField(default=0)
+    active_sec = models.FloatField(default=0)
+    active_since = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+    output_removed_at = models.DateTimeField(null=True)  # when its conversations and tool results were last removed
+    last_seq = models.PositiveIntegerField(default=0)
+    last_action = models.PositiveIntegerField(default=0)
+    tainted_by = models.TextField(default="")
+
+    # What the loop remembers between turns.
+    prepared = models.BooleanField(default=False)
+    has_read = models.BooleanField(default=False)  # it has been shown a result or a list of files
+    plan_errors = models.JSONField(default=list)
+    plan_advice = models.TextField(default="")
+    notes_planned = models.PositiveIntegerField(default=0)
+    checks_passed = models.PositiveIntegerField(null=True)  # not None once the planner has called it complete
+    trouble = models.JSONField(default=dict)  # the rung of escalation reached, for each kind of trouble
+    brain_failures = models.PositiveIntegerField(default=0)
+    context_tokens = models.PositiveIntegerField(null=True)  # what its model turned out to take
+    reply_tokens = models.PositiveIntegerField(null=True)  # what its replies turned out to need
+    lost_calls = models.PositiveIntegerField(default=0)  # requests in a row that were sent and never answered
+    last_call_cost = models.BigIntegerField(default=0)
+
+    # Who works on it, and when.
+    due_at = models.DateTimeField(null=True)  # when a worker should next look; while leased, the lease's end
+    not_before = models.DateTimeField(null=True)
+    in_line = models.BooleanField(default=False)  # waiting for other model calls to end
+    leased = models.BooleanField(default=False)
+    fence = models.PositiveIntegerField(default=0)
+    revision = models.PositiveIntegerField(default=0)  # raised by each change from outside the worker
+    crashes = models.PositiveIntegerField(default=0)
+    needs_recovery = models.BooleanField(default=False)
+    pinned_until = models.DateTimeField(null=True)  # a terminal or script is running it, so workers leave it alone
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "idempotency_key"], name="one_launch_per_key")]
+        indexes = [
+            models.Index(fields=["due_at"], condition=models.Q(due_at__isnull=False), name="mission_due"),
+            models.Index(fields=["finished_at"], name="mission_by_end"),
+            models.Index(fields=["tenant", "id"], name="mission_by_time"),
+            models.Index(fields=["tenant", "status", "id"], name="mission_by_status"),
+            models.Index(fields=["tenant", "id"], condition=models.Q(errand=True), name="errand_by_time"),
+        ]
+
+    goals: "models.Manager[Goal]"
+    _parsed: tuple[object, AutonomyConfig] | None = None
+
+    @property
+    def config(self) -> AutonomyConfig:
+        if self._parsed is None or self._parsed[0] is not self.settings:
+            self._parsed = (self.settings, AutonomyConfig.model_validate(self.settings))
+        return self._parsed[1]
+
+    @property
+    def title(self) -> str:
+        first_line = self.text.partition("\n")[0].strip()
+        return first_line if len(first_line) <= 100 else first_line[:99].rstrip() + "…"
+
+    @property
+    def shown_id(self) -> str | None:
+        """The mission that people know it by. An errand has that of the mission it serves, if any."""
+        return self.errand_for_id if self.errand else self.id
+
+    @property
+    def budget(self) -> int:
+        return from_usd(self.config.budget_usd)
+
+    @property
+    def has_caveat(self) -> bool:
+        """It is completed, but its `detail` names a failed goal, a missing file or a goal's caveat."""
+        return self.reason == self.Reason.COMPLETED and self.detail.startswith("Completed,")
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in (self.Status.QUEUED, self.Status.RUNNING)
+
+    @property
+    def deadline(self) -> datetime | None:
+        """When its time runs out. None while its clock stands still."""
+        if self.active_since is None:
+            return None
+        return self.active_since + timedelta(hours=self.config.max_hours, seconds=-self.active_sec)
+
+
+class Goal(TrackedRow):
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        WAITING = "waiting"
+        DONE = "done"
+        ANSWERED = "answered"
+        FAILED = "failed"
+        SKIPPED = "skipped"
+
+    OPEN = (Status.QUEUED, Status.RUNNING, Status.WAITING)
+    SUCCEEDED = (Status.DONE, Status.ANSWERED)
+
+    mission = models.ForeignKey(Mission, models.CASCADE, related_name="goals", db_index=False)
+    number = models.PositiveIntegerField()
+    plan = models.PositiveIntegerField(default=0)  # which plan proposed it; 0 if code did
+    title = models.TextField()
+    after = models.JSONField(default=list)  # the numbers of the goals that it must follow
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
+    verified = models.BooleanField(default=False)
+    result = models.TextField(default="")
+    files = models.JSONField(default=list)
+    caveats = models.JSONField(default=list)  # what it tried to do and did not, whatever its result says
+    iterations = models.PositiveIntegerField(default=0)
+
+    # While waiting: when it goes on by itself. `needs_person` is true while a card holds it.
+    wake_at = models.DateTimeField(null=True)
+    needs_person = models.BooleanField(default=False)
+
+    # Its conversation.
+    advice = models.TextField(default="")  # its last failed check or new plan, which every brief repeats
+    last_message = models.PositiveIntegerField(default=0)
+    first_message = models.PositiveIntegerField(default=0)  # the oldest that the model still sees
+    brief = models.TextField(default="")
+    notes_seen = models.PositiveIntegerField(default=0)
+    note = models.TextField(default="")  # what the model wrote down before its older turns were set aside
+    counted = models.JSONField(null=True)  # the last request as the server counted it, to bound the next
+    opening = models.CharField(max_length=32, default="")  # a digest of the model, and of how its prompt starts
+    thoughts_from = models.PositiveIntegerField(default=0)  # the oldest message whose reasoning is still valid
+    cut_offs = models.PositiveIntegerField(default=0)  # replies in a row that even the most room did not hold
+    warned_of = models.JSONField(default=list)  # the caps that the model knows to be near
+
+    # Ending it.
+    claim = models.JSONField(null=True)  # an ending that is being checked
+    contradicted = models.BooleanField(default=False)
+    stuck_on = models.TextField(default="")  # the trouble for which it needs a new plan
+    grace = models.PositiveIntegerField(default=0)  # moves left before it is watched for loops again
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["mission", "number"], name="one_goal_per_number")]
+
+    @property
+    def verdict(self) -> str:
+        words = "answered, unchecked" if self.status == self.Status.ANSWERED else str(self.status)
+        return ("verified" if self.verified else words) + (", with a caveat" if self.caveats else "")
+
+    @property
+    def account(self) -> str:
+        """Its result as plain text. What code knows comes first, so that cutting it short hides no bad news."""
+        return "\n".join([*self.caveats, self.result])
+
+
+class Message(TrackedRow):
+    """A model's reply, or something that was said to it, as `brain.parts.ChatMessage` stores it."""
+
+    goal = models.ForeignKey(Goal, models.CASCADE, related_name="+", db_index=False)
+    number = models.PositiveIntegerField()
+    body = models.JSONField()
+    fingerprint = models.JSONField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["goal", "number"], name="one_message_per_number")]
+
+
+class Action(TrackedRow):
+    """One tool call. Its id is its idempotency key."""
+
+    class Status(models.TextChoices):
+        PROPOSED = "proposed"
+        WAITING = "waiting"  # a card asks about it
+        APPROVED = "approved"
+        RUNNING = "running"  # its intent is committed
+        UNKNOWN = "unknown"  # it may have happened
+        DONE = "done"
+        FAILED = "failed"
+        REJECTED = "rejected"
+        SKIPPED = "skipped"
+
+    OPEN = (Status.PROPOSED, Status.WAITING, Status.APPROVED, Status.RUNNING, Status.UNKNOWN)
+
+    mission = models.ForeignKey(Mission, models.CASCADE, related_name="+", db_index=False)
+    goal = models.ForeignKey(Goal, models.CASCADE, related_name="+", db_index=False)
+    number = models.PositiveIntegerField()
+    message_number = models.PositiveIntegerField()
+    call_id = models.TextField()
+    tool = models.CharField(max_length=200)
+    arguments = models.JSONField(default=dict)
+    title = models.TextField()
+    effect = models.CharField(max_length=10, default="")
+    target = models.TextField(default="")
+    status = models.CharField(max_length=10, choices=Status, default=Status.PROPOSED)
+    allowed_by = models.TextField(default="")  # the level, rule or person that let it run
+    basis = models.CharField(max_length=64, default="")  # the state of the world that its card showed
+    edited = models.BooleanField(default=False)
+    same_as = models.CharField(max_length=23, default="")  # the equal action whose card and result it shares
+    awaited = models.BooleanField(default=False)  # another action is the same as this one
+    result = models.TextField(default="")
+    outside = models.TextField(default="")  # where the result came from, if from outside
+    links = models.TextField(default="")  # the keys of the web addresses that its result gave
+    picture_id = models.CharField(max_length=23, default="")  # the image that its result shows
+    changed_paths = models.JSONField(default=list)
+    ended_at = models.DateTimeField(null=True)
+    fingerprint = models.JSONField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["mission", "number"], name="one_action_per_number")]
+        indexes = [models.Index(fields=["goal", "message_number"], name="action_by_message")]
+
+    @cached_property
+    def image(self) -> Image | None:
+        found = Picture.objects.filter(pk=self.picture_id).first() if self.picture_id else None
+        return Image(bytes(found.data), found.media_type, found.width, found.height) if found else None
+
+
+class Picture(TrackedRow):
+    """An image as a model was shown it. The file may change, and the conversation must not."""
+
+    mission = models.ForeignKey(Mission, models.CASCADE, related_name="+")
+    data = models.BinaryField()
+    media_type = models.CharField(max_length=20)
+    width = models.PositiveIntegerField()
+    height = models.PositiveIntegerField()

@@ -1,0 +1,27 @@
+from django.db.models import QuerySet
+
+from foundation.db import storable
+from foundation.errors import NotFound
+from missions.models.missions import Goal, Mission
+from tenants.prepared import first, prepared
+
+
+def get_mission(mission_id: str) -> Mission:
+    if mission := first(_listed(storable(mission_id))):
+        return mission
+    raise NotFound("There is no such mission.")
+
+
+@prepared
+def _listed(mission_id: str) -> QuerySet[Mission]:
+    return Mission.objects.select_related("workspace").filter(pk=mission_id, errand=False)
+
+
+@prepared
+def goals_of(mission_id: str) -> QuerySet[Goal]:
+    return Goal.objects.filter(mission=mission_id)
+
+
+@prepared
+def open_goals_of(mission_id: str) -> QuerySet[Goal]:
+    return Goal.objects.filter(mission=mission_id, status__in=Goal.OPEN)

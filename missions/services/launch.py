@@ -1,0 +1,240 @@
+"""Launching a mission."""
+
+import hashlib
+import re
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from django.db import IntegrityError, OperationalError
+from django.utils import timezone
+from pydantic import Field
+
+from foundation.db import write
+from foundation.errors import Conflict, Invalid
+from foundation.guardrails import Hit, blocked, blocked_data, mask, mask_data
+from missions.brain.choice import current_brain
+from missions.config import AutonomyConfig, CommandHook, FileHook, RubricHook, Text
+from missions.gate import rules
+from missions.lifecycle import state
+from missions.lifecycle.change import Change
+from missions.models import Mission, Rule, Workspace
+from missions.workspace import service as workspaces
+from missions.workspace.files import WorkspaceError
+from tenants import vault
+from tenants.access import Actor
+from tenants.models import Role
+from tenants.notifications import channels
+
+MAX_ATTACHMENTS = 100
+TRIAL_TIMEOUT_SEC = 15
+_COMMAND_NOT_FOUND = 127
+
+
+class NewMission(AutonomyConfig):
+    text: Text
+    start: bool = Field(True, description="False leaves it in the backlog.")
+    offline: bool = Field(False, description="Use the offline brain, even if a model is connected.")
+
+
+@dataclass(frozen=True)
+class Attachment:
+    path: str
+    content: bytes | Iterable[bytes]
+
+
+def launch(
+    actor: Actor,
+    new: NewMission,
+    attachments: Sequence[Attachment] = (),
+    *,
+    idempotency_key: str | None = None,
+    host_folder: Path | None = None,
+    pinned_until: datetime | None = None,
+    schedule_id: str = "",
+    scripted: bool = False,
+    needs_brain: bool = True,
+    try_hooks: bool = True,
+    admit: Callable[[Mission], None] = lambda mission: None,
+) -> Mission:
+    """`admit` runs first in the launch's transaction. What it writes commits with the mission, and it may refuse."""
+    actor.require(Role.OPERATOR)
+    digest = hashlib.sha256(new.model_dump_json().encode()).hexdigest()
+    if earlier := _launched_before(idempotency_key, digest):
+        return earlier
+    text, hits = screened(new.text, "text")
+    settings = mask_data(new.model_dump(mode="json", include=set(AutonomyConfig.model_fields)), vault.policy())[0]
+    mission = Mission(
+        text=text,
+        settings=settings,
+        offline=new.offline,
+        launched_by=actor.name,
+        idempotency_key=idempotency_key,
+        request_digest=digest,
+        pinned_until=pinned_until,
+        scripted=scripted,
+        schedule_id=schedule_id,
+    )
+    granted = _check_settings(actor, mission, new, needs_brain)
+    workspace = _workspace_for(actor, new, host_folder)
+    is_new = workspace._state.adding
+    try:
+        change = Change(mission)
+        change.record("mission.launched", mission.title, by=actor.name, settings=settings)
+        note_hits(change, hits, "the mission's text")
+        _check_hooks(new, workspace)
+        _attach(change, workspace, attachments)
+        if try_hooks:
+            _try_command_hooks(change, workspace)
+        with write():
+            admit(mission)
+            if is_new:
+                workspace.save(force_insert=True)
+            mission.workspace = workspace
+            mission.save_changes()
+            rules.grant(change, actor, granted)
+            if new.start:
+                begin(change)
+            state.reschedule(change)
+            change.flush()
+    except BaseException as error:
+        if is_new and not isinstance(error, OperationalError):  # a commit whose answer was lost may have happened
+            shutil.rmtree(workspace.root, ignore_errors=True)
+        if isinstance(error, IntegrityError) and (earlier := _launched_before(idempotency_key, digest)):
+            return earlier
+        raise
+    return mission
+
+
+def rehearse(actor: Actor, new: NewMission, attachments: Sequence[Attachment] = ()) -> None:
+    """For a mission that starts later: refuse now what its launch would, and put its files in its lasting workspace."""
+    mission = Mission(settings=new.model_dump(mode="json", include=set(AutonomyConfig.model_fields)))
+    mission.offline = new.offline
+    _check_settings(actor, mission, new, needs_brain=True)
+    workspace = _workspace_for(actor, new)
+    is_clone = workspace._state.adding
+    try:
+        if attachments and is_clone:
+            raise Invalid("Each run gets a new clone of this repository, so commit the files there.", field="files")
+        _check_hooks(new, workspace)
+        _attach(Change(mission), workspace, attachments)
+        _try_command_hooks(Change(mission), workspace)
+    finally:
+        if is_clone:
+            shutil.rmtree(workspace.root, ignore_errors=True)
+
+
+def _check_settings(actor: Actor, mission: Mission, new: NewMission, needs_brain: bool) -> list[Rule]:
+    granted = rules.check_grants(actor, new)
+    if new.deliver_to:
+        channels.named(new.deliver_to, field="deliver_to")
+    if new.start and needs_brain:
+        check_brain(mission)
+    return granted
+
+
+def _workspace_for(actor: Actor, new: NewMission, host_folder: Path | None = None) -> Workspace:
+    try:
+        return workspaces.in_host_folder(actor, host_folder) if host_folder else workspaces.for_mission(new.workspace)
+    except WorkspaceError as error:
+        raise Invalid(str(error), field="workspace") from None
+
+
+def begin(change: Change) -> None:
+    change.mission.started_at = timezone.now()
+    state.set_status(change.mission, Mission.Status.QUEUED)
+    change.record("mission.started", "Started")
+
+
+def check_brain(mission: Mission) -> None:
+    """Refuse now, while the person is still here, what could only fail in the night."""
+    if not mission.offline:
+        brain = current_brain()
+        brain.price()
+        mission.offline = brain.offline
+    if mission.offline and any(isinstance(hook, RubricHook) for hook in mission.config.verification_hooks):
+        raise Invalid("A rubric needs a real model to judge it, and none is connected.", field="verification_hooks")
+
+
+def screened(text: str, field: str) -> tuple[str, list[Hit]]:
+    """A person's text with its secrets masked. A blocked phrase refuses it."""
+    if hit := blocked(text, vault.policy()):
+        raise Invalid(f"A guardrail blocks this text. It holds {hit.what}.", field=field)
+    return mask(text, vault.policy())
+
+
+def screened_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The same for a tool's arguments that no mission's model wrote."""
+    if hit := blocked_data(arguments, vault.policy()):
+        raise Invalid(f"A guardrail blocks these arguments. They hold {hit.what}.", field="arguments")
+    masked: dict[str, Any] = mask_data(arguments, vault.policy())[0]
+    return masked
+
+
+def note_hits(change: Change, hits: Sequence[Hit], where: str) -> None:
+    for hit in hits:
+        change.record("guardrail.masked", f"Masked {hit.what} in {where}", matched=hit.what, guardrail=hit.kind)
+
+
+def _launched_before(key: str | None, digest: str) -> Mission | None:
+    earlier = Mission.objects.filter(idempotency_key=key).first() if key else None
+    if earlier and earlier.request_digest != digest:
+        raise Conflict("This Idempotency-Key was already used for a different mission.")
+    return earlier
+
+
+def _check_hooks(config: AutonomyConfig, workspace: Workspace) -> None:
+    for hook in config.verification_hooks:
+        if isinstance(hook, CommandHook) and (why := workspaces.why_no_commands(config)):
+            raise Invalid(f"A command check can't run. {why}", field="verification_hooks")
+        if isinstance(hook, FileHook):
+            try:
+                workspace.folder.clean(hook.path)
+            except WorkspaceError as error:
+                raise Invalid(str(error), field="verification_hooks") from None
+
+
+def _attach(change: Change, workspace: Workspace, attachments: Sequence[Attachment]) -> None:
+    if not attachments:
+        return
+    if len(attachments) > MAX_ATTACHMENTS:
+        raise Invalid(f"Attach at most {MAX_ATTACHMENTS} files.", field="files")
+    try:
+        paths = [workspace.folder.changeable(attachment.path) for attachment in attachments]
+        if twice := next((path for path in paths if paths.count(path) > 1), None):
+            raise WorkspaceError(f"Two of the files are named {twice}. Rename one.")
+        with workspaces.locked(workspace):
+            for path, attachment in zip(paths, attachments, strict=True):
+                workspace.folder.write(path, attachment.content)
+                change.record("file.attached", f"Attached {path}", path=path)
+    except WorkspaceError as error:
+        raise Invalid(str(error), field="files") from None
+
+
+def _try_command_hooks(change: Change, workspace: Workspace) -> None:
+    """A check may well fail before the work is done. But a program that is missing will be missing all night."""
+    config = change.mission.config
+    for hook in config.verification_hooks:
+        if not isinstance(hook, CommandHook):
+            continue
+        limit = min(TRIAL_TIMEOUT_SEC, config.sandbox.timeout_sec if config.sandbox else 1)
+        with workspaces.locked(workspace):
+            ran = workspaces.run_command(workspace, config, hook.command, timeout_sec=limit)
+        missing = re.search(r"(?m): ([^/\s:]+): (?:command )?not found$", ran.output)
+        still_to_set_up = workspace.setup_command and not workspace.set_up
+        if ran.exit_code == _COMMAND_NOT_FOUND and missing and not still_to_set_up:
+            raise Invalid(
+                f"The sandbox has no program named {missing[1]}. Change the check, or ask the administrator for a "
+                "set-up command on the workspace or a folder in AUTONOMY_TOOLCHAINS.",
+                field="verification_hooks",
+            )
+        verdict = "passes already" if ran.exit_code == 0 else "does not pass yet"
+        change.record(
+            "check.tried",
+            f"Tried {hook.command} before starting: it {verdict}",
+            passed=ran.exit_code == 0,
+            output=workspaces.describe(ran)[-4000:],
+        )

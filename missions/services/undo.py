@@ -1,0 +1,207 @@
+"""Seeing, undoing and exporting what a mission changed in its workspace."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Self
+
+from django.db.models import Q, QuerySet
+from django.http import HttpResponse
+from pydantic import Field, model_validator
+
+from foundation.errors import Conflict
+from foundation.guardrails import mask
+from foundation.paging import get_or_404
+from foundation.values import Input, Storable
+from missions.lifecycle import state
+from missions.models import Action, Goal, Mission
+from missions.services.files import refusing
+from missions.tools.registry import OUTWARD
+from missions.workspace import service as workspaces
+from tenants import vault
+from tenants.access import Actor
+from tenants.models import Role
+
+if TYPE_CHECKING:
+    from missions.workspace.history import FileChange, History, Outcome
+
+
+class Forgotten(Conflict):
+    def __init__(self) -> None:
+        super().__init__(
+            "This is older than the administrator keeps history, so it has no diff, undo or restore point. "
+            "The files remain."
+        )
+
+
+class Selection(Input):
+    """One action, one goal or, with neither, the whole mission."""
+
+    goal_id: str | None = None
+    action_id: str | None = None
+
+    @model_validator(mode="after")
+    def _at_most_one(self) -> Self:
+        if self.goal_id and self.action_id:
+            raise ValueError("Give goal_id or action_id, not both.")
+        return self
+
+
+class Branch(Input):
+    name: Annotated[str, Field(max_length=200), Storable] = ""
+
+
+@dataclass(frozen=True)
+class Diff:
+    files: "list[FileChange]"
+    can_undo: bool
+    can_redo: bool
+    irreversible: list[str]
+
+
+@dataclass(frozen=True)
+class Undone:
+    changed: list[str]
+    conflicts: list[str]
+    irreversible: list[str]
+
+
+def _selected(mission: Mission, selection: Selection) -> QuerySet[Action]:
+    with_errands = [mission.id, *Mission.objects.filter(errand_for=mission).values_list("pk", flat=True)]
+    actions = Action.objects.filter(mission__in=with_errands).order_by("number")
+    if selection.goal_id:
+        return actions.filter(goal=get_or_404(Goal.objects.filter(mission=mission), pk=selection.goal_id))
+    if selection.action_id:
+        return actions.filter(pk=get_or_404(actions, pk=selection.action_id).pk)
+    return actions
+
+
+def _ids(actions: QuerySet[Action]) -> list[str]:
+    # By the time that they ran: a goal that waited for approval runs its action after later ones.
+    changing = actions.exclude(changed_paths=[]).order_by("ended_at", "number")
+    return list(changing.values_list("pk", flat=True))
+
+
+def _irreversible(actions: QuerySet[Action]) -> list[str]:
+    sent = actions.filter(effect__in=OUTWARD, same_as="").exclude(allowed_by="")
+    may_have_happened = (Action.Status.DONE, Action.Status.UNKNOWN, Action.Status.RUNNING)
+    return list(sent.filter(status__in=may_have_happened).values_list("title", flat=True))
+
+
+@contextmanager
+def _history(mission: Mission) -> Iterator["History"]:
+    with refusing(), workspaces.locked(mission.workspace):
+        yield workspaces.history(mission.workspace)
+
+
+def _remembered(history: "History", ids: list[str]) -> list[str]:
+    if ids and not history.knows(ids):
+        raise Forgotten
+    return ids
+
+
+def _require_tracking(mission: Mission) -> None:
+    if not mission.config.track_changes:
+        raise Conflict("This mission ran with track_changes off, so its changes were not recorded.")
+
+
+def diff(mission: Mission, selection: Selection) -> Diff:
+    _require_tracking(mission)
+    actions = _selected(mission, selection)
+    ids, irreversible = _ids(actions), _irreversible(actions)
+    if not ids:
+        return Diff([], False, False, irreversible)
+    with _history(mission) as history:
+        _remembered(history, ids)
+        files = [replace(file, patch=mask(file.patch, vault.policy())[0]) for file in history.diff(ids)]
+        return Diff(files, bool(history.in_effect(ids)), bool(history.undone(ids)), irreversible)
+
+
+def patch(mission: Mission, selection: Selection) -> bytes:
+    _require_tracking(mission)
+    ids = _ids(_selected(mission, selection))
+    with _history(mission) as history:
+        _remembered(history, ids)
+        if mission.workspace.repository:
+            from missions.workspace.repository import ignored_in
+
+            return history.patch(ids, ignored_in(mission.workspace.root))
+        return history.patch(ids)
+
+
+def download_patch(mission: Mission, selection: Selection) -> HttpResponse:
+    headers = {"Content-Disposition": f'attachment; filename="mission-{mission.id}.patch"'}
+    return HttpResponse(patch(mission, selection), "application/octet-stream", headers=headers)
+
+
+def undo(actor: Actor, mission: Mission, selection: Selection) -> Undone:
+    _require_tracking(mission)
+    actions = _selected(mission, selection)
+    outcome = _rewrite(actor, mission, "undone", lambda history: history.undo(_remembered(history, _ids(actions))))
+    return Undone(outcome.changed, outcome.conflicts, _irreversible(actions))
+
+
+def redo(actor: Actor, mission: Mission, selection: Selection) -> Undone:
+    _require_tracking(mission)
+    actions = _selected(mission, selection)
+    outcome = _rewrite(actor, mission, "redone", lambda history: history.redo(_remembered(history, _ids(actions))))
+    return Undone(outcome.changed, outcome.conflicts, [])
+
+
+def restore(actor: Actor, mission: Mission, *, reverse: bool = False) -> Undone:
+    """Put the whole workspace back to the mission's restore point or, with `reverse`, to just before that was done."""
+    from missions.workspace.history import BEFORE_RESTORE
+
+    if not (mission.config.snapshot and mission.prepared):
+        raise Conflict("This mission has no restore point. Launch with snapshot on to keep one.")
+    if mission.output_removed_at:
+        raise Forgotten
+    name = mission.id + BEFORE_RESTORE if reverse else mission.id
+    outcome = _rewrite(actor, mission, "restored", lambda history: history.restore(name))
+    return Undone(outcome.changed, outcome.conflicts, _irreversible(_selected(mission, Selection())))
+
+
+def _rewrite(actor: Actor, mission: Mission, verb: str, apply: "Callable[[History], Outcome]") -> "Outcome":
+    actor.require(Role.OPERATOR)
+    at_work = Q(status__in=(Mission.Status.QUEUED, Mission.Status.RUNNING)) | Q(leased=True) | Q(needs_recovery=True)
+    running = Mission.objects.filter(at_work, workspace=mission.workspace_id)
+    _refuse_while(running)  # at once, rather than after waiting for the lock that it holds
+    with _history(mission) as history:
+        _refuse_while(running)
+        outcome = apply(history)
+    text = f"{len(outcome.changed)} file{'s' * (len(outcome.changed) != 1)} changed"
+    text += f", {len(outcome.conflicts)} left alone for a conflict" * bool(outcome.conflicts)
+    with state.changing(mission.id) as change:
+        change.record(
+            f"changes.{verb}",
+            f"{verb.capitalize()} by {actor.name}: {text}",
+            changed=outcome.changed[:100],
+            conflicts=outcome.conflicts[:100],
+            by=actor.name,
+        )
+    return outcome
+
+
+def _refuse_while(running: QuerySet[Mission]) -> None:
+    if other := running.first():
+        raise Conflict(f"“{other.title}” is running in this workspace. Pause or stop it first.")
+
+
+def apply_as_branch(actor: Actor, mission: Mission, branch: Branch) -> str:
+    """Commit the mission's changes to a new branch of the repository that it was cloned from. Returns its name."""
+    from missions.workspace import repository
+
+    actor.require(Role.OPERATOR)
+    workspace = mission.workspace
+    if not workspace.repository:
+        raise Conflict("This mission does not work in a clone of a repository.")
+    _require_tracking(mission)
+    name = branch.name or f"autonomy/{mission.id[-8:]}"
+    # Not from the history, which may have forgotten the earlier of them. What equals the clone adds nothing.
+    paths = {path for each in _selected(mission, Selection()).values_list("changed_paths", flat=True) for path in each}
+    with _history(mission):
+        commit = repository.apply_as_branch(Path(workspace.repository), workspace.root, [*paths], name, mission.title)
+    with state.changing(mission.id) as change:
+        change.record("changes.applied", f"Applied as the branch {name}", branch=name, commit=commit, by=actor.name)
+    return name
