@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
 from foundation.errors import Throttled
-from tenants.access import ADMINISTRATOR_ONLY, API_PREFIX, needs
+from tenants.access import API_PREFIX, needs
 from tenants.models import Tenant
 
 
@@ -28,8 +28,7 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
-    helper = "Ask them" if str(exception) == ADMINISTRATOR_ONLY else "Ask an owner to change your role, or"
-    return _error(request, 403, "You can’t do this", f"{exception} {helper} to do it for you.")
+    return _error(request, 403, "You can’t do this", str(exception))
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:

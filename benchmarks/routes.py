@@ -1,5 +1,6 @@
 """Every GET route of the access table, as an owner who is the administrator too."""
 
+import gc
 import time
 from datetime import timedelta
 
@@ -10,7 +11,6 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from autonomy_site import heap
 from benchmarks import history
 from benchmarks.measuring import milliseconds
 from journal.models import Event
@@ -125,7 +125,7 @@ def _questions(days):
 
 
 def measure(missions, waiting):
-    heap.freeze()  # as `autonomy up` does
+    gc.freeze()  # as `autonomy up` does
     with history.default_tenant() as (api, model):
         visitor = seed(api, model, missions)
         model.requests.clear()  # a server does not hold these, and each full collection would walk through them

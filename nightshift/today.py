@@ -25,11 +25,11 @@ def now(request: Request) -> HttpResponse:
 
 
 def _now() -> dict[str, object]:
-    under_way = Mission.objects.filter(UNDER_WAY, errand=False)
+    under_way = Mission.listed.filter(UNDER_WAY)
     # Only ids are sorted, not whole rows. In the order of ids, SQLite would walk the finished ones too.
     newest = under_way.order_by("-created_at").values("pk")[:SHOWN]
     return {
-        "has_missions": Mission.objects.filter(errand=False).exists(),
+        "has_missions": Mission.listed.exists(),
         "cards": inbox.waiting_cards()[:SHOWN],
         "under_way": Mission.objects.filter(pk__in=newest).order_by("-created_at"),
         "under_way_count": under_way.count(),

@@ -26,9 +26,13 @@ from tenants.scoping import across_tenants, in_tenant
 
 API_PREFIX = "/v1/"
 SESSION_TENANT = "tenant"
-ADMINISTRATOR_ONLY = "Only the instance's administrator can do this."
 Need = Role | Literal["anyone", "administrator"]
 ViewT = TypeVar("ViewT", bound=Callable[..., Any])
+
+
+class AdministratorOnly(Forbidden):
+    def __init__(self) -> None:
+        super().__init__("Only the instance's administrator can do this.")
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Actor:
 
     def require(self, need: Need) -> None:
         if need == "administrator" and not self.is_administrator:
-            raise Forbidden(ADMINISTRATOR_ONLY)
+            raise AdministratorOnly
         if isinstance(need, Role) and not self.role.covers(need):
             raise Forbidden(f"This needs the {need} role, and yours is {self.role}.")
 
@@ -172,21 +176,26 @@ class AccessMiddleware:
             if getattr(view, "needs_tenant", True) or not request.user.is_authenticated:
                 return _without_actor(request)
             if need == "administrator" and not request.user.is_superuser:
-                raise PermissionDenied(ADMINISTRATOR_ONLY)
+                raise _denied(AdministratorOnly())
             return None
         try:
             request.actor.require(need)
         except Forbidden as error:
-            raise PermissionDenied(str(error)) from None
+            raise _denied(error) from None
         return None
 
     def process_exception(self, request: Request, error: Exception) -> None:
         if isinstance(error, NotFound):
             raise Http404(str(error))
         if isinstance(error, Forbidden):
-            raise PermissionDenied(str(error))
+            raise _denied(error)
         if isinstance(error, Refused):
             raise BadRequest(str(error))
+
+
+def _denied(error: Forbidden) -> PermissionDenied:
+    helper = "Ask them" if isinstance(error, AdministratorOnly) else "Ask an owner to change your role, or"
+    return PermissionDenied(f"{error} {helper} to do it for you.")
 
 
 class Bearer(HttpBearer):

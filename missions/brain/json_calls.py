@@ -1,6 +1,7 @@
 """Tool calls for a model that can't make them natively: a request with tools becomes one for a JSON object."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,6 +16,7 @@ SCHEMA_NAME = "tool_call"
 # A schema leaves no room for a plain reply, so that is offered as one more tool.
 PLAIN_REPLY = "just_reply"
 _UNREADABLE = "Your reply was not a tool call in the JSON form that you were given, so nothing was run."
+_MEANT_AS_A_CALL = re.compile(r'\{\s*"call"\s*:|\A\{\s*"(?:name|tool)"\s*:\s*"\w+"\s*,\s*"arguments"')
 
 
 def translate(prompt: Prompt) -> Prompt:
@@ -80,4 +82,4 @@ def native_part(text: str) -> Text | RawCall | None:
 
 def unreadable(text: str) -> Text | RawCall:
     """A broken call gets an error, so that it is never taken for an answer. Prose stays a plain reply."""
-    return RawCall("", "", None, _UNREADABLE) if text.startswith("{") or '"call"' in text else Text(text)
+    return RawCall("", "unreadable", None, _UNREADABLE) if _MEANT_AS_A_CALL.search(text) else Text(text)

@@ -1,8 +1,9 @@
 """What ordinary replies show about a server and a model. None of it costs a model call."""
 
-from missions.brain.messages import Prompt, Reply, Unavailable, prints_a_call
+from missions.brain.messages import Prompt, Reply, Unavailable
 from missions.brain.parts import CallResult, Text
 from missions.brain.provider import Brain
+from missions.brain.reply_text import prints_a_call
 
 MISSES_BEFORE_JSON = 3
 # No tokenizer packs prose, or tool definitions, into more bytes a token than these.
@@ -28,7 +29,7 @@ def note_reply(brain: Brain, prompt: Prompt, reply: Reply) -> None:
             brain.learn(calls="trial", missed_calls=0)
             raise Unavailable("The server left the tools out, so calls are now asked for as JSON.", billed=True)
         note_miss(brain)  # another server may only have left them out of its count
-    elif not reply.text or prints_a_call(reply.text, [tool.name for tool in prompt.tools]):
+    elif not reply.text or prints_a_call(reply.text, prompt.tools):
         note_miss(brain)
 
 

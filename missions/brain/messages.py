@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -146,14 +146,6 @@ class Unparsed(Exception):
     """A reply that is not in the shape asked for."""
 
 
-def without_thinking(text: str) -> str:
-    """Some templates open the tag themselves, so only its end appears; an unclosed one is all thinking."""
-    for reply in (text, text.partition("</think>")[2]) if "think>" in text else ():
-        if is_json(reply):  # the tags are in its strings
-            return reply.strip()
-    return text.rpartition("</think>")[2].partition("<think>")[0].strip()
-
-
 def is_json(text: str) -> bool:
     try:
         json.loads(text, strict=False)
@@ -168,12 +160,6 @@ def json_part(text: str) -> str:
         text = next(reversed(re.findall(r"(?ms)^```\w*[ \t]*\n(\s*\{.*?)^```", text)), text)
     start = text.find("{")
     return text[start : text.rfind("}") + 1] if start >= 0 else ""
-
-
-def prints_a_call(text: str, tool_names: Iterable[str]) -> bool:
-    names = "|".join(map(re.escape, tool_names))
-    as_json = rf"""["'](?:name|tool|function|action)["']\s*:\s*["'](?:{names})["']"""
-    return bool(re.search(rf"<tool_call>|<function=|\[TOOL_CALLS\]|{as_json}|^[^\w\n]*(?:{names})\s*[({{]", text, re.M))
 
 
 def structured(reply: Reply, shape: type[ShapeT]) -> ShapeT:

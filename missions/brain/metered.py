@@ -172,7 +172,8 @@ def _call(brain: Brain, prompt: Prompt, payer: Payer) -> Reply:
         answer = wire(brain, replace(request, reply_tokens=quote.reply_tokens), payer.patience())
         if answer.usage:
             bill = bill_for(price, answer.usage, now)
-        reply = read_reply(answer, clean, calls_as_json=bool(prompt.tools) and brain.calls_as_json)
+        calls_as_json = bool(prompt.tools) and brain.calls_as_json
+        reply = read_reply(answer, clean, calls_as_json=calls_as_json, is_hosted=brain.is_hosted_provider)
         answered = True
     except BrainFailure as failure:
         failure.args, failure.of_probe = (brain.without_secrets(str(failure)),), prompt.purpose == PROBE

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from django.utils.text import slugify
 
 from missions.brain.messages import Answer, RawCall, Reply
-from missions.brain.parts import ChatMessage, Text
+from missions.brain.parts import CallResult, ChatMessage, Text
 from missions.brain.replies import read_reply
 
 LABEL = "[offline]"
@@ -49,10 +49,10 @@ def work(mission_text: str, goal_title: str, messages: Sequence[ChatMessage]) ->
         return tool_call(
             f"{LABEL} I'll put a worksheet for this goal in {path}.", "write_file", path=path, content=content
         )
-    written = [line for line in results[0].splitlines() if line.startswith("Wrote ")]
-    if not written:
-        return tool_call("", "finish_goal", status="failed", summary=f"{LABEL} No worksheet was made. {results[0]}")
-    path = written[0].removeprefix("Wrote ").rpartition(" (")[0]
+    if not results[0].done:
+        summary = f"{LABEL} No worksheet was made. {results[0].text}"
+        return tool_call("", "finish_goal", status="failed", summary=summary)
+    path = results[0].target  # the owner may have edited it
     summary = f"{LABEL} Wrote {path}, a worksheet from a template. Connect a model for real work."
     return tool_call("", "finish_goal", status="done", summary=summary, files=[path])
 
@@ -62,8 +62,8 @@ def plan_of(titles: Iterable[str], titles_started: Sequence[str]) -> Reply:
     return Reply(text=json.dumps({"complete": not left, "goals": [{"title": title} for title in left]}))
 
 
-def results_in(messages: Sequence[ChatMessage]) -> list[str]:
-    return [result.text for message in messages for result in message.results]
+def results_in(messages: Sequence[ChatMessage]) -> list[CallResult]:
+    return [result for message in messages for result in message.results]
 
 
 def tool_call(text: str, name: str, **arguments: Any) -> Reply:

@@ -56,6 +56,9 @@ class CallResult:
     name: str
     text: str
     image: Image | None = None
+    # For the recipes that stand in for a model, which decide from these and not from the text.
+    done: bool = False
+    target: str = ""
 
 
 Part = Text | Call | Opaque | CallResult

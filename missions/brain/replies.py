@@ -10,8 +10,9 @@ from typing import Any
 
 from foundation.values import storable_json
 from missions.brain import json_calls
-from missions.brain.messages import Answer, RawCall, Reply, ToolCall, without_thinking
+from missions.brain.messages import Answer, RawCall, Reply, ToolCall
 from missions.brain.parts import Call, ChatMessage, Opaque, Part, Text, said
+from missions.brain.reply_text import without_thinking
 
 MAX_TOOL_CALLS = 128
 # The fields of an opaque block that hold words, and so may hold a secret. The rest are ids and ciphertext.
@@ -20,9 +21,14 @@ _WORDS = ("text", "summary", "reasoning", "reasoning_content", "raw_content")
 Cleaner = Callable[[Any], Any]
 
 
-def read_reply(answer: Answer, clean: Cleaner, *, calls_as_json: bool = False) -> Reply:
+def read_reply(answer: Answer, clean: Cleaner, *, calls_as_json: bool = False, is_hosted: bool = False) -> Reply:
     """`clean` masks secrets, before anything is stored or run."""
-    given = [Text(without_thinking(part.text)) if isinstance(part, Text) else part for part in answer.parts]
+    # A provider, or any server that gives the thinking as a part of its own, leaves none of it in the text.
+    may_be_opened = not (is_hosted or any(isinstance(part, Opaque) for part in answer.parts))
+    given = [
+        Text(without_thinking(part.text, may_be_opened=may_be_opened)) if isinstance(part, Text) else part
+        for part in answer.parts
+    ]
     translated = None
     if answer.cut_off or answer.refused:  # half a reply runs nothing
         given = [part for part in given if isinstance(part, Text)]

@@ -95,12 +95,12 @@ def always(actor: Actor, mission: Mission, tool: Tool, scope: Scope, hours: floa
 def check_grants(actor: Actor, config: AutonomyConfig) -> list[Rule]:
     """The rules in a mission's settings, not saved yet. Call it wherever someone saves such settings."""
     drafts = []
-    for grant in config.rules:
+    for place, grant in enumerate(config.rules):
         _require_role(actor, False, grant.after_outside_content)
         try:
             drafts.append(_checked(grant))
         except Invalid as error:
-            raise Invalid(f"The rule for {grant.tool}: {error}", field="rules") from None
+            raise Invalid(f"The rule for {grant.tool}: {error}", field=f"rules.{place}.target") from None
     return drafts
 
 
@@ -193,7 +193,7 @@ def _settle_waiting_cards(rule: Rule) -> None:
     if rule.schedule_id:
         waiting = waiting.filter(mission__schedule_id=rule.schedule_id)
     for mission_id in sorted(set(waiting.values_list("mission", flat=True))):
-        with state.changing(mission_id) as change:
+        with state.changing(mission_id, or_errand=True) as change:
             toolbox, rules = Toolbox(Context(change.mission)), gate.rules_for(change.mission)
             for card in waiting.filter(mission=mission_id).select_related("action"):
                 _settle_if_covered(change, card, toolbox, rules)

@@ -28,4 +28,4 @@ def is_made_up(tool: Tool, mission: Mission) -> bool:
 
 def was_turned_back(tool: Tool, mission: Mission) -> bool:
     earlier = Action.objects.filter(mission_id=mission.id, tool=tool.name, target=tool.target())
-    return earlier.filter(status=Action.Status.FAILED, result__contains=ADVICE).exists()
+    return earlier.filter(held_back=Action.HeldBack.MADE_UP_ADDRESS).exists()

@@ -8,10 +8,9 @@ from missions.lifecycle.change import Change
 from missions.models import Action, Goal
 
 EXCERPT = 600
-NONE_SUCCEEDED = "No goal succeeded."  # starts the detail of a mission that failed only through its goals
 
 
-def close_action(change: Change, action: Action, status: Action.Status, result: str) -> None:
+def close_action(change: Change, action: Action, status: Action.Status, result: str, advice: str = "") -> None:
     """Give an action its one result."""
     action.status, action.result, action.ended_at = status, result, timezone.now()
     change.mission.has_read = True
@@ -29,11 +28,17 @@ def close_action(change: Change, action: Action, status: Action.Status, result: 
         changed_paths=action.changed_paths[:50],
         result=result[:EXCERPT],
         result_cut=len(result) > EXCERPT,
+        **({"advice": advice} if advice else {}),
     )
     if action.awaited:
         for equal in Action.objects.filter(mission=change.mission, same_as=action.id, status=Action.Status.WAITING):
             wake(change, equal)
         change.outdated = True
+
+
+def skip_unreached(change: Change, action: Action, why: str) -> None:
+    action.held_back = Action.HeldBack.NEVER_REACHED
+    close_action(change, action, Action.Status.SKIPPED, f"Not run: {why}.")
 
 
 def wake(change: Change, action: Action) -> None:

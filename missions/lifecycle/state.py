@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.utils import dateformat, timezone
 
@@ -11,7 +12,7 @@ from foundation.money import usd_text
 from foundation.paging import get_or_404
 from missions.lifecycle import cards, dispatch, notices
 from missions.lifecycle.change import Change
-from missions.lifecycle.outcomes import close_action, end_goal
+from missions.lifecycle.outcomes import end_goal, skip_unreached
 from missions.models import Action, Approval, Goal, Mission
 from missions.models.queries import open_goals_of
 from missions.tools.registry import Preview
@@ -29,10 +30,11 @@ _CARD_TITLES = {
 
 
 @contextmanager
-def changing(mission_id: str) -> Iterator[Change]:
+def changing(mission_id: str, *, or_errand: bool = False) -> Iterator[Change]:
     """A change from outside the worker. The wake-up commits with it, so it can't be lost."""
     with write():
-        change = Change(get_or_404(Mission.objects.select_for_update(no_key=True), pk=mission_id))
+        among = Mission.objects if or_errand else Mission.listed
+        change = Change(get_or_404(among.select_for_update(no_key=True), pk=mission_id))
         yield change
         change.mission.revision += 1
         if not change.mission.leased:  # else the worker sees the new revision, and reschedules as it lets go
@@ -42,7 +44,7 @@ def changing(mission_id: str) -> Iterator[Change]:
 
 def set_status(mission: Mission, status: Status, reason: str = "", detail: str = "") -> None:
     """Its clock runs only while it is queued or running."""
-    mission.status, mission.reason, mission.detail = status, reason, detail
+    mission.status, mission.reason, mission.detail, mission.caveat = status, reason, detail, ""
     now = timezone.now()
     if mission.is_active:
         mission.active_since = mission.active_since or now
@@ -82,13 +84,25 @@ def resume(change: Change, text: str) -> None:
     change.record("mission.resumed", text)
 
 
-def finish(change: Change, reason: Reason, detail: str, its_cards: Sequence[Approval] | None = None) -> None:
+def finish(
+    change: Change,
+    reason: Reason,
+    detail: str,
+    its_cards: Sequence[Approval] | None = None,
+    *,
+    caveat: str = "",
+    **data: Any,
+) -> None:
+    """`data` goes on its event."""
     mission = change.mission
     set_status(mission, Status.FINISHED, reason, detail)
+    mission.caveat = caveat
     mission.finished_at, mission.pinned_until = timezone.now(), None
     # An unknown outcome stays in the inbox: it still may have happened.
     cards.withdraw(change, (*cards.PAUSE_KINDS, Approval.Kind.ACTION, Approval.Kind.QUESTION), its_cards)
-    change.record("mission.finished", detail, reason=reason, steps=mission.steps, spent_usd=usd_text(mission.spent))
+    change.record(
+        "mission.finished", detail, reason=reason, steps=mission.steps, spent_usd=usd_text(mission.spent), **data
+    )
     notices.deliver(change)
 
 
@@ -147,7 +161,7 @@ def _wind_up(change: Change) -> None:
         if started:
             for action in Action.objects.filter(goal=goal, status__in=_NOT_RUN).order_by("number"):
                 if not (may_go_on and _shares_one_that_ran(action)):
-                    close_action(change, action, Action.Status.SKIPPED, "Not run: the mission ended first.")
+                    skip_unreached(change, action, "the mission ended first")
         if may_go_on:
             if started:
                 goal.status, goal.wake_at, goal.needs_person = Goal.Status.WAITING, timezone.now(), False

@@ -72,13 +72,13 @@ def _step(run: Run) -> None:
         run.finish(Reason.DEADLINE, f"Stopped at its limit of {mission.config.max_hours:g} hours")
     elif mission.errand:
         errand.step(run)
-    elif not mission.prepared:
+    elif mission.phase == Mission.Phase.STARTING:
         prepare(run)
     elif goal := state.ready_goal(mission, run.open_goals, timezone.now()):
         turn.work_on(run, goal)
     elif any(goal.status == Goal.Status.WAITING for goal in run.goals):
         raise Halt
-    elif mission.checks_passed is None or mission.notes_planned < len(mission.notes):
+    elif mission.phase == Mission.Phase.WORKING or mission.notes_planned < len(mission.notes):
         planning.refill(run)
     else:
         completion.conclude(run)

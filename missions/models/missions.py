@@ -2,14 +2,24 @@
 
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import ClassVar, Self
 
 from django.db import models
+from django_scopes import ScopedManager
 
 from foundation.money import from_usd
+from foundation.typed_json import optional_json, typed_json
+from missions.brain.messages import Counted
 from missions.brain.parts import Image
 from missions.config import AutonomyConfig
 from missions.models.tracking import TrackedRow
+from missions.models.values import Claim, Escalation, Trouble
 from missions.workspace.models import Workspace
+
+
+class _Listed(models.Manager["Mission"]):
+    def get_queryset(self) -> models.QuerySet["Mission"]:
+        return super().get_queryset().filter(errand=False)
 
 
 class Mission(TrackedRow):
@@ -33,6 +43,11 @@ class Mission(TrackedRow):
         GUARDRAIL = "guardrail"
         STOPPED = "stopped"
 
+    class Phase(models.TextChoices):
+        STARTING = "starting"  # its workspace and its tools are being made ready
+        WORKING = "working"  # goals are planned and worked on
+        CHECKING = "checking"  # the planner has called it complete, and its checks decide
+
     # What was asked.
     text = models.TextField()
     settings = models.JSONField()
@@ -52,6 +67,7 @@ class Mission(TrackedRow):
     status = models.CharField(max_length=10, choices=Status, default=Status.BACKLOG)
     reason = models.CharField(max_length=12, choices=Reason, default="")
     detail = models.TextField(default="")  # the reason, in plain words
+    caveat = models.TextField(default="")  # once completed: what it went without, as `detail` also tells
     held_by = models.CharField(max_length=10, default="")  # when out of budget: mission, ceiling or allowance
     verified = models.BooleanField(default=False)
     steps = models.PositiveIntegerField(default=0)
@@ -68,13 +84,13 @@ class Mission(TrackedRow):
     tainted_by = models.TextField(default="")
 
     # What the loop remembers between turns.
-    prepared = models.BooleanField(default=False)
+    phase = models.CharField(max_length=10, choices=Phase, default=Phase.STARTING)
     has_read = models.BooleanField(default=False)  # it has been shown a result or a list of files
     plan_errors = models.JSONField(default=list)
     plan_advice = models.TextField(default="")
     notes_planned = models.PositiveIntegerField(default=0)
-    checks_passed = models.PositiveIntegerField(null=True)  # not None once the planner has called it complete
-    trouble = models.JSONField(default=dict)  # the rung of escalation reached, for each kind of trouble
+    checks_passed = models.PositiveIntegerField(default=0)  # of its own checks, while it is checking
+    trouble = typed_json(dict[Trouble, Escalation], default=dict)
     brain_failures = models.PositiveIntegerField(default=0)
     context_tokens = models.PositiveIntegerField(null=True)  # what its model turned out to take
     reply_tokens = models.PositiveIntegerField(null=True)  # what its replies turned out to need
@@ -91,6 +107,10 @@ class Mission(TrackedRow):
     crashes = models.PositiveIntegerField(default=0)
     needs_recovery = models.BooleanField(default=False)
     pinned_until = models.DateTimeField(null=True)  # a terminal or script is running it, so workers leave it alone
+
+    objects: ClassVar[models.Manager[Self]] = ScopedManager(tenant="tenant")
+    # Those that people know of, which errands are not.
+    listed: ClassVar[models.Manager[Self]] = ScopedManager(tenant="tenant", _manager_class=_Listed)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "idempotency_key"], name="one_launch_per_key")]
@@ -127,8 +147,7 @@ class Mission(TrackedRow):
 
     @property
     def has_caveat(self) -> bool:
-        """It is completed, but its `detail` names a failed goal, a missing file or a goal's caveat."""
-        return self.reason == self.Reason.COMPLETED and self.detail.startswith("Completed,")
+        return bool(self.caveat)
 
     @property
     def is_active(self) -> bool:
@@ -165,6 +184,10 @@ class Goal(TrackedRow):
     result = models.TextField(default="")
     files = models.JSONField(default=list)
     caveats = models.JSONField(default=list)  # what it tried to do and did not, whatever its result says
+    repairs_check = models.PositiveIntegerField(
+        null=True
+    )  # the place, among the mission's, of the check that it is for
+    repair_failed = models.BooleanField(default=False)  # that check failed again, as its last caveat says
     iterations = models.PositiveIntegerField(default=0)
 
     # While waiting: when it goes on by itself. `needs_person` is true while a card holds it.
@@ -178,14 +201,14 @@ class Goal(TrackedRow):
     brief = models.TextField(default="")
     notes_seen = models.PositiveIntegerField(default=0)
     note = models.TextField(default="")  # what the model wrote down before its older turns were set aside
-    counted = models.JSONField(null=True)  # the last request as the server counted it, to bound the next
+    counted = optional_json(Counted)  # the last request as the server counted it, to bound the next
     opening = models.CharField(max_length=32, default="")  # a digest of the model, and of how its prompt starts
     thoughts_from = models.PositiveIntegerField(default=0)  # the oldest message whose reasoning is still valid
     cut_offs = models.PositiveIntegerField(default=0)  # replies in a row that even the most room did not hold
     warned_of = models.JSONField(default=list)  # the caps that the model knows to be near
 
     # Ending it.
-    claim = models.JSONField(null=True)  # an ending that is being checked
+    claim = optional_json(Claim)
     contradicted = models.BooleanField(default=False)
     stuck_on = models.TextField(default="")  # the trouble for which it needs a new plan
     grace = models.PositiveIntegerField(default=0)  # moves left before it is watched for loops again
@@ -231,6 +254,12 @@ class Action(TrackedRow):
         REJECTED = "rejected"
         SKIPPED = "skipped"
 
+    class HeldBack(models.TextChoices):
+        """Why it did not run, where the loop has to know that later."""
+
+        NEVER_REACHED = "never_reached"  # its goal or its mission ended first
+        MADE_UP_ADDRESS = "made_up_address"  # the model was told to use one that it had been given
+
     OPEN = (Status.PROPOSED, Status.WAITING, Status.APPROVED, Status.RUNNING, Status.UNKNOWN)
 
     mission = models.ForeignKey(Mission, models.CASCADE, related_name="+", db_index=False)
@@ -246,6 +275,7 @@ class Action(TrackedRow):
     status = models.CharField(max_length=10, choices=Status, default=Status.PROPOSED)
     allowed_by = models.TextField(default="")  # the level, rule or person that let it run
     basis = models.CharField(max_length=64, default="")  # the state of the world that its card showed
+    held_back = models.CharField(max_length=20, choices=HeldBack, default="")
     edited = models.BooleanField(default=False)
     same_as = models.CharField(max_length=23, default="")  # the equal action whose card and result it shares
     awaited = models.BooleanField(default=False)  # another action is the same as this one

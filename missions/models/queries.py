@@ -14,7 +14,7 @@ def get_mission(mission_id: str) -> Mission:
 
 @prepared
 def _listed(mission_id: str) -> QuerySet[Mission]:
-    return Mission.objects.select_related("workspace").filter(pk=mission_id, errand=False)
+    return Mission.listed.select_related("workspace").filter(pk=mission_id)
 
 
 @prepared

@@ -50,6 +50,3 @@ def point_at_rows(form: Form) -> None:
     for at in list(form.errors):
         if found := re.fullmatch(r"rules\.(\d+)\.(\w+)", at):
             form.errors[f"{rows[int(found[1])]}-{found[2]}"] = form.errors.pop(at)
-    for row, rule in typed_rules(form).items():
-        if form.errors.get("rules", "").startswith(f"The rule for {rule.get('tool')}:"):
-            form.errors[f"{row}-target"] = form.errors.pop("rules")

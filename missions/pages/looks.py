@@ -1,6 +1,5 @@
 """How each status looks: its words, tone and icon. These are template tags too."""
 
-import re
 from typing import NamedTuple
 
 from django import template
@@ -155,7 +154,7 @@ def status_icon(look: Look) -> SafeString:
 def detail(mission: Mission) -> str:
     """Its reason in plain words, without what its badge has just said."""
     if mission.reason == Mission.Reason.COMPLETED:
-        return re.sub(r"^Completed(, (with a caveat\. |but )?)?", "", mission.detail)
+        return mission.caveat
     return "" if mission.detail == look(mission).words else mission.detail
 
 

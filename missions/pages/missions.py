@@ -36,7 +36,7 @@ BUTTONS = {"start": control.start, "pause": control.pause, "resume": control.res
 
 def index(request: Request) -> HttpResponse:
     chosen, words = request.GET.get("status", ""), storable(request.GET.get("q", "").strip()[:200])
-    rows = Mission.objects.filter(FILTERS.get(chosen, FILTERS[""])[1], errand=False)
+    rows = Mission.listed.filter(FILTERS.get(chosen, FILTERS[""])[1])
     query = parse(PageQuery, {"cursor": request.GET.get("cursor"), "limit": MISSIONS_SHOWN})
     missions, cursor = page_of(rows.filter(text__icontains=words) if words else rows, query)
     filters = [(key, label) for key, (label, _) in FILTERS.items()]

@@ -31,7 +31,7 @@ def page(request: Request) -> HttpResponse:
         messages.success(request, "Added the rule.")
         return redirect(PAGE)
     statuses = [status for status in Mission.Status if status != Mission.Status.FINISHED]  # these, an index can find
-    unfinished = Mission.objects.filter(errand=False, status__in=statuses).order_by("-created_at")
+    unfinished = Mission.listed.filter(status__in=statuses).order_by("-created_at")
     scopes = [
         *[("", "Every mission")] * actor.is_owner,
         *((f"schedule_id:{pk}", f"Schedule: {name}") for pk, name in schedules.items()),

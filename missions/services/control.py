@@ -82,7 +82,7 @@ def _stop_errands(mission: Mission) -> None:
     """Their cards are shown as the mission's own, so they end with it."""
     errands = Mission.objects.filter(errand_for=mission).exclude(status=Status.FINISHED)
     for errand_id in list(errands.order_by("pk").values_list("pk", flat=True)):
-        with state.changing(errand_id) as change:
+        with state.changing(errand_id, or_errand=True) as change:
             if change.mission.status != Status.FINISHED:
                 state.finish(change, Reason.STOPPED, mission.detail)
 
@@ -194,7 +194,7 @@ def resume_after_change(kind: str, **_: object) -> None:
     with write():
         paused = Mission.objects.filter(status=Status.PAUSED, reason__in=reasons)
         for mission_id in list(paused.order_by("pk").values_list("pk", flat=True)):
-            with state.changing(mission_id) as change:
+            with state.changing(mission_id, or_errand=True) as change:
                 mission = change.mission
                 held_by_own_budget = kind == "budget.changed" and mission.held_by == "mission"
                 if mission.reason in reasons and not held_by_own_budget:

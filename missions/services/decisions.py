@@ -73,7 +73,7 @@ def verbs_for(card: Approval) -> list[Verb]:
 
 def decide(actor: Actor, card_id: str, decision: Decision) -> Approval:
     actor.require(Role.OPERATOR)
-    with state.changing(get_or_404(Approval.objects.only("mission"), pk=card_id).mission_id) as change:
+    with state.changing(get_or_404(Approval.objects.only("mission"), pk=card_id).mission_id, or_errand=True) as change:
         card = Approval.objects.select_related("action").get(pk=card_id)
         card.mission = change.mission
         _check(actor, card, decision)

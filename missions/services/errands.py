@@ -58,7 +58,7 @@ def _errand(by: str, config: AutonomyConfig, workspace: Workspace, tainted_by: s
         workspace=workspace,
         launched_by=by,
         tainted_by=tainted_by,
-        prepared=True,
+        phase=Mission.Phase.WORKING,
         steps=1,
         last_action=1,
     )

@@ -25,7 +25,7 @@ def expire_overdue() -> None:
         found = cards.pending().filter(tenant__in=Tenant.objects.filter(deleted_at=None), **overdue)
         missions = set(found.values_list("tenant", "mission")[:MOST_IN_A_ROUND])
     for tenant_id, mission_id in missions:
-        with in_tenant(Tenant.objects.get(pk=tenant_id)), state.changing(mission_id) as change:
+        with in_tenant(Tenant.objects.get(pk=tenant_id)), state.changing(mission_id, or_errand=True) as change:
             for card in cards.pending().filter(mission=mission_id, **overdue).select_related("action"):
                 if card.action:
                     expire(change, card, card.action)

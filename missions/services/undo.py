@@ -153,7 +153,7 @@ def restore(actor: Actor, mission: Mission, *, reverse: bool = False) -> Undone:
     """Put the whole workspace back to the mission's restore point or, with `reverse`, to just before that was done."""
     from missions.workspace.history import BEFORE_RESTORE
 
-    if not (mission.config.snapshot and mission.prepared):
+    if not mission.config.snapshot or mission.phase == Mission.Phase.STARTING:
         raise Conflict("This mission has no restore point. Launch with snapshot on to keep one.")
     if mission.output_removed_at:
         raise Forgotten

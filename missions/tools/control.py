@@ -9,7 +9,8 @@ from foundation.values import Choice
 from journal import search
 from journal.models import Event
 from missions.models import Action
-from missions.tools.registry import Claim, Context, Effect, Question, Result, Sleep, Tool, ToolError, register
+from missions.models.values import Claim
+from missions.tools.registry import Context, Effect, Question, Result, Sleep, Tool, ToolError, register
 
 
 @register

@@ -40,7 +40,7 @@ class ReadFile(PathTool):
         try:
             content = context.folder.read(self.path)
         except MissingFile as error:
-            raise ToolError(f"{error} Use list_files to see what is there.") from None
+            raise ToolError(str(error), advice="Use list_files to see what is there.") from None
         if image := as_image(content):
             # The digest tells a redrawn chart from the same one again, for the watch for loops too.
             about = f"{image.width} × {image.height} pixels, SHA-256 {hashlib.sha256(content).hexdigest()[:8]}"
@@ -191,7 +191,7 @@ class EditFile(FileChangingTool):
 
     def content_after(self, before: bytes | None) -> bytes:
         if before is None:
-            raise ToolError(f"{self.path} does not exist. Use write_file to create it.")
+            raise ToolError(f"{self.path} does not exist.", advice="Use write_file to create it.")
         return replace_once(before, self.old, self.new)
 
     def run(self, context: Context) -> str:

@@ -1,5 +1,7 @@
 """What a tool is, and which tools there are."""
 
+import logging
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -17,11 +19,14 @@ from foundation.values import explain, problems
 from missions.brain.parts import Image, ToolSpec
 from missions.brain.schemas import as_one_object
 from missions.models import Mission
+from missions.models.values import Claim
 from missions.tools.plain_text import Unreadable
 from missions.workspace.files import Folder, WorkspaceError
 from tenants import vault
 from tenants.connectors import all_connectors
 from tenants.models import Connector
+
+log = logging.getLogger(__name__)
 
 ENTRY_POINT_GROUP = "autonomy.tools"
 
@@ -43,8 +48,9 @@ OUTWARD = (Effect.EXTERNAL, Effect.PAYMENT)
 class ToolError(Exception):
     """Nothing happened. The message goes to the model, so it says what to do instead."""
 
-    def __init__(self, message: str, outside: str = "") -> None:
-        super().__init__(message)
+    def __init__(self, message: str, outside: str = "", advice: str = "") -> None:
+        super().__init__(f"{message} {advice}".strip())
+        self.advice = advice  # the part that is only for the model, and is left out of reports
         self.outside = outside  # whom the message may quote
 
 
@@ -59,6 +65,11 @@ class Result:
     outside: str = ""  # where the text came from, if from outside; it taints the mission
     links: list[str] = field(default_factory=list)  # web addresses that the mission may now fetch
     image: Image | None = None
+    advice: str = ""  # how the text ends, if that is only for the model
+
+    @classmethod
+    def of(cls, error: ToolError) -> "Result":
+        return cls(f"Error: {error}", failed=True, outside=error.outside, advice=error.advice)
 
 
 @dataclass(frozen=True)
@@ -69,14 +80,6 @@ class Sleep:
 @dataclass(frozen=True)
 class Question:
     text: str
-
-
-@dataclass(frozen=True)
-class Claim:
-    status: Literal["done", "answered", "failed"]
-    summary: str
-    files: list[str] = field(default_factory=list)
-    checks_passed: int = 0
 
 
 Outcome = str | Result | Sleep | Question | Claim
@@ -234,16 +237,37 @@ def register_source(source: Source) -> Source:
 
 
 @cache
-def _load_packages() -> None:
+def load_packages() -> dict[str, str]:
+    """Returns why each broken entry point is broken. It is left out, so that missions which don't need it go on."""
+    broken = {}
     for entry_point in entry_points(group=ENTRY_POINT_GROUP):
-        loaded = entry_point.load()
-        if isinstance(loaded, type) and issubclass(loaded, Tool):
-            register(loaded)
+        before, sources = dict(_tools), len(_sources)
+        try:
+            loaded = entry_point.load()  # a module registers its tools as it loads
+            if isinstance(loaded, type) and issubclass(loaded, Tool):
+                register(loaded)
+            for tool in set(_tools.values()) - set(before.values()):
+                _check_definition(tool)
+        except (Exception, SystemExit) as error:
+            log.exception("The tool package %s could not be loaded", entry_point.name)
+            broken[entry_point.name] = f"{type(error).__name__}: {error}"
+            _tools.clear()
+            _tools.update(before)
+            del _sources[sources:]
+    return broken
+
+
+def _check_definition(tool: type[Tool]) -> None:
+    """A provider would refuse every request that offers such a tool."""
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", tool.name):
+        raise ValueError(f"The name of {tool.__name__} must be up to 64 letters, digits, _ and -.")
+    Effect(tool.effect)
+    tool.parameters()
 
 
 def every_tool(context: Context) -> dict[str, type[Tool]]:
     """The tenant's tools by name, offered or not."""
-    _load_packages()
+    load_packages()
     return {tool.name: tool for tool in (*_tools.values(), *(tool for source in _sources for tool in source(context)))}
 
 

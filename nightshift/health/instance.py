@@ -13,6 +13,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
 from foundation.filters import duration
+from missions.tools.registry import load_packages
 from missions.workspace import sandbox
 from nightshift.health import awake
 from nightshift.health.findings import Finding
@@ -128,10 +129,23 @@ def commands() -> Finding:
     return Finding(name="sandbox", state="ok", detail="Commands run in bubblewrap.")
 
 
+def tool_packages() -> list[Finding]:
+    detail = "It could not be loaded, so missions go on without its tools."
+    fix = "Repair or uninstall its package, and restart. `autonomy doctor` shows the error."
+    return [
+        Finding(name=f"tool package {name}", state="warning", detail=detail, on_host=error, fix=fix)
+        for name, error in load_packages().items()
+    ]
+
+
 def of_a_running_process() -> list[Finding]:
     """Quick enough for every tick. A process migrates as it starts, so that is not looked at again."""
     found = database()
-    return [found, *([MIGRATED, *processes()] if found.state == "ok" else []), disk(), broker(), commands()]
+    return [found, *([MIGRATED, *processes()] if found.state == "ok" else []), *of_the_machine()]
+
+
+def of_the_machine() -> list[Finding]:
+    return [disk(), broker(), commands(), *tool_packages()]
 
 
 def server() -> Finding:

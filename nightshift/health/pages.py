@@ -18,6 +18,7 @@ LOOKS = {
     "ok": Look("Fine", "good", "done"),
     "idle": Look("Idle", "neutral", "info"),
 }
+LABELS = {"keep_awake": "keeping awake", probes.BRAIN: "model"}
 WORST_FIRST = {"failed": 0, "warning": 1}
 
 
@@ -29,10 +30,7 @@ def health(request: Request) -> HttpResponse:
         return redirect(request.path)
     status = status_for_tenant()
     findings = sorted(status.components.values(), key=lambda finding: WORST_FIRST.get(finding.state, 2))
-    rows = [
-        (each.name.replace("keep_awake", "keeping awake"), LOOKS[each.state], each.detail, _linked(each.fix))
-        for each in findings
-    ]
+    rows = [(LABELS.get(each.name, each.name), LOOKS[each.state], each.detail, _linked(each.fix)) for each in findings]
     return render(request, "settings/health.html", {"health": status, "rows": rows})
 
 

@@ -13,6 +13,7 @@ from django.utils import timezone
 from foundation.db import return_connection, write
 from foundation.guardrails import Policy, mask_data
 from foundation.money import PER_USD
+from foundation.typed_json import TypedJson
 from missions.models import Picture, Workspace
 from missions.workspace.archive import ZipMember, members_of, zip_of
 from missions.workspace.files import Folder
@@ -45,10 +46,12 @@ def _members(tenant: Tenant, policy: Policy, folders: list[Folder]) -> Iterator[
 
 def _rows(model: type[TenantRow], tenant: Tenant, policy: Policy) -> Iterator[dict[str, Any]]:
     names = [field.attname for field in model._meta.concrete_fields if not _is_private(model, field)]
+    typed = [field for field in model._meta.concrete_fields if isinstance(field, TypedJson)]
     more = {"username": F("user__username")} if model is Member else {}
     for row in rows_of(model, tenant).order_by("pk").values(*names, **more).iterator(chunk_size=200):
         if model is Connector:  # the rest of a webhook's address is often its password
             row["url"] = urlsplit(row["url"])._replace(path="", query="", fragment="").geturl()
+        row |= {field.attname: field.get_prep_value(row[field.attname]) for field in typed}
         if model is Picture:
             row["data"] = b64encode(row["data"]).decode()
         # What was written before a secret was stored has not been masked yet.

@@ -55,7 +55,7 @@ def standings(month: date) -> list[Standing]:
             of[tenant].owners += [name] if role == Role.OWNER else []
         for invitation in open_invitations().filter(member=None):
             of[invitation.tenant_id].invitations.append(invitation)
-        missions = Mission.objects.filter(errand=False)
+        missions = Mission.listed.all()
         running = _counts(missions.filter(status__in=(Mission.Status.QUEUED, Mission.Status.RUNNING)))
         waiting = _counts(cards.pending())
         ended = missions.filter(finished_at__gte=start, finished_at__lt=end)

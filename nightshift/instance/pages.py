@@ -16,7 +16,8 @@ from foundation.errors import NotFound
 from foundation.forms import Form
 from foundation.paging import get_or_404
 from foundation.values import Input, Usd
-from missions.services.halt import halt, under_way
+from missions.models import Mission
+from missions.services.halt import UNDER_WAY, halt
 from nightshift.instance.deletion import Deletion, delete_tenant
 from nightshift.instance.export import export_tenant
 from nightshift.instance.overview import monthly_csv, standings
@@ -113,7 +114,7 @@ def stop_everything(request: Request) -> HttpResponse:
         stopped = halt(request.actor)
         messages.success(request, f"Stopped {stopped} mission{pluralize(stopped)}. Ticks and schedules are off.")
         return redirect(request.path)
-    return render(request, "people/halt.html", {"under_way": under_way().filter(errand=False).count()})
+    return render(request, "people/halt.html", {"under_way": Mission.listed.filter(UNDER_WAY).count()})
 
 
 @needs(Role.OWNER)

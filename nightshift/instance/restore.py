@@ -146,7 +146,7 @@ def pause_everything() -> int:
         with in_tenant(tenant), write():
             idle = Q(status__in=(Mission.Status.BACKLOG, Mission.Status.FINISHED))
             for mission_id in list(Mission.objects.filter(~idle | Q(leased=True)).values_list("pk", flat=True)):
-                with state.changing(mission_id) as change:
+                with state.changing(mission_id, or_errand=True) as change:
                     paused += _pause(change)
             Autopilot.objects.update(enabled=False)
             announce("backup.restored", _RESTORED, "restore")

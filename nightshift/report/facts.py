@@ -1,7 +1,6 @@
 """The facts of a window. No fact holds a time or a cost, so a window that moves or a story that is paid for
 changes none. However much happened there are at most MAX_FACTS: what is not listed is counted."""
 
-import re
 from collections import Counter, defaultdict
 from urllib.parse import quote
 
@@ -25,7 +24,6 @@ ACTIVE = "mission:active"
 STILL_PAUSED = "tick:still_paused"
 # The text of these events quotes a model, a tool or a server.
 _HEARSAY = ("mission.finished:failed", "mission.paused:brain_error", "model.failed", "claim.contradicted")
-_ADVICE_FOR_MODEL = re.compile(r" Use [a-z]+_[a-z]+ [^.]*\.$")  # a tool's error may end by naming another tool
 
 
 def events_in(window: Window) -> QuerySet[Event]:
@@ -38,7 +36,7 @@ def _waiting(window: Window) -> QuerySet[Approval]:
 
 
 def _active(window: Window) -> QuerySet[Mission]:
-    active = Mission.objects.filter(status__in=(Mission.Status.QUEUED, Mission.Status.RUNNING), errand=False)
+    active = Mission.listed.filter(status__in=(Mission.Status.QUEUED, Mission.Status.RUNNING))
     return active if window.live else active.none()
 
 
@@ -266,7 +264,9 @@ def _add_parts(fact: Fact, latest_first: list[Event]) -> None:
         more = f" and {len(names) - MAX_PARTS:,} more" if len(names) > MAX_PARTS else ""
         fact.text += f" Failed on the way: {_stop('; '.join(names[:MAX_PARTS]) + more)}"
         if error := parts[0].data.get("result"):
-            fact.detail = f"{fact.detail} {_stop(_ADVICE_FOR_MODEL.sub('', brief(error, 240)))}".strip()
+            fact.detail = (
+                f"{fact.detail} {_stop(brief(error.removesuffix(parts[0].data.get('advice', '')), 240))}".strip()
+            )
 
 
 def _remainder(key: str, rest: int, total: int, window: Window) -> Fact:

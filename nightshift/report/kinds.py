@@ -8,13 +8,12 @@ from django.db.models.fields.json import KT
 from django.db.models.lookups import IsNull
 
 from journal.models import Event
-from missions.lifecycle.outcomes import NONE_SUCCEEDED
 from missions.models import Approval, Goal, Mission
 from missions.tools.registry import OUTWARD
 from nightshift.report.schemas import Outcome
 
 SUCCEEDED = ("goal.done", "goal.answered")
-FAILED_THROUGH_GOALS = Q(kind="mission.finished", text__startswith=NONE_SUCCEEDED)
+FAILED_THROUGH_GOALS = Q(kind="mission.finished", data__has_key="through_goals")
 
 
 @dataclass(frozen=True)

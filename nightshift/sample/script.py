@@ -9,8 +9,6 @@ from missions.brain.parts import ChatMessage
 from nightshift.sample.story import SCENES
 
 _GOALS = {scene.text: scene.goals for scene in SCENES}
-# How the results of the script's tools begin when they have worked.
-_CHANGED = ("Wrote ", "Edited ")
 
 
 def plan(mission_text: str, titles_started: Sequence[str]) -> Reply:
@@ -22,8 +20,7 @@ def work(mission_text: str, goal_title: str, messages: Sequence[ChatMessage]) ->
     results = results_in(messages)
     if len(results) >= len(replies):
         return _gives_up("The script has no more to say.")
-    changed = results and replies[len(results) - 1].calls[0].name in ("write_file", "edit_file")
-    if changed and not any(line.startswith(_CHANGED) for line in results[-1].splitlines()):
+    if results and results[-1].name in ("write_file", "edit_file") and not results[-1].done:
         return _gives_up("The change was not made, so the goal ends here.")
     return deepcopy(replies[len(results)])
 

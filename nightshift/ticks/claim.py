@@ -44,7 +44,7 @@ class ClaimMission(Tool):
         return get_mission(typed).id
 
     def _found(self) -> Mission | None:
-        return Mission.objects.filter(pk=self.mission_id, errand=False).first()
+        return Mission.listed.filter(pk=self.mission_id).first()
 
     def title(self) -> str:
         mission = self._found()

@@ -40,7 +40,7 @@ def _settings_digest(pilot: Autopilot) -> str:
 
 
 def _backlog() -> QuerySet[Mission]:
-    return Mission.objects.filter(status=Mission.Status.BACKLOG, errand=False).order_by("pk")
+    return Mission.listed.filter(status=Mission.Status.BACKLOG).order_by("pk")
 
 
 def _weighed(digest: str) -> Q:

@@ -140,6 +140,17 @@ def test_the_window_and_the_longest_reply_are_learnt_from_refusals(api, model):
     assert "many words" in model.asked("work")[-1].results[0]
 
 
+@on_every_protocol
+@pytest.mark.parametrize(
+    "text", ["- precision (0.91)\n- recall (0.84)", "Qwen wraps its reasoning in <think> tags, so strip them"]
+)
+def test_an_answer_that_resembles_markup_is_kept_whole(api, model, text):
+    model.work(say(text))
+    mission = api.run(mode="caller")
+    assert [(goal["status"], goal["result"]) for goal in mission["goals"]] == [("answered", text)]
+    assert len(model.asked("work")) == 1
+
+
 @on_the_hosted_wire
 def test_a_refusal_fails_the_goal(api, model):
     model.work(say("No.").but(finish_reason="content_filter"))

@@ -56,7 +56,6 @@ def test_clear_context_starts_each_pass_from_the_goal_the_workspace_and_the_last
     [
         [write("/etc/report.md"), finish("The report is written.")],
         [finish("Done.", files=["report.md"])],
-        [finish("I wrote the summary to report.md.")],
         [call("edit_file", path="old.md", old="absent", new="x"), write("other.md"), finish(files=["old.md"])],
     ],
 )

@@ -8,7 +8,7 @@ from django.db import InterfaceError, OperationalError, transaction
 
 from foundation.db import return_connection
 from missions.gate import gate, rules
-from missions.lifecycle.outcomes import close_action
+from missions.lifecycle.outcomes import skip_unreached
 from missions.loop.agent import results, waiting
 from missions.loop.agent.briefing import catch_taint
 from missions.loop.agent.context import Conversation
@@ -36,13 +36,13 @@ def carry_out(run: Run, conversation: Conversation, action: Action) -> None:
     elif goal.claim:
         with suppress(ToolError), as_tool_errors():  # so that a change which never came is held against the claim
             _read_call(run, action)
-        close_action(run, action, Status.SKIPPED, "Not run: it came after finish_goal.")
+        skip_unreached(run, action, "it came after finish_goal")
     else:
         try:
             with as_tool_errors():
                 _gate_and_run(run, conversation, action)
         except ToolError as error:
-            results.record(run, conversation, action, Result(f"Error: {error}", failed=True))
+            results.record(run, conversation, action, Result.of(error))
 
 
 def _read_call(run: Run, action: Action) -> Tool:
@@ -90,6 +90,7 @@ def _may_run(run: Run, conversation: Conversation, action: Action, tool: Tool, v
         return True
     run.tools.check(tool)
     if verdict.advice:
+        action.held_back = Action.HeldBack.MADE_UP_ADDRESS
         raise ToolError(verdict.advice)
     if verdict.answer == "ask":
         waiting.ask_approval(run, conversation, action, verdict.why, tool.preview(context))
@@ -166,7 +167,7 @@ def _call(run: Run, action: Action, tool: Tool) -> Outcome:
                 stack.enter_context(transaction.atomic())
             return tool.run(context)
     except ToolError as error:
-        return Result(f"Error: {error}", failed=True, outside=error.outside)
+        return Result.of(error)
     except (OutcomeUnknown, OperationalError, InterfaceError):
         raise
     except Exception as error:

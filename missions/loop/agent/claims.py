@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from itertools import islice
 
 from missions.models import Action
-from missions.tools.registry import OUTWARD, Claim, Effect
+from missions.models.values import Claim
+from missions.tools.registry import OUTWARD, Effect
 from missions.workspace.files import Folder
 
 _FILE_NAME = r"[\w./-]+\.(?:md|txt|csv|tsv|json|ya?ml|toml|py|html|pdf|docx|xlsx|png|svg|patch|sh|sql)\b"
-_SAYS_IT_MADE = re.compile(
-    rf"(?i)\b(?:wrote|written|saved|created)\b(?:\s+[a-z]+){{0,4}}?\s+[`'\"]?(?<![\w./:-])({_FILE_NAME})(?!/)"
-)
 _ASKS_FOR = re.compile(
     rf"(?i)\b(?:write|save|create|produce|put|export)\s(?:[^\n]{{0,200}}?\b(?:to|into|as|in)\s)?[`'\"]?({_FILE_NAME})(?!/)"
 )
@@ -33,18 +31,15 @@ _CAVEATS: dict[str, str] = {
 
 
 def contradiction(claim: Claim, actions: Sequence[Action], folder: Folder) -> str | None:
-    """What in the record speaks against the claim. `actions` are the goal's own, oldest first."""
+    """What in the record speaks against the claim's `files`. `actions` are the goal's own, oldest first."""
     for path in claim.files:
         if folder.status(path) is None:
             return f"You list the file {path}, but the workspace has none at that path."
     changes = [action for action in actions if action.effect in _CHANGES or action.changed_paths]
-    named = {path.removeprefix("./") for path in claim.files} | set(_files_in(claim.summary, _SAYS_IT_MADE))
-    for target in named:
+    for target in map(folder.clean, claim.files):
         last = next((a for a in reversed(changes) if a.target == target or target in a.changed_paths), None)
         if last and last.status != Action.Status.DONE and not last.changed_paths:
             return f"Your last change to {target} did not happen. {last.result[:300]}"
-        if not last and not _is_anywhere(folder, target):
-            return f"You say that you made {target}, but the workspace has no such file."
     if changes and changes[-1].status == Action.Status.FAILED and not changes[-1].changed_paths:
         return f"Your last change ({changes[-1].title}) failed. {changes[-1].result[:300]}"
     return None
@@ -63,7 +58,7 @@ def caveats(actions: Sequence[Action]) -> list[str]:
 
 
 def _lack(action: Action) -> str | None:
-    if action.status == Action.Status.SKIPPED and action.result.startswith("Not run:"):
+    if action.held_back == Action.HeldBack.NEVER_REACHED:
         return "Not run" if action.effect in _CHANGES else None
     return _CAVEATS.get(action.status) if action.status == Action.Status.REJECTED or action.effect in OUTWARD else None
 

@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from missions.brain import prompts
-from missions.lifecycle.outcomes import NONE_SUCCEEDED, end_goal
+from missions.lifecycle.outcomes import end_goal
 from missions.loop.agent import checks, escalation, planning, scripts
 from missions.loop.agent.claims import caveats, contradiction, never_made
 from missions.loop.agent.context import Conversation
-from missions.loop.agent.escalation import Rung
 from missions.loop.worker.run import Run
 from missions.models import Action, Goal, Mission
-from missions.tools.registry import Claim, Effect
+from missions.models.values import Claim, Rung
+from missions.tools.registry import Effect
 
 Reason = Mission.Reason
-NOT_REPAIRED = "Did not pass afterwards: "
 _NOT_YET = re.compile(r"(?i)(?:\b(?:not|never|cannot|until|when|once|if|before|will|would)\b|n['’]t|['’]ll)[^.!?:\n]*$")
 
 
@@ -30,10 +29,10 @@ def promised(text: str, promise: str | None) -> str | None:
     return None if quoted or _NOT_YET.search(line) else before.strip() or match[1]
 
 
-def judge_claim(run: Run, conversation: Conversation) -> None:
+def judge_claim(run: Run, conversation: Conversation, claim: Claim) -> None:
     """One step towards accepting how the model says that the goal ended. Each check's result is kept as it comes."""
     goal = conversation.goal
-    claim, hooks = Claim(**goal.claim), run.mission.config.hooks("goal")
+    hooks = run.mission.config.hooks("goal")
     run.stage(goal)
     if claim.status == "failed":
         end_goal(run, goal, Goal.Status.FAILED, claim.summary, run.open_goals)
@@ -43,9 +42,9 @@ def judge_claim(run: Run, conversation: Conversation) -> None:
         if failure := checks.check(run, hooks[claim.checks_passed], goal, claim.summary, claim.files):
             _send_back(run, conversation, failure)
         else:
-            goal.claim = asdict(replace(claim, checks_passed=claim.checks_passed + 1))
+            goal.claim = replace(claim, checks_passed=claim.checks_passed + 1)
             run.stage(goal)
-    elif not goal.plan and run.mission.checks_passed is not None and run.open_goals == [goal]:
+    elif not goal.plan and run.mission.phase == Mission.Phase.CHECKING and run.open_goals == [goal]:
         _judge_repair(run, conversation, claim, claim.checks_passed - len(hooks))
     else:
         _accept(run, conversation, claim, verified=bool(hooks))
@@ -67,12 +66,12 @@ def _judge_repair(run: Run, conversation: Conversation, claim: Claim, passed: in
         run.mission.checks_passed = passed
         _accept(run, conversation, claim, verified=bool(hooks))
     elif failure := _check_mission(run, hooks[passed], claim):
-        repaired = goal.title in (_repair_title(checks.describe(hook)) for hook in hooks[:passed])
-        wanting = [] if repaired else [f"{NOT_REPAIRED}{failure.check[:300].rstrip('.')}."]
+        goal.repair_failed = goal.repairs_check is None or goal.repairs_check >= passed
+        wanting = [f"Did not pass afterwards: {failure.check[:300].rstrip('.')}."] * goal.repair_failed
         _accept(run, conversation, claim, verified=False, wanting=wanting)
-        _repair(run, failure, list(run.goals))
+        _repair(run, failure, passed, list(run.goals))
     else:
-        goal.claim = asdict(replace(claim, checks_passed=claim.checks_passed + 1))
+        goal.claim = replace(claim, checks_passed=claim.checks_passed + 1)
         run.stage(goal)
 
 
@@ -146,18 +145,18 @@ def _ask_for_advice(run: Run, failure: checks.Failure) -> None:
 def conclude(run: Run) -> None:
     """The planner calls the mission complete. One step towards seeing whether it is."""
     mission, goals = run.mission, list(run.goals)
-    hooks, passed = _mission_hooks(run), mission.checks_passed or 0
+    hooks, passed = _mission_hooks(run), mission.checks_passed
     succeeded = [goal for goal in goals if goal.status in Goal.SUCCEEDED]
     if run.open_goals:
         planning.stop_at_step_cap(run)
     elif passed < len(hooks):
         if failure := _check_mission(run, hooks[passed]):
-            _repair(run, failure, goals)
+            _repair(run, failure, passed, goals)
         else:
             mission.checks_passed = passed + 1
     elif not succeeded:
         why = next((goal.result for goal in goals if goal.status == Goal.Status.FAILED), "The planner proposed none.")
-        run.finish(Reason.FAILED, f"{NONE_SUCCEEDED} {why[:300]}")
+        run.finish(Reason.FAILED, f"No goal succeeded. {why[:300]}", through_goals=True)
     else:
         _complete(run, goals, verified=bool(hooks))
 
@@ -170,34 +169,33 @@ def _complete(run: Run, goals: list[Goal], *, verified: bool) -> None:
         last.verified = True
         run.stage(last)
     failed = sum(goal.status == Goal.Status.FAILED for goal in goals)
-    detail = f"Completed, with {failed} failed goal{'s' * (failed != 1)}" if failed else "Completed"
+    clauses = [f"with {failed} failed goal{'s' * (failed != 1)}"] if failed else []
     if missing := ", ".join(never_made(mission.text, mission.workspace.folder)):
         run.record("file.missing", f"The mission asks for {missing}, which the workspace does not have")
-        detail += f", but without {missing}"
+        clauses.append(f"but without {missing}")
+    caveat = ", ".join(clauses) if failed or not missing else f"without {missing}"
     # By now every check has passed, so a repair that fell short takes nothing from the mission.
-    if wanting := [line for goal in goals for line in goal.caveats if not line.startswith(NOT_REPAIRED)]:
+    if wanting := [line for goal in goals for line in goal.caveats[: -1 if goal.repair_failed else None]]:
         count = "a caveat" if len(wanting) == 1 else f"{len(wanting)} caveats"
-        detail += f", {'with' if detail == 'Completed' else 'and with'} {count}. {wanting[-1]}"
-    run.finish(Reason.COMPLETED, detail)
+        clauses.append(f"{'and with' if clauses else 'with'} {count}. {wanting[-1]}")
+        caveat = f"{caveat}, {clauses[-1]}" if caveat else wanting[-1] if len(wanting) == 1 else clauses[-1]
+    run.finish(Reason.COMPLETED, ", ".join(["Completed", *clauses]), caveat=caveat)
 
 
-def _repair_title(check: str) -> str:
-    return f"Make this check pass: {check}"[:2000].strip()
-
-
-def _repair(run: Run, failure: checks.Failure, goals: list[Goal]) -> None:
+def _repair(run: Run, failure: checks.Failure, place: int, goals: list[Goal]) -> None:
+    """`place` is that of the failed check among the mission's."""
     mission = run.mission
     mission.checks_passed = 0
     at_cap = mission.steps >= mission.config.max_steps
     rung = Rung.NUDGE if at_cap else escalation.climb(run, "mission_check", symptom=failure.symptom)
     if rung == Rung.NEW_PLAN and mission.config.enabled:
-        mission.checks_passed, mission.plan_advice = (
-            None,
-            f"{_advice(failure)}\nRepairs have not helped. Plan another way.",
-        )
+        mission.phase = Mission.Phase.WORKING
+        mission.plan_advice = f"{_advice(failure)}\nRepairs have not helped. Plan another way."
         return
-    repair = planning.PlannedGoal(title=_repair_title(failure.check))
+    repair = planning.PlannedGoal(title=f"Make this check pass: {failure.check}"[:2000])
     advice = _advice(failure)
-    planning.add_goals(run, [repair], goals, advice=advice, stuck_on=advice if rung == Rung.NEW_PLAN else "")
+    planning.add_goals(
+        run, [repair], goals, repairs_check=place, advice=advice, stuck_on=advice if rung == Rung.NEW_PLAN else ""
+    )
     if rung == Rung.PERSON:
         _ask_for_advice(run, failure)

@@ -8,7 +8,7 @@ from functools import cached_property
 from xxhash import xxh3_128_hexdigest
 
 from missions.brain import prompts
-from missions.brain.messages import Counted, Prompt, Reply
+from missions.brain.messages import Prompt, Reply
 from missions.brain.parts import CallResult, ChatMessage
 from missions.brain.provider import Brain
 from missions.loop.agent import doom
@@ -51,7 +51,9 @@ def _result(action: Action, limit: int) -> CallResult:
     if action.edited:
         edited = prompts.shorten(json.dumps(action.arguments, ensure_ascii=False, sort_keys=True), limit)
         text = f"The owner edited this call before approving it. Its arguments were: {edited}\n{text}"
-    return CallResult(action.call_id, action.tool, text, action.image)
+    return CallResult(
+        action.call_id, action.tool, text, action.image, action.status == Action.Status.DONE, action.target
+    )
 
 
 class Conversation:
@@ -101,7 +103,7 @@ class Conversation:
         if reply.earlier_thoughts_refused:
             self._show_thoughts_from(self.goal.last_message + 1)
         if reply.counted:
-            self.goal.counted = list(reply.counted)
+            self.goal.counted = reply.counted
         mission, turn = self.run.mission, self._add(reply.message)
         for call in reply.calls:
             mission.last_action += 1
@@ -165,8 +167,7 @@ class Conversation:
             if not turn.shown:
                 turn.render(room, with_thoughts=turn.message.number >= goal.thoughts_from)
         messages = [*self._start, *(message for turn in self.turns for message in turn.shown)]
-        counted = Counted(*goal.counted) if goal.counted else None
-        return Prompt("work", messages, tools=tools.specs, counted=counted, cache_key=goal.id)
+        return Prompt("work", messages, tools=tools.specs, counted=goal.counted, cache_key=goal.id)
 
     def _open(self, opening: tuple[object, ...]) -> None:
         """Reasoning is signed for its model and for all that came before it, so a change of either ends it."""
@@ -177,7 +178,7 @@ class Conversation:
         digest = xxh3_128_hexdigest(f"{opening}{instructions}".encode() + tools)
         has_changed = goal.opening not in ("", digest)
         if has_changed and goal.counted:  # another model may count the same text differently
-            goal.counted = list(Counted(*goal.counted)._replace(digest=""))
+            goal.counted = goal.counted._replace(digest="")
         self._show_thoughts_from(goal.last_message + 1 if has_changed else goal.thoughts_from)
         goal.opening = digest
 

@@ -1,23 +1,11 @@
 """The ladder that a mission climbs while the same trouble goes on."""
 
-from enum import IntEnum
-from typing import Literal
-
 from foundation.errors import Refused
 from missions.brain.choice import current_brain
 from missions.loop.agent.scripts import script_of
 from missions.loop.worker.run import Run
 from missions.models import Goal, Mission
-
-Trouble = Literal["loop", "plans", "goal_check", "mission_check"]
-
-
-class Rung(IntEnum):
-    NUDGE = 1
-    NEW_PLAN = 2
-    STRONGER_MODEL = 3
-    PERSON = 4
-
+from missions.models.values import Escalation, Rung, Trouble
 
 _STEPS = {
     Rung.NUDGE: "Told the agent what is going wrong",
@@ -30,17 +18,17 @@ _STEPS = {
 def climb(run: Run, trouble: Trouble, goal: Goal | None = None, symptom: str = "") -> Rung:
     """The rung to act on. A symptom that differs from the last is progress, and climbs no higher."""
     mission = run.mission
-    reached, last_symptom = mission.trouble.get(trouble, (0, symptom))
+    reached, last_symptom = mission.trouble.get(trouble, Escalation(Rung.NONE, symptom))
     if not mission.config.auto_escalate:
         rung = Rung.PERSON
     elif symptom != last_symptom:
-        mission.trouble = mission.trouble | {trouble: [reached, symptom]}
+        mission.trouble = mission.trouble | {trouble: Escalation(reached, symptom)}
         return Rung.NUDGE
     else:
         rung = Rung(min(reached + 1, Rung.PERSON))
     if rung == Rung.STRONGER_MODEL and not _has_stronger_model(run):
         rung = Rung.PERSON
-    mission.trouble = mission.trouble | {trouble: [int(rung), symptom]}
+    mission.trouble = mission.trouble | {trouble: Escalation(rung, symptom)}
     run.record("mission.escalated", _STEPS[rung], goal, rung=rung.name.lower(), trouble=trouble)
     return rung
 

@@ -15,9 +15,9 @@ from missions.loop.agent import doom, escalation, scripts
 from missions.loop.agent.asking import ask, brain_of, prompt_room
 from missions.loop.agent.briefing import briefing
 from missions.loop.agent.context import Conversation
-from missions.loop.agent.escalation import Rung
 from missions.loop.worker.run import Run
 from missions.models import Goal, Mission
+from missions.models.values import Rung
 
 Reason = Mission.Reason
 PLAN_TRIES = 3
@@ -66,13 +66,13 @@ def refill(run: Run) -> None:
     mission.plan_errors, mission.plan_advice, mission.notes_planned = [], "", notes
     not_started = run.open_goals
     if plan.complete:
-        mission.checks_passed = 0
+        mission.phase, mission.checks_passed = Mission.Phase.CHECKING, 0
         if mission.config.enabled:
             run.record("plan.complete", "The planner finds nothing left to do")
             for goal in not_started:
                 end_goal(run, goal, Goal.Status.SKIPPED, "It was no longer needed.")
         return
-    mission.checks_passed = None
+    mission.phase = Mission.Phase.WORKING
     if not_started:  # the new plan replaces them
         run.goals = [goal for goal in run.goals if goal not in not_started]
         run.at_next_commit(lambda: Goal.objects.filter(pk__in=[goal.pk for goal in not_started]).delete())

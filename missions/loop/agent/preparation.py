@@ -27,9 +27,9 @@ def prepare(run: Run) -> None:
                     run.record("workspace.snapshot", "Kept a restore point of the workspace")
         except WorkspaceError as error:
             run.finish(Mission.Reason.FAILED, f"The workspace could not be prepared. {error}")
-        mission.prepared = True
+        mission.phase = Mission.Phase.WORKING
         run.save()
-    mission.prepared = True
+    mission.phase = Mission.Phase.WORKING
 
 
 def _set_up(run: Run, workspace: Workspace) -> None:

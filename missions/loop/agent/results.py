@@ -1,6 +1,5 @@
 """What a tool gave back becomes the action's result: masked, traced to its source, and watched for loops."""
 
-from dataclasses import asdict
 from datetime import timedelta
 
 from django.utils import timezone
@@ -14,9 +13,10 @@ from missions.loop.agent.briefing import catch_taint
 from missions.loop.agent.context import Conversation
 from missions.loop.worker.run import Run
 from missions.models import Action, Goal, Picture
+from missions.models.values import Claim
 from missions.services.launch import note_hits
 from missions.tools import urls
-from missions.tools.registry import Claim, Effect, Outcome, Question, Result, Sleep
+from missions.tools.registry import Effect, Outcome, Question, Result, Sleep
 from tenants import vault
 
 Status = Action.Status
@@ -32,7 +32,7 @@ def take(run: Run, conversation: Conversation, action: Action, outcome: Outcome)
             goal.status, goal.wake_at = Goal.Status.WAITING, timezone.now() + timedelta(seconds=seconds)
             record(run, conversation, action, Result(f"Waited {seconds:g} seconds."))
         case Claim():
-            goal.claim = asdict(outcome)
+            goal.claim = outcome
             record(run, conversation, action, Result("Received. It is being checked."))
         case _:
             record(run, conversation, action, Result(outcome) if isinstance(outcome, str) else outcome)
@@ -60,4 +60,4 @@ def record(run: Run, conversation: Conversation, action: Action, result: Result)
     action.links = urls.keys(result.links)
     mission.crashes = 0
     action.fingerprint = conversation.remember(doom.Move(action.tool, action.arguments, text, result.failed))
-    close_action(run, action, Status.FAILED if result.failed else Status.DONE, text)
+    close_action(run, action, Status.FAILED if result.failed else Status.DONE, text, result.advice)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
@@ -10,7 +10,7 @@ from foundation.db import return_connection, storable
 from missions.loop.worker.lease import LeaseLost
 from missions.loop.worker.run import Halt, Outdated, Run
 from missions.models import Goal, Mission
-from missions.tools.registry import Claim
+from missions.models.values import Claim
 
 MAX_RESULT_CHARACTERS = 1_000_000
 
@@ -86,7 +86,7 @@ def execute(run: Run, executor: Callable[[str], object], goal: Goal) -> None:
     with run.proceed():
         goal.iterations += 1
         # This stands if the call is cut off, so that whatever the executor does is never done twice.
-        goal.claim = asdict(Claim("failed", "The executor was cut off, and may or may not have done its work."))
+        goal.claim = Claim("failed", "The executor was cut off, and may or may not have done its work.")
         run.stage(goal)
     return_connection()
     try:
@@ -94,7 +94,7 @@ def execute(run: Run, executor: Callable[[str], object], goal: Goal) -> None:
         claim = Claim("answered", clean(run, "" if result is None else str(result)))
     except Exception as error:
         claim = Claim("failed", clean(run, f"The executor raised {type(error).__name__}: {error}"))
-    goal.claim = asdict(claim)
+    goal.claim = claim
     run.stage(goal)
 
 

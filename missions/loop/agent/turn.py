@@ -2,20 +2,19 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict
 
 from foundation.guardrails import mask
 from journal import live
 from missions.brain import offline, prompts
-from missions.brain.messages import Reply, prints_a_call, without_thinking
+from missions.brain.messages import Reply
+from missions.brain.reply_text import prints_a_call, without_thinking
 from missions.lifecycle.outcomes import end_goal
 from missions.loop.agent import actions, completion, doom, escalation, folding, near_caps, planning, scripts
 from missions.loop.agent.asking import ask, brain_of, prompt_room, room_of
 from missions.loop.agent.context import Conversation, result_limit
-from missions.loop.agent.escalation import Rung
 from missions.loop.worker.run import Run
 from missions.models import Goal, Mission
-from missions.tools.registry import Claim
+from missions.models.values import Claim, Rung
 from tenants import vault
 
 SHOW_TEXT_EVERY_SEC = 0.1
@@ -30,7 +29,7 @@ def work_on(run: Run, goal: Goal) -> None:
     if action := conversation.open_action():
         actions.carry_out(run, conversation, action)
     elif goal.claim:
-        completion.judge_claim(run, conversation)
+        completion.judge_claim(run, conversation, goal.claim)
     elif goal.iterations >= limit:
         why = f"It used all {limit} of its model calls without finishing."
         end_goal(run, goal, Goal.Status.FAILED, why, run.open_goals)
@@ -93,13 +92,13 @@ def _after_cut_off(run: Run, conversation: Conversation, reply: Reply) -> None:
 def _after_plain_reply(run: Run, conversation: Conversation, reply: Reply) -> None:
     config, goal = run.mission.config, conversation.goal
     if reply.refused:
-        goal.claim = asdict(Claim("failed", f"The model refused. {reply.text}".strip()))
-    elif not reply.text or prints_a_call(reply.text, run.tools.tools):
+        goal.claim = Claim("failed", f"The model refused. {reply.text}".strip())
+    elif not reply.text or prints_a_call(reply.text, run.tools.specs):
         conversation.say(prompts.render("unusable_reply", text=reply.text))
     elif (summary := completion.promised(reply.text, config.completion_promise)) is not None:
-        goal.claim = asdict(Claim("done", summary))
+        goal.claim = Claim("done", summary)
     elif not config.iterative:
-        goal.claim = asdict(Claim("answered", reply.text))
+        goal.claim = Claim("answered", reply.text)
     elif config.clear_context:
         conversation.start_afresh()
     else:

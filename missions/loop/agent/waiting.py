@@ -58,7 +58,7 @@ def share_result(run: Run, conversation: Conversation, action: Action) -> None:
         if first.status in Action.OPEN:
             cards.hold(run, conversation.goal)
             return
-        for name in ("arguments", "title", "target", "edited", "allowed_by", "outside"):
+        for name in ("arguments", "title", "target", "edited", "allowed_by", "outside", "held_back"):
             setattr(action, name, getattr(first, name))
         close_action(run, action, Status(first.status), first.result)
 

@@ -107,7 +107,7 @@ def ask_what_happened(change: Change, goal: Goal, action: Action, why: str) -> N
 
 def record_late_result(late: Action) -> None:
     """A worker that lost its lease may still learn the outcome. That closes the card, and starts nothing."""
-    with state.changing(late.mission_id) as change:
+    with state.changing(late.mission_id, or_errand=True) as change:
         action = Action.objects.get(pk=late.pk)
         if not _still_matters(change, action, late):
             return

@@ -138,12 +138,12 @@ class Run(Change):
                 state.pause(self, reason, detail, evidence=evidence or ())
         raise Halt
 
-    def finish(self, reason: Mission.Reason, detail: str) -> NoReturn:
+    def finish(self, reason: Mission.Reason, detail: str, **more: Any) -> NoReturn:
         with self.commit():
             # A cap may just have been raised, or a message sent. Nothing overturns a guardrail.
             ends = not self.outdated or (reason == Mission.Reason.GUARDRAIL and not self.mission.finished_at)
             if ends:
-                state.finish(self, reason, detail)
+                state.finish(self, reason, detail, **more)
                 self.let_go()
         raise Halt if ends else Outdated
 
