@@ -4,7 +4,7 @@ from autonomy_site import views
 from autonomy_site.api import api
 
 urlpatterns = [
-    path("healthz", views.healthz),
+    path("healthz", views.healthz, name="healthz"),
     path("v1/", api.urls),
     path("", include("tenants.urls")),
     path("", include("tenants.pages.people")),

@@ -8,6 +8,7 @@ from django import template
 from django.forms.utils import flatatt
 from django.template import Context
 from django.templatetags.static import static
+from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
@@ -42,15 +43,20 @@ def notice(content: str, tone: str = "neutral", symbol: str = "") -> SafeString:
 
 
 @register.simple_tag(takes_context=True)
-def current(context: Context, href: str) -> str:
+def current(context: Context, page: str, *arguments: Any) -> str:
+    return _current(context, reverse(page, args=arguments))
+
+
+def _current(context: Context, href: str) -> str:
     path = context["request"].path
     return mark_safe('aria-current="page"') if path == href or (href != "/" and path.startswith(href)) else ""
 
 
 @register.simple_tag(takes_context=True)
-def nav_link(context: Context, href: str, words: str, symbol: str = "") -> SafeString:
-    markup = '<a class="nav-link" href="{}" {}>{}{}</a>'
-    return format_html(markup, href, current(context, href), icon(symbol) if symbol else "", words)
+def nav_link(context: Context, page: str, words: str, symbol: str = "", of: str = "") -> SafeString:
+    """`page` is the name of a URL, and `of` the id in it."""
+    href, markup = reverse(page, args=[of] if of else []), '<a class="nav-link" href="{}" {}>{}{}</a>'
+    return format_html(markup, href, _current(context, href), icon(symbol) if symbol else "", words)
 
 
 @register.simple_tag
@@ -104,8 +110,8 @@ def field(
 
 
 @register.inclusion_tag("components/empty.html")
-def empty_state(symbol: str, title: str, text: str, href: str = "", action: str = "") -> dict[str, str]:
-    return {"symbol": symbol, "title": title, "text": text, "href": href, "action": action}
+def empty_state(symbol: str, title: str, text: str, page: str = "", action: str = "") -> dict[str, str]:
+    return {"symbol": symbol, "title": title, "text": text, "href": page and reverse(page), "action": action}
 
 
 @register.inclusion_tag("components/meter.html")

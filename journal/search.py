@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from django.db import connection
 from django.db.models import Max, Q, QuerySet
 from django.db.models.expressions import RawSQL
+from django.urls import reverse
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from foundation.errors import Invalid
@@ -122,4 +123,8 @@ def kinds() -> list[str]:
 
 
 def permalink(event: Event) -> str:
-    return f"/missions/{event.mission_id}/events/{event.seq}/" if event.seq else f"/journal/{event.pk}/"
+    return (
+        reverse("mission-event", args=[event.mission_id, event.seq])
+        if event.seq
+        else reverse("journal-event", args=[event.pk])
+    )

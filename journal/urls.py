@@ -3,7 +3,7 @@ from django.urls import path
 from journal import pages
 
 urlpatterns = [
-    path("journal/", pages.journal),
-    path("journal/export/", pages.export),
-    path("journal/<int:event_id>/", pages.event),
+    path("journal/", pages.journal, name="journal"),
+    path("journal/export/", pages.export, name="journal-export"),
+    path("journal/<int:event_id>/", pages.event, name="journal-event"),
 ]

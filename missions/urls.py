@@ -1,4 +1,5 @@
-from django.urls import path
+from django.urls import path, register_converter
+from django.urls.converters import PathConverter
 
 from missions.pages import (
     changes,
@@ -14,37 +15,44 @@ from missions.pages import (
     workspaces,
 )
 
+
+class FilePath(PathConverter):
+    regex = r"[\s\S]+"  # a command can put a line break in a file's name
+
+
+register_converter(FilePath, "file")
+
 urlpatterns = [
-    path("launch/", launch.launch_page),
-    path("launch/outlook/", launch.outlook),
-    path("launch/rule/", launch.new_rule),
-    path("launch/check/", launch.new_check),
-    path("missions/", missions.index),
-    path("missions/<str:mission_id>/", missions.overview),
-    path("missions/<str:mission_id>/header/", missions.header),
-    path("missions/<str:mission_id>/timeline/", timeline.timeline),
-    path("missions/<str:mission_id>/events/<int:seq>/", timeline.permalink),
-    path("missions/<str:mission_id>/actions/<str:action_id>/output/", timeline.action_output),
-    path("missions/<str:mission_id>/goals/<str:goal_id>/result/", timeline.goal_result),
-    path("missions/<str:mission_id>/files/", files.index),
-    path("missions/<str:mission_id>/files/<path:path>", files.preview),
-    path("missions/<str:mission_id>/download/<path:path>", files.download),
-    path("missions/<str:mission_id>/image/<path:path>", files.image),
-    path("missions/<str:mission_id>/zip/", files.download_zip),
-    path("missions/<str:mission_id>/changes/", changes.changes),
-    path("missions/<str:mission_id>/patch/", changes.patch),
-    path("inbox/", inbox.inbox),
-    path("inbox/list/", inbox.card_list),
-    path("inbox/history/", inbox.history),
-    path("inbox/<str:card_id>/", inbox.card),
-    path("settings/workspaces/", workspaces.workspaces),
-    path("settings/rules/", rules.page),
-    path("settings/rules/<rule_id>/revoke/", rules.revoke),
-    path("settings/model/", model.model),
-    path("settings/model/tests/<str:test_id>/", model.watch_test),
-    path("pulse/", pulse.pulse),
-    path("settings/connectors/", connectors.page),
-    path("settings/connectors/<connector_id>/test/", connectors.test),
-    path("settings/connectors/<connector_id>/remove/", connectors.remove),
-    path("settings/connectors/<connector_id>/tools/", connectors.change_tool),
+    path("launch/", launch.launch_page, name="launch"),
+    path("launch/outlook/", launch.outlook, name="launch-outlook"),
+    path("launch/rule/", launch.new_rule, name="launch-rule"),
+    path("launch/check/", launch.new_check, name="launch-check"),
+    path("missions/", missions.index, name="missions"),
+    path("missions/<str:mission_id>/", missions.overview, name="mission"),
+    path("missions/<str:mission_id>/header/", missions.header, name="mission-header"),
+    path("missions/<str:mission_id>/timeline/", timeline.timeline, name="mission-timeline"),
+    path("missions/<str:mission_id>/events/<int:seq>/", timeline.permalink, name="mission-event"),
+    path("missions/<str:mission_id>/actions/<str:action_id>/output/", timeline.action_output, name="action-output"),
+    path("missions/<str:mission_id>/goals/<str:goal_id>/result/", timeline.goal_result, name="goal-result"),
+    path("missions/<str:mission_id>/files/", files.index, name="mission-files"),
+    path("missions/<str:mission_id>/files/<file:path>", files.preview, name="mission-file"),
+    path("missions/<str:mission_id>/download/<file:path>", files.download, name="mission-download"),
+    path("missions/<str:mission_id>/image/<file:path>", files.image, name="mission-image"),
+    path("missions/<str:mission_id>/zip/", files.download_zip, name="mission-zip"),
+    path("missions/<str:mission_id>/changes/", changes.changes, name="mission-changes"),
+    path("missions/<str:mission_id>/patch/", changes.patch, name="mission-patch"),
+    path("inbox/", inbox.inbox, name="inbox"),
+    path("inbox/list/", inbox.card_list, name="inbox-list"),
+    path("inbox/history/", inbox.history, name="inbox-history"),
+    path("inbox/<str:card_id>/", inbox.card, name="card"),
+    path("settings/workspaces/", workspaces.workspaces, name="workspaces"),
+    path("settings/rules/", rules.page, name="rules"),
+    path("settings/rules/<rule_id>/revoke/", rules.revoke, name="rule-revoke"),
+    path("settings/model/", model.model, name="model"),
+    path("settings/model/tests/<str:test_id>/", model.watch_test, name="model-test"),
+    path("pulse/", pulse.pulse, name="pulse"),
+    path("settings/connectors/", connectors.page, name="connectors"),
+    path("settings/connectors/<connector_id>/test/", connectors.test, name="connector-test"),
+    path("settings/connectors/<connector_id>/remove/", connectors.remove, name="connector-remove"),
+    path("settings/connectors/<connector_id>/tools/", connectors.change_tool, name="connector-tools"),
 ]

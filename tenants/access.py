@@ -13,6 +13,7 @@ from django.core.exceptions import BadRequest, PermissionDenied
 from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.http.response import HttpResponseBase
+from django.urls import reverse
 from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
@@ -131,7 +132,7 @@ def _without_actor(request: Request) -> HttpResponse:
     else:
         if request.method == "POST":
             messages.error(request, "Nothing was done: that page belonged to a tenant that you are no longer in.")
-        target = "/" if request.memberships else "/account/"
+        target = reverse("today" if request.memberships else "account")
     return HttpResponseClientRedirect(target) if request.htmx else HttpResponseRedirect(target)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 from django.contrib.auth.models import User
 from django.db import IntegrityError
 from django.db.models import QuerySet
+from django.urls import reverse
 from django.utils import timezone
 from pydantic import Field
 
@@ -50,7 +51,7 @@ def invite(actor: Actor, new: NewInvitation) -> str:
             expires_at=timezone.now() + VALID_FOR,
         )
         announce("invitation.created", f"Invited {_whom(invitation)}", actor.name, role=new.role)
-    return f"/invite/{code}/"
+    return reverse("invitation", args=[code])
 
 
 def revoke_invitation(actor: Actor, invitation_id: str) -> None:

@@ -4,14 +4,14 @@ from tenants.notifications import pages as notifications
 from tenants.pages import accounts, settings
 
 urlpatterns = [
-    path("setup/<str:code>/", accounts.setup),
-    path("sign-in/", accounts.sign_in),
-    path("sign-out/", accounts.sign_out),
-    path("settings/", settings.index),
-    path("settings/budget/", settings.budget),
-    path("settings/notifications/", notifications.page),
-    path("settings/notifications/<channel_id>/", notifications.change),
-    path("settings/notifications/<channel_id>/test/", notifications.test),
-    path("settings/notifications/<channel_id>/remove/", notifications.remove),
-    path("settings/guardrails/", settings.guardrails),
+    path("setup/<str:code>/", accounts.setup, name="setup"),
+    path("sign-in/", accounts.sign_in, name="sign-in"),
+    path("sign-out/", accounts.sign_out, name="sign-out"),
+    path("settings/", settings.index, name="settings"),
+    path("settings/budget/", settings.budget, name="budget"),
+    path("settings/notifications/", notifications.page, name="channels"),
+    path("settings/notifications/<channel_id>/", notifications.change, name="channel"),
+    path("settings/notifications/<channel_id>/test/", notifications.test, name="channel-test"),
+    path("settings/notifications/<channel_id>/remove/", notifications.remove, name="channel-remove"),
+    path("settings/guardrails/", settings.guardrails, name="guardrails"),
 ]

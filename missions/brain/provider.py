@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from django.conf import settings
+from django.urls import reverse_lazy
 from django.utils import timezone
 
 from foundation.errors import Invalid
@@ -17,7 +18,7 @@ from missions.brain.settings import BrainProvider
 from missions.brain.traits import Traits, store
 from tenants import vault
 
-SETTINGS_PATH = "/settings/model/"
+SETTINGS_PATH = reverse_lazy("model")
 # A model gets these unless something that is known of it speaks against them.
 WORKING_TOKENS, REPLY_TOKENS, LONGEST_REPLY_TOKENS = 96_000, 32_000, 128_000
 UNCOUNTED_REPLY_TOKENS = 4096  # where no usage is reported, every reply is charged at its limit

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import timedelta
 
+from django.urls import reverse
 from django.utils import timezone
 
 from foundation.money import dollars
@@ -47,10 +48,10 @@ def compose_cards(notices: Sequence[Notice]) -> Message | None:
         return None
     if len(groups) == 1:
         card = groups[0][0]
-        return Message(_heading(card), f"{card.why_it_asks}\n{_whose(groups[0])}", f"/inbox/{card.id}/")
+        return Message(_heading(card), f"{card.why_it_asks}\n{_whose(groups[0])}", reverse("card", args=[card.id]))
     lines = [f"• {cut(_heading(cards[0]), 100)} ({_whose(cards)})" for cards in groups[:CARDS_LISTED]]
     lines += [f"And {len(groups) - CARDS_LISTED} more."] * (len(groups) > CARDS_LISTED)
-    return Message(f"{len(groups)} things need you", "\n".join(lines), "/inbox/")
+    return Message(f"{len(groups)} things need you", "\n".join(lines), reverse("inbox"))
 
 
 def _subject(card: Approval) -> str:
@@ -105,4 +106,4 @@ def _result(mission: Mission) -> Message:
     for goal in reversed([goal for goal in goals if goal.status in Goal.SUCCEEDED][-GOALS_LISTED:]):
         lines.append(f"\n{cut(goal.title, 100)} ({goal.verdict}):\n{goal.account}")
         lines += [f"Files: {', '.join(goal.files)}"] * bool(goal.files)
-    return Message(f"{ending}: {mission.title}", "\n".join(lines), f"/missions/{mission.id}/")
+    return Message(f"{ending}: {mission.title}", "\n".join(lines), reverse("mission", args=[mission.id]))

@@ -6,6 +6,7 @@ from functools import partial
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
@@ -16,7 +17,6 @@ from tenants.addresses import host_entry
 from tenants.connectors import NewConnector, PrivateAddress, remove_connector
 from tenants.models import Connector, Role
 
-PAGE = "/settings/connectors/"
 _SIGNING = "Requests are signed with it, as Standard Webhooks. Leave it empty to have one made."
 _BEARER = "Sent as a bearer token, if the server needs one."
 
@@ -93,7 +93,7 @@ def page(request: Request) -> HttpResponse:
         messages.success(request, f"Added {added.connector.name}.")
         if added.trial:
             _report(request, added.trial)
-        return redirect(PAGE)
+        return redirect("connectors")
     chosen = request.POST.get("kind") or request.GET.get("add", "")
     chosen = chosen if chosen in KINDS else Connector.Kind.SEARCH
     listed = [(row, KINDS[row.kind]) for row in Connector.objects.order_by("name")]
@@ -116,7 +116,7 @@ def test(request: Request, connector_id: str) -> HttpResponse:
 def remove(request: Request, connector_id: str) -> HttpResponse:
     remove_connector(request.actor, connector_id)
     messages.success(request, "Removed.")
-    return redirect(PAGE)
+    return redirect("connectors")
 
 
 @needs(Role.OWNER)
@@ -124,7 +124,9 @@ def remove(request: Request, connector_id: str) -> HttpResponse:
 def change_tool(request: Request, connector_id: str) -> HttpResponse:
     form = Form(request)
     if form.submit(connectors.ToolChange, partial(connectors.change_tool, request.actor, connector_id)):
-        return redirect(f"{PAGE}?open={connector_id}#tool-{connector_id}-{request.POST.get('digest', '')}")
+        return redirect(
+            f"{reverse('connectors')}?open={connector_id}#tool-{connector_id}-{request.POST.get('digest', '')}"
+        )
     return _back(request, form)
 
 
@@ -134,4 +136,4 @@ def _report(request: Request, trial: connectors.Trial) -> None:
 
 def _back(request: Request, form: Form) -> HttpResponse:
     form.flash_errors()
-    return redirect(PAGE)
+    return redirect("connectors")

@@ -8,6 +8,7 @@ from django.contrib import messages
 from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 
 from foundation.db import storable
 from foundation.errors import Refused
@@ -118,8 +119,8 @@ def _decide_selected(request: Request) -> None:
 def _move_on(request: Request, following: Approval | None) -> HttpResponse:
     if request.htmx:
         return _show(request, _get(following.id) if following else None)
-    query = request.GET.urlencode()
-    return redirect(f"/inbox/{f'{following.id}/' if following else ''}{f'?{query}' if query else ''}")
+    page, ids = ("card", [following.id]) if following else ("inbox", [])
+    return redirect(reverse(page, args=ids, query=request.GET))
 
 
 def _show(request: Request, shown: Approval | None, form: Form | None = None) -> HttpResponse:

@@ -11,6 +11,7 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
 from foundation.errors import Invalid, NotFound
@@ -98,7 +99,7 @@ def launch_page(request: Request) -> HttpResponse:
     form = Form(request, initial(request, earlier))
     carried = _attached_to(earlier) if earlier else []
     if submit(form, NewMission, partial(_launch, request, form, earlier, carried)):
-        url = f"/missions/{form.result.id}/"
+        url = reverse("mission", args=[form.result.id])
         return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
     context = form_context(form) | {"carried": carried, "examples": examples}
     return form.render("launch/form.html" if request.htmx else "launch/launch.html", context)

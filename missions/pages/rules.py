@@ -12,7 +12,6 @@ from missions.gate import rules
 from missions.models import Mission, Rule
 from tenants.access import Request
 
-PAGE = "/settings/rules/"
 PAST_SHOWN = 50
 MISSIONS_OFFERED = 50
 EXPIRIES = [("", "Never"), ("12", "In 12 hours"), ("24", "In a day"), ("168", "In a week"), ("720", "In 30 days")]
@@ -29,7 +28,7 @@ def page(request: Request) -> HttpResponse:
     scope = {field: chosen} if field in ("mission_id", "schedule_id") else {}
     if form.submit(rules.NewRule, partial(rules.add_rule, actor), **scope):
         messages.success(request, "Added the rule.")
-        return redirect(PAGE)
+        return redirect("rules")
     statuses = [status for status in Mission.Status if status != Mission.Status.FINISHED]  # these, an index can find
     unfinished = Mission.listed.filter(status__in=statuses).order_by("-created_at")
     scopes = [
@@ -56,4 +55,4 @@ def revoke(request: Request, rule_id: str) -> HttpResponse:
     if form.attempt(partial(rules.revoke_rule, request.actor, rule_id)):
         messages.success(request, "Revoked. Running missions are bound by that from their next action.")
     form.flash_errors()
-    return redirect(PAGE)
+    return redirect("rules")

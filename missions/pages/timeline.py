@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils.http import content_disposition_header
 
 from foundation.db import storable
@@ -82,7 +83,8 @@ def permalink(request: Request, mission_id: str, seq: int) -> HttpResponse:
     mission = get_mission(mission_id)
     if not 0 < seq <= mission.last_seq:
         raise NotFound("This mission has no such event.")
-    return redirect(f"/missions/{mission.id}/timeline/?after={(seq - 1) // EVENTS_SHOWN * EVENTS_SHOWN}#event-{seq}")
+    query = {"after": (seq - 1) // EVENTS_SHOWN * EVENTS_SHOWN}
+    return redirect(reverse("mission-timeline", args=[mission.id], query=query, fragment=f"event-{seq}"))
 
 
 def action_output(request: Request, mission_id: str, action_id: str) -> HttpResponse:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.urls import reverse
+
 from missions.models import Workspace
 from missions.workspace import sandbox
 from tenants.models import Connector
@@ -32,7 +34,7 @@ def examples() -> list[Example]:
     project = projects.order_by("name").values_list("name", flat=True).first()
 
     def connector(kind: Connector.Kind, text: str) -> Need:
-        return Need(text, kind in kinds, f"/settings/connectors/?add={kind}#add")
+        return Need(text, kind in kinds, reverse("connectors", query={"add": kind}, fragment="add"))
 
     return [
         Example(
@@ -55,7 +57,7 @@ def examples() -> list[Example]:
                 Need(
                     "A workspace with the repository, and a set-up command that installs its packages",
                     project is not None,
-                    "/settings/workspaces/",
+                    reverse("workspaces"),
                 ),
             ],
             {"workspace": project} if project else {},

@@ -4,7 +4,9 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from django.urls import reverse_lazy
 from django.utils import timezone
+from django.utils.text import format_lazy
 
 from foundation.db import return_connection, write
 from foundation.money import dollars
@@ -20,20 +22,22 @@ from tenants.models import Connector, Role
 BRAIN = "brain"
 CONNECT_SEC = 3
 AT_ONCE = 16
-FIX_BRAIN = f"Start the model's server, or correct its address, key and name at {SETTINGS_PATH}"
-FIX_CONNECTOR = "Start that service, or add the connector again at /settings/connectors/, where Test tries it in full."
+FIX_BRAIN = format_lazy("Start the model's server, or correct its address, key and name at {}", SETTINGS_PATH)
+FIX_CONNECTOR = format_lazy(
+    "Start that service, or add the connector again at {}, where Test tries it in full.", reverse_lazy("connectors")
+)
 
 
 def probe(actor: Actor) -> None:
     """Whether the brain and each connector take a connection."""
     actor.require(Role.OWNER)
     targets = [
-        (each.id, f"connector {each.name}", each.url, each.allowed_host, FIX_CONNECTOR)
+        (each.id, f"connector {each.name}", each.url, each.allowed_host, str(FIX_CONNECTOR))
         for each in Connector.objects.exclude(url="")
     ]
     with suppress(Unusable):  # the check of prices tells of that
         if not (brain := current_brain()).offline:
-            targets.append((BRAIN, BRAIN, brain.api_url, brain.allowed_host, FIX_BRAIN))
+            targets.append((BRAIN, BRAIN, brain.api_url, brain.allowed_host, str(FIX_BRAIN)))
     return_connection()
     with ThreadPoolExecutor(AT_ONCE) as threads:
         troubles = list(threads.map(lambda target: _trouble_reaching(target[2], target[3]), targets))
@@ -71,7 +75,7 @@ def examine_brain(actor: Actor, brain: Brain) -> list[Finding]:
     ]
     for each in found:
         if each.state == "failed" or brain.offline:
-            each.fix = FIX_BRAIN if each.name == "brain answers" and not brain.offline else f"See {SETTINGS_PATH}"
+            each.fix = str(FIX_BRAIN) if each.name == "brain answers" and not brain.offline else f"See {SETTINGS_PATH}"
     if checkup.calls:
         detail = f"The test cost {dollars(checkup.cost)}. Model calls: {checkup.calls}."
         found.append(Finding(name="brain cost", state="ok", detail=detail))

@@ -11,6 +11,7 @@ from typing import Any
 from django.conf import settings
 from django.db import Error as DatabaseFailure
 from django.db.models import Max, Min
+from django.urls import reverse
 from django.utils import timezone
 from filelock import FileLock
 from pydantic import BaseModel, Field, computed_field
@@ -80,7 +81,7 @@ def tenant_status(installation: Sequence[Finding] = ()) -> TenantStatus:
 
 def _channel_finding(channel: Channel) -> Finding:
     """Its error is for operators, and viewers read this."""
-    detail, fix = "Its last message failed, so you may hear of nothing.", "Send it a test at /settings/notifications/"
+    detail, fix = "Its last message failed, so you may hear of nothing.", f"Send it a test at {reverse('channels')}"
     return Finding(name=f"channel {channel.name}", state="warning", detail=detail, fix=fix)
 
 
@@ -113,7 +114,7 @@ def _brain_finding(brain: Brain, status: BrainStatus, probe: Probe | None) -> Fi
         return Finding(name=BRAIN, state="idle", detail=f"It is not known yet whether {brain.model} answers.")
     if status.reachable:
         return Finding(name=BRAIN, state="ok", detail=f"{brain.model} answered the last call.")
-    return Finding(name=BRAIN, state="warning", detail=f"The last call to {brain.model} failed.", fix=FIX_BRAIN)
+    return Finding(name=BRAIN, state="warning", detail=f"The last call to {brain.model} failed.", fix=str(FIX_BRAIN))
 
 
 def _connector_finding(connector: Connector, probe: Probe | None) -> Finding:

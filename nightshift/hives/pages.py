@@ -20,7 +20,7 @@ POSTS_SHOWN = 50
 def hives(request: Request) -> HttpResponse:
     form = Form(request)
     if form.submit(AddressedPost, partial(post_as, request.actor)):
-        return redirect(f"/hives/{form.result.hive_id}/")
+        return redirect("hive", form.result.hive_id)
     newest = Post.objects.filter(hive=OuterRef("pk")).order_by("-pk")[:1]
     rows = Hive.objects.annotate(
         excerpt=Left(Subquery(newest.values("text")), 300), author=Subquery(newest.values("author"))
@@ -42,4 +42,4 @@ def hive(request: Request, hive_id: str) -> HttpResponse:
 def delete(request: Request, hive_id: str) -> HttpResponse:
     delete_hive(request.actor, hive_id)
     messages.success(request, "Deleted the hive.")
-    return redirect("/hives/")
+    return redirect("hives")

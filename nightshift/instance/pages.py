@@ -122,7 +122,7 @@ def data(request: Request) -> HttpResponse:
     form = Form(request)
     if form.submit(Deletion, partial(delete_tenant, request.actor)):
         messages.success(request, f"Deleted {request.actor.tenant.slug}.")
-        return redirect("/account/")
+        return redirect("account")
     return form.render("people/data.html", {"keep_days": settings.KEEP_OUTPUT_DAYS})
 
 
@@ -139,4 +139,4 @@ def remove_sample(request: Request) -> HttpResponse:
     if tenant.is_sample:
         delete_tenant(local_actor(tenant, request.actor.name), Deletion(confirmation=tenant.slug))
         messages.success(request, "Removed the sample night.")
-    return redirect("/")
+    return redirect("today")

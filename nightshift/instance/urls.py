@@ -3,10 +3,10 @@ from django.urls import path
 from nightshift.instance import pages
 
 urlpatterns = [
-    path("instance/", pages.instance),
-    path("instance/spend.csv", pages.instance_csv),
-    path("sample/remove/", pages.remove_sample),
-    path("settings/stop/", pages.stop_everything),
-    path("settings/data/", pages.data),
-    path("settings/data/export/", pages.export),
+    path("instance/", pages.instance, name="instance"),
+    path("instance/spend.csv", pages.instance_csv, name="instance-csv"),
+    path("sample/remove/", pages.remove_sample, name="sample-remove"),
+    path("settings/stop/", pages.stop_everything, name="stop-everything"),
+    path("settings/data/", pages.data, name="data"),
+    path("settings/data/export/", pages.export, name="data-export"),
 ]

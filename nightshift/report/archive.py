@@ -6,6 +6,7 @@ from functools import partial
 from typing import Annotated
 
 from django.db.models import OuterRef, QuerySet, Subquery
+from django.urls import reverse
 from django.utils import timezone
 from pydantic import BeforeValidator, Field
 
@@ -133,4 +134,4 @@ def _digest(day: date, report: Report) -> outbox.Message:
     attention = [f"• {fact.text}" for fact in report.needs_attention]
     lines = [report.totals_text, *([f"\nNeeds attention ({len(attention)}):", *attention] if attention else [])]
     story = " ".join(sentence.text for sentence in report.sentences)
-    return outbox.Message(report.title, "\n".join([*lines, "", story]).strip(), f"/night-shift/mornings/{day}/")
+    return outbox.Message(report.title, "\n".join([*lines, "", story]).strip(), reverse("morning", args=[day]))

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from django.db.models import Case, Count, Q, QuerySet, Value, When
 from django.db.models.fields.json import KT
+from django.urls import reverse
 
 from journal.models import Event
 from journal.search import permalink
@@ -15,7 +16,6 @@ from missions.tools.registry import OUTWARD, Effect
 from nightshift.report.kinds import FAILED_THROUGH_GOALS, MEANINGS, SUCCEEDED, variants
 from nightshift.report.schemas import Fact, Link, Window, Words
 from nightshift.ticks.models import Autopilot
-from nightshift.ticks.state import PAGE as TICKS_PAGE
 
 MAX_FACTS = 60
 MAX_FILES = 5
@@ -90,10 +90,10 @@ def gather(window: Window, counts: Counter[str]) -> list[Fact]:
             _add_parts(fact, parts[event.goal_id])
     for card in waiting:
         listed[f"card:{card.kind}"].append(_of_card(card, missions[card.mission_id]))
-    listed[ACTIVE] = [_fact(ACTIVE, "", mission, f"/missions/{mission.id}/") for mission in active]
+    listed[ACTIVE] = [_fact(ACTIVE, "", mission, reverse("mission", args=[mission.id])) for mission in active]
     for pilot in _still_paused(window)[: shares.get(STILL_PAUSED, 0)]:
         what = "no tick has worked since before this report"
-        listed[STILL_PAUSED].append(_fact(STILL_PAUSED, what, None, TICKS_PAGE, pilot.paused_because))
+        listed[STILL_PAUSED].append(_fact(STILL_PAUSED, what, None, reverse("autonomy"), pilot.paused_because))
 
     facts: list[Fact] = []
     for key in shares:
@@ -204,7 +204,9 @@ def _fact(key: str, what: str, mission: Mission | None, url: str, detail: str = 
 
 def _of_card(card: Approval, mission: Mission) -> Fact:
     why = card.why_it_asks if card.action_id is None else ""
-    fact = _fact(f"card:{card.kind}", card.title, None if mission.errand else mission, f"/inbox/{card.id}/", why)
+    fact = _fact(
+        f"card:{card.kind}", card.title, None if mission.errand else mission, reverse("card", args=[card.id]), why
+    )
     fact.mission_id = mission.shown_id
     fact.tainted = bool(mission.tainted_by)
     return fact
@@ -227,7 +229,7 @@ def _add_evidence(fact: Fact, event: Event, actions: list[Action]) -> None:
     for action in actions:
         paths |= dict.fromkeys(action.changed_paths, action.tool != "delete_file")
     kept = [path for path, exists in paths.items() if exists]
-    folder = f"/missions/{event.mission_id}/files/"
+    folder = reverse("mission-files", args=[event.mission_id])
     fact.files = [Link(label=brief(path, 100), url=folder + quote(path)) for path in kept[:MAX_FILES]]
     verified, caveats, work = bool(event.data.get("verified")), brief(" ".join(event.data.get("caveats", [])), 240), ""
     if caveats:

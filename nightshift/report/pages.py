@@ -69,7 +69,7 @@ def today(request: Request) -> HttpResponse:
     form = Form.from_url(request)
     context = _story(request, form)
     if request.method == "POST" and not request.htmx:
-        return redirect("/")
+        return redirect("today")
     if report := context.get("report"):
         context["trouble"] = _trouble(report)
         # There is room for few sentences, so those that only repeat the lists above them go last.
@@ -96,4 +96,4 @@ def report_hour(request: Request) -> HttpResponse:
         messages.success(request, "Saved.")
     else:
         messages.error(request, "Choose an hour from 0 to 23.")
-    return redirect("/night-shift/")
+    return redirect("night-shift")

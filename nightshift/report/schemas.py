@@ -5,13 +5,13 @@ from datetime import datetime, timedelta
 from typing import Annotated, Literal, NamedTuple, Self
 from urllib.parse import urlencode
 
+from django.urls import reverse
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
 from foundation.errors import Invalid
 from foundation.values import InHours
 from journal.search import Since, Until
-from nightshift.ticks.state import PAGE as TICKS_PAGE
 
 Outcome = Literal["bad", "waiting", "good", "neutral"]
 WORST_FIRST: tuple[Outcome, ...] = ("bad", "waiting", "good", "neutral")
@@ -27,7 +27,8 @@ class Window(NamedTuple):
         """Where everything of one kind of fact is listed."""
         kind = key.partition(":")[0]
         query = urlencode({"kind": kind, "since": self.since.isoformat(), "until": self.until.isoformat()})
-        return {"card": "/inbox/", "mission": "/", "tick": TICKS_PAGE}.get(kind, f"/journal/?{query}")
+        page = {"card": "inbox", "mission": "today", "tick": "autonomy"}.get(kind)
+        return reverse(page) if page else f"{reverse('journal')}?{query}"
 
 
 class WindowQuery(BaseModel):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
@@ -21,14 +22,15 @@ _MAY_POST = re.compile(r"/(inbox/.*|missions/\w+/(changes/)?|sample/remove/|acco
 def play(request: Request) -> HttpResponse:
     form = Form(request)
     if form.attempt(lambda: night.play(request.actor)):
-        return redirect(f"/?tenant={form.result.slug}")
+        return redirect(reverse("today", query={"tenant": form.result.slug}))
     form.flash_errors()
-    return redirect("/")
+    return redirect("today")
 
 
 def _is_allowed(request: Request) -> bool:
     if request.method in ("GET", "HEAD"):
-        return request.path_info not in ("/launch/", "/schedules/new/")  # nobody should fill these in for nothing
+        # Nobody should fill these in for nothing.
+        return request.path_info not in (reverse("launch"), reverse("schedule-new"))
     return bool(_MAY_POST.fullmatch(request.path_info))
 
 
@@ -40,6 +42,6 @@ def fence(get_response: Callable[[Request], HttpResponse]) -> Callable[[Request]
         if not in_sample or _is_allowed(request):
             return get_response(request)
         messages.warning(request, "The sample night only plays its script. Leave the demo to do that.")
-        return HttpResponseClientRedirect("/") if request.htmx else redirect("/")
+        return HttpResponseClientRedirect(reverse("today")) if request.htmx else redirect("today")
 
     return middleware

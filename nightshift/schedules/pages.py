@@ -8,6 +8,7 @@ from django.contrib import messages
 from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
 from foundation.errors import Invalid
@@ -90,7 +91,7 @@ def _act(request: Request, schedule: Schedule) -> HttpResponse:
     if form.attempt(act):
         messages.success(request, said)
     form.flash_errors()
-    return redirect("/schedules/" if verb == "delete" else f"/schedules/{schedule.id}/")
+    return redirect("schedules") if verb == "delete" else redirect("schedule", schedule.id)
 
 
 @needs(Role.OPERATOR)
@@ -126,7 +127,7 @@ def _unused(form: Form) -> dict[str, None]:
 def _answer(request: Request, form: Form, saved: bool, schedule: Schedule | None) -> HttpResponse:
     if saved:
         messages.success(request, "Saved the schedule.")
-        url = f"/schedules/{form.result.id}/"
+        url = reverse("schedule", args=[form.result.id])
         return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
     context = {
         "schedule": schedule,

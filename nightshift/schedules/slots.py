@@ -8,6 +8,7 @@ from itertools import islice, takewhile
 
 from django.db import InterfaceError, OperationalError
 from django.db.models import Max, QuerySet
+from django.urls import reverse
 from django.utils import timezone
 
 from foundation.db import storable, write
@@ -161,7 +162,7 @@ class _Turn:
             if fate not in (before, Fate.SKIPPED):  # once, and not for each slot while it lasts
                 name = schedule.mission["deliver_to"]
                 told = Channel.objects.filter(name=name) or Channel.objects.filter(alerts=True)
-                message = outbox.Message(f"Did not run: {schedule.name}", why, f"/schedules/{schedule.id}/")
+                message = outbox.Message(f"Did not run: {schedule.name}", why, reverse("schedule", args=[schedule.id]))
                 outbox.queue(told, "schedule", message, about=schedule.id)
 
     def _claim(self, mission_id: str) -> None:

@@ -12,7 +12,7 @@ from missions.models import Action, Mission
 from nightshift.ticks import tick
 from nightshift.ticks.config import TickSettings, change_ticks, read_config
 from nightshift.ticks.hours import DAYS
-from nightshift.ticks.state import PAGE, tick_status
+from nightshift.ticks.state import tick_status
 from tenants.access import Request, needs
 from tenants.models import Role
 
@@ -31,7 +31,7 @@ def autonomy(request: Request) -> HttpResponse:
         hours = {"start": "00:00", "end": "00:00", "days": days}
     if form.submit(TickSettings, partial(change_ticks, request.actor), working_hours=hours):
         messages.success(request, "Saved.")
-        return redirect(PAGE)
+        return redirect("autonomy")
     if form.posted:
         form.values["days"] = days
     return _page(form)
@@ -44,7 +44,7 @@ def tick_now(request: Request) -> HttpResponse:
     if asking.attempt(partial(tick.tick_now, request.actor)):
         messages.success(request, tick_status().last_tick)
     asking.flash_errors()
-    return redirect(PAGE)
+    return redirect("autonomy")
 
 
 @needs(Role.OPERATOR)

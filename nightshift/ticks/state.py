@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from django.urls import reverse
 from django.utils import timezone
 from pydantic import BaseModel
 
@@ -19,7 +20,6 @@ from tenants import vault
 from tenants.notifications import outbox
 from tenants.scoping import current_tenant
 
-PAGE = "/settings/autonomy/"
 LONGEST_BACK_OFF_SEC = 300
 LONGEST_COSTLY_BACK_OFF_SEC = 3600
 
@@ -105,7 +105,8 @@ def pause(pilot: Autopilot, why: str, *, costly: bool, at_least_sec: float = 0) 
     if pilot.paused_since is None:
         pilot.paused_since = timezone.now()
         journal.record("tick.paused", why)
-        outbox.alert("ticks", outbox.Message("Ticks are paused", f"{why}\nThey go on once that is over.", PAGE))
+        text = f"{why}\nThey go on once that is over."
+        outbox.alert("ticks", outbox.Message("Ticks are paused", text, reverse("autonomy")))
     longest = LONGEST_COSTLY_BACK_OFF_SEC if costly else LONGEST_BACK_OFF_SEC
     delay = max(min(pilot.interval_sec * 2 ** min(pilot.failures, 20), longest), at_least_sec, pilot.interval_sec)
     pilot.failures, pilot.paused_because = pilot.failures + 1, why

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from django.urls import reverse
 from django.utils import timezone
 
 from foundation.money import dollars
@@ -26,5 +27,5 @@ def warn_once(budgets: Iterable[Budget]) -> None:
     if crossed:
         budget = min(crossed, key=lambda each: (each.limit - each.spent, each.kind != Budget.Kind.CEILING))
         title = f"{dollars(budget.spent)} of the {dollars(budget.limit)} {budget.in_words} is spent"
-        outbox.alert("budget", outbox.Message(title, "Missions pause when it runs out.", "/settings/budget/"))
+        outbox.alert("budget", outbox.Message(title, "Missions pause when it runs out.", reverse("budget")))
         announce("budget.warned", title, "the ledger")

@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Annotated
 
 from django.db.models import QuerySet
+from django.urls import reverse
 from django.utils import timezone
 from pydantic import Field
 
@@ -87,7 +88,7 @@ def remove_channel(actor: Actor, channel_id: str) -> None:
 def try_channel(actor: Actor, channel_id: str) -> str:
     """Send a message now, quiet hours or not. Returns why that failed, or nothing."""
     actor.require(Role.OWNER)
-    message = Message("A test from Autonomy", f"{actor.name} is testing this channel.", "/settings/notifications/")
+    message = Message("A test from Autonomy", f"{actor.name} is testing this channel.", reverse("channels"))
     with write():
         channel = get_or_404(Channel.objects.all(), pk=channel_id)
         recent = Notice.objects.filter(topic="test", created_at__gt=timezone.now() - timedelta(minutes=1))

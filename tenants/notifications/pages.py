@@ -13,7 +13,6 @@ from tenants.models import Role
 from tenants.notifications import channels, links, quiet, services
 from tenants.notifications.models import Channel
 
-PAGE = "/settings/notifications/"
 MESSAGES_SHOWN = 15
 
 
@@ -23,12 +22,12 @@ def page(request: Request) -> HttpResponse:
     form = Form(request, {"alerts": True, "morning_report": True}, posted=not is_quiet_form)
     if form.submit(channels.NewChannel, partial(channels.add_channel, actor)):
         messages.success(request, f"Added {form.result.name}. Send it a test.")
-        return redirect(PAGE)
+        return redirect("channels")
     times = {name: f"{at:%H:%M}" for name, at in quiet.read() if at}
     quiet_form = Form(request, times, posted=is_quiet_form, prefix="quiet")
     if quiet_form.submit(quiet.Quiet, partial(quiet.change, actor)):
         messages.success(request, "Saved.")
-        return redirect(PAGE)
+        return redirect("channels")
     kinds = {kind.value: kind.label for kind in Channel.Kind if kind != Channel.Kind.APPRISE or actor.is_administrator}
     chosen = request.POST.get("kind") or request.GET.get("add", "")
     shown = {
@@ -53,7 +52,7 @@ def test(request: Request, channel_id: str) -> HttpResponse:
         messages.error(request, f"Not sent. {why}")
     else:
         messages.success(request, "Sent. It should arrive in a moment.")
-    return redirect(PAGE)
+    return redirect("channels")
 
 
 @needs(Role.OWNER)
@@ -61,7 +60,7 @@ def test(request: Request, channel_id: str) -> HttpResponse:
 def change(request: Request, channel_id: str) -> HttpResponse:
     if Form(request).submit(channels.ChannelChange, partial(channels.change_channel, request.actor, channel_id)):
         messages.success(request, "Saved.")
-    return redirect(PAGE)
+    return redirect("channels")
 
 
 @needs(Role.OWNER)
@@ -69,4 +68,4 @@ def change(request: Request, channel_id: str) -> HttpResponse:
 def remove(request: Request, channel_id: str) -> HttpResponse:
     channels.remove_channel(request.actor, channel_id)
     messages.success(request, "Removed.")
-    return redirect(PAGE)
+    return redirect("channels")

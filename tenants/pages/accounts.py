@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
@@ -24,7 +23,7 @@ def setup(request: HttpRequest, code: str) -> HttpResponse:
     accounts.check_setup_code(code)
     form = Form(request)
     if form.submit(accounts.FirstOwner, partial(accounts.create_first_owner, code), timezone=_browser_zone(form)):
-        return start_session(request, redirect("/"), form.result)
+        return start_session(request, redirect("today"), form.result)
     return form.render("accounts/setup.html")
 
 
@@ -56,4 +55,4 @@ def _authenticate(form: Form) -> User:
 @require_POST
 def sign_out(request: HttpRequest) -> HttpResponse:
     auth.logout(request)
-    return redirect(settings.LOGIN_URL)
+    return redirect("sign-in")

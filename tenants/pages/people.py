@@ -6,7 +6,7 @@ from django.contrib import messages
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
+from django.urls import path, reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
@@ -59,9 +59,9 @@ def member(request: Request, member_id: int) -> HttpResponse:
     form = Form(request)
     if "remove" in request.POST:
         form.attempt(lambda: remove_member(request.actor, member_id))
-        return _back(form, "/settings/members/", "Removed, with their tokens and invitations.")
+        return _back(form, reverse("members"), "Removed, with their tokens and invitations.")
     form.submit(RoleChange, partial(change_role, request.actor, member_id))
-    return _back(form, "/settings/members/", "Saved.")
+    return _back(form, reverse("members"), "Saved.")
 
 
 @needs(Role.VIEWER)
@@ -70,7 +70,7 @@ def leave(request: Request) -> HttpResponse:
     form, actor = Form(request), request.actor
     if actor.member:
         form.attempt(partial(remove_member, actor, actor.member.pk))
-    return _back(form, "/account/", f"You have left {actor.tenant.slug}.")
+    return _back(form, reverse("account"), f"You have left {actor.tenant.slug}.")
 
 
 @needs(Role.OWNER)
@@ -78,7 +78,7 @@ def leave(request: Request) -> HttpResponse:
 def revoke_invitation(request: Request, invitation_id: str) -> HttpResponse:
     invitations.revoke_invitation(request.actor, invitation_id)
     messages.success(request, "Revoked. The link no longer works.")
-    return redirect("/settings/members/")
+    return redirect("members")
 
 
 @needs(Role.VIEWER)
@@ -102,7 +102,7 @@ def tokens(request: Request) -> HttpResponse:
 def revoke(request: Request, token_id: str) -> HttpResponse:
     revoke_token(request.actor, token_id)
     messages.success(request, "Revoked. The token no longer works.")
-    return redirect("/settings/tokens/")
+    return redirect("tokens")
 
 
 @needs(Role.VIEWER, tenant=False)
@@ -119,7 +119,7 @@ def join(request: Request, code: str) -> HttpResponse:
     form, user = Form(request), request.user
     try:
         invitation = invitations.find_invitation(code)
-        inside = redirect(f"/?tenant={invitation.tenant.slug}")
+        inside = redirect(reverse("today", query={"tenant": invitation.tenant.slug}))
         if isinstance(user, User):
             if form.posted and form.attempt(lambda: invitations.accept(code, user)):
                 return inside
@@ -131,12 +131,12 @@ def join(request: Request, code: str) -> HttpResponse:
 
 
 urlpatterns = [
-    path("account/", account),
-    path("account/leave/", leave),
-    path("invite/<str:code>/", join),
-    path("settings/members/", members),
-    path("settings/members/<int:member_id>/", member),
-    path("settings/invitations/<str:invitation_id>/revoke/", revoke_invitation),
-    path("settings/tokens/", tokens),
-    path("settings/tokens/<str:token_id>/revoke/", revoke),
+    path("account/", account, name="account"),
+    path("account/leave/", leave, name="account-leave"),
+    path("invite/<str:code>/", join, name="invitation"),
+    path("settings/members/", members, name="members"),
+    path("settings/members/<int:member_id>/", member, name="member"),
+    path("settings/invitations/<str:invitation_id>/revoke/", revoke_invitation, name="invitation-revoke"),
+    path("settings/tokens/", tokens, name="tokens"),
+    path("settings/tokens/<str:token_id>/revoke/", revoke, name="token-revoke"),
 ]

@@ -19,7 +19,7 @@ PERIODS = [("day", "Each day"), ("month", "Each month"), ("total", "In total")]
 
 
 def index(request: Request) -> HttpResponse:
-    return redirect("/settings/model/" if request.actor.is_owner else "/settings/budget/")
+    return redirect("model" if request.actor.is_owner else "budget")
 
 
 @needs(Role.VIEWER, Role.OWNER)

@@ -2,6 +2,7 @@
 
 from django import template
 from django.template import Context
+from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
@@ -13,10 +14,10 @@ register = template.Library()
 
 
 @register.simple_tag(takes_context=True)
-def way_back(context: Context, path: str) -> str:
+def way_back(context: Context, page: str) -> str:
     """A link from a sample night to that page of the user's own tenant, if they still have one."""
     own = (member.tenant.slug for member in context["request"].memberships if not member.tenant.is_sample)
-    return next((f"{path}?tenant={slug}" for slug in own), "/account/")
+    return next((f"{reverse(page)}?tenant={slug}" for slug in own), reverse("account"))
 
 
 @register.simple_tag(takes_context=True)
