@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 ValueT = TypeVar("ValueT")
 
 
-class TypedJson(models.JSONField):  # type: ignore[type-arg]
+class TypedJson(models.JSONField):
     def __init__(self, kind: Any = Any, **options: Any) -> None:
         self._adapter: TypeAdapter[Any] = TypeAdapter(kind)
         super().__init__(**options)

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from datetime import datetime, timedelta
 
@@ -14,11 +15,11 @@ from foundation.db import giving_way, return_connection, storable, write
 from foundation.guardrails import mask
 from missions.lifecycle import state
 from missions.lifecycle.change import Change
-from missions.loop.agent import completion, errand, planning, turn
-from missions.loop.agent.preparation import prepare
+from missions.loop.agent import completion, errand, planning, starting, turn
 from missions.loop.worker import paying, recovery
+from missions.loop.worker.endings import Finish, Pause, StartAgain, Wait
 from missions.loop.worker.lease import Lease, LeaseLost, keeper, lease_end
-from missions.loop.worker.run import Halt, Outdated, Run
+from missions.loop.worker.run import Run
 from missions.loop.worker.spans import span
 from missions.loop.worker.sweep import note_served, others_are_due
 from missions.models import Goal, Mission
@@ -69,19 +70,44 @@ def _tenant_of(mission_id: str) -> QuerySet[Tenant]:
 def _step(run: Run) -> None:
     mission = run.mission
     if run.out_of_time:
-        run.finish(Reason.DEADLINE, f"Stopped at its limit of {mission.config.max_hours:g} hours")
-    elif mission.errand:
+        raise Finish(Reason.DEADLINE, f"Stopped at its limit of {mission.config.max_hours:g} hours")
+    if mission.errand:
         errand.step(run)
     elif mission.phase == Mission.Phase.STARTING:
-        prepare(run)
+        starting.start(run)
     elif goal := state.ready_goal(mission, run.open_goals, timezone.now()):
         turn.work_on(run, goal)
     elif any(goal.status == Goal.Status.WAITING for goal in run.goals):
-        raise Halt
+        raise Wait
     elif mission.phase == Mission.Phase.WORKING or mission.notes_planned < len(mission.notes):
         planning.refill(run)
     else:
         completion.conclude(run)
+
+
+def _goes_on_after(step: Callable[[Run], None], run: Run) -> bool:
+    """Take one step, and carry out its ending if it has one."""
+    try:
+        step(run)
+    except StartAgain:
+        return True
+    except Wait as wait:
+        if wait.seconds is not None:
+            run.mission.not_before = timezone.now() + timedelta(seconds=wait.seconds)
+        return False
+    except Pause as pause:
+        with run.commit():
+            if run.mission.is_active:
+                state.pause(run, pause.reason, pause.detail, evidence=pause.evidence)
+        return False
+    except Finish as finish:
+        with run.commit():
+            # A cap may just have been raised, or a message sent. Nothing overturns a guardrail.
+            if not run.outdated or (finish.reason == Reason.GUARDRAIL and not run.mission.finished_at):
+                state.finish(run, finish.reason, finish.detail, caveat=finish.caveat, **finish.event_data)
+                run.let_go()
+        return run.mission.leased
+    return True
 
 
 def _take_steps(run: Run, *, only_until_cleared: bool) -> None:
@@ -97,16 +123,14 @@ def _take_steps(run: Run, *, only_until_cleared: bool) -> None:
             if keeper.is_full and others_are_due(None if long_enough else run.mission.tenant_id):
                 return
             slice_ends = time.monotonic() + SLICE_SEC
-        with suppress(Outdated):
-            _step(run)
+        if not _goes_on_after(_step, run):
+            return
 
 
 def _work(run: Run) -> None:
     suspect = run.mission.crashes >= SUSPECT_AFTER_CRASHES
     try:
-        with suppress(Halt):
-            if run.mission.needs_recovery:
-                recovery.recover(run)
+        if not run.mission.needs_recovery or _goes_on_after(recovery.recover, run):
             _take_steps(run, only_until_cleared=suspect)
         _release(run)
     except (LeaseLost, OperationalError, InterfaceError):

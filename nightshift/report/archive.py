@@ -10,6 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 from pydantic import BeforeValidator, Field
 
+from foundation import leases
 from foundation.db import write
 from foundation.paging import get_or_404
 from foundation.values import Input, plain_number, read_time
@@ -59,7 +60,7 @@ def change_settings(actor: Actor, given: ReportSettings) -> None:
 
 
 def mornings() -> QuerySet[Morning]:
-    return Morning.objects.filter(claimed_until=None).defer("report")
+    return Morning.objects.filter(leased_until=None).defer("report")
 
 
 def report_of(day: date) -> Report:
@@ -75,14 +76,14 @@ def write_due_mornings() -> list[threading.Thread]:
             Tenant.objects.filter(deleted_at=None).annotate(
                 hour=Subquery(ReportHour.objects.filter(tenant=OuterRef("pk")).values("hour")),
                 last_day=Subquery(latest.values("day")),
-                claimed_until=Subquery(latest.values("claimed_until")),
+                leased_until=Subquery(latest.values("leased_until")),
             )
         )
     due = []
     for tenant in tenants:
         slot = _last_slot(tenant, DEFAULT_HOUR if tenant.hour is None else tenant.hour, now - SETTLING)
-        if tenant.claimed_until:  # it is being written, or its process died
-            day = tenant.last_day if tenant.claimed_until <= now else None
+        if tenant.leased_until:  # it is being written, or its process died
+            day = tenant.last_day if tenant.leased_until <= now else None
         else:
             day = slot.date() if slot > tenant.created_at and slot.date() > (tenant.last_day or date.min) else None
         if day:
@@ -105,19 +106,19 @@ def _last_slot(tenant: Tenant, hour: int, now: datetime) -> datetime:
 def write_morning(day: date) -> None:
     """It starts where the last report ended, so that nothing falls between two, even after days of downtime."""
     now = timezone.now()
-    until, lease = now - SETTLING, now + ledger.ABANDONED_AFTER * 2
+    until = now - SETTLING
     with write():
         last_end = Morning.objects.order_by("-day").values_list("until", flat=True).first()
         since = max(last_end or until - timedelta(days=1), until - timedelta(hours=MAX_HOURS))
-        fresh = {"since": since, "until": until, "claimed_until": lease}
-        morning, made = Morning.objects.get_or_create(day=day, defaults=fresh)
-        row = Morning.objects.filter(pk=morning.pk)
-        if not (made or row.filter(claimed_until__lte=now).update(claimed_until=lease)):
+        morning = Morning.objects.get_or_create(
+            day=day, defaults={"since": since, "until": until, "leased_until": now}
+        )[0]
+        if not leases.take(morning, ledger.ABANDONED_AFTER * 2):
             return
     report = write_report(Window(morning.since, morning.until, live=True))
     kept = report.model_dump(mode="json") | {"pending": False}
     with write():
-        if row.filter(claimed_until=lease).update(claimed_until=None, title=report.title, report=kept):
+        if leases.give_back(morning, title=report.title, report=kept):
             Narration.objects.filter(started_at__lt=now - KEEP_NARRATIONS).delete()
             publish(day, report)
 

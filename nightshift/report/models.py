@@ -17,7 +17,7 @@ class Narration(TenantRow):
     digest = models.CharField(max_length=64)
     state = models.CharField(max_length=10, choices=State, default=State.WRITING)
     started_at = models.DateTimeField(default=timezone.now)
-    retry_at = models.DateTimeField(null=True)  # from when another may take it over
+    leased_until = models.DateTimeField(null=True)  # from when another may take it over
     model = models.CharField(max_length=200, default="")
     sentences = models.JSONField(default=list)
     dropped = models.JSONField(default=list)  # why, for each sentence
@@ -34,7 +34,7 @@ class Morning(TenantRow):
     day = models.DateField()
     since = models.DateTimeField()
     until = models.DateTimeField()
-    claimed_until = models.DateTimeField(null=True)  # None once it is written
+    leased_until = models.DateTimeField(null=True)  # None once it is written
     title = models.TextField(default="")
     report = models.JSONField(null=True)
 

@@ -30,7 +30,7 @@ def write_report(window: Window) -> Report:
     """Has the model write the story unless it has, and waits for it."""
     summary = summarize(window)
     if summary.facts and isinstance(brain := _brain(), Brain):
-        if narration := narrator.claim(summary.facts):
+        if narration := narrator.take(summary.facts):
             narrator.narrate(narration, brain, summary.facts)
         else:
             narrator.wait_for(summary.facts)
@@ -46,7 +46,7 @@ def start_report(actor: Actor, window: Window) -> Report:
     """Has the model write the story in the background."""
     actor.require(Role.OPERATOR)
     summary = summarize(window)
-    if summary.facts and isinstance(brain := _brain(), Brain) and (narration := narrator.claim(summary.facts)):
+    if summary.facts and isinstance(brain := _brain(), Brain) and (narration := narrator.take(summary.facts)):
         background.start(actor.tenant, lambda: narrator.narrate(narration, brain, summary.facts), "report")
     return _report(summary)
 

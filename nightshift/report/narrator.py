@@ -11,6 +11,7 @@ from typing import Any
 from django.utils import timezone
 from pydantic import BaseModel
 
+from foundation import leases
 from foundation.db import return_connection, storable, write
 from foundation.guardrails import blocked
 from missions.brain import metered, prompts
@@ -49,18 +50,16 @@ def stored(facts: Sequence[Fact]) -> Narration | None:
 
 def is_open(narration: Narration | None) -> bool:
     """Whether the model may be asked: it never was, the call failed, or its process died."""
-    return narration is None or (narration.retry_at is not None and narration.retry_at <= timezone.now())
+    return narration is None or (narration.leased_until is not None and narration.leased_until <= timezone.now())
 
 
-def claim(facts: Sequence[Fact]) -> Narration | None:
+def take(facts: Sequence[Fact]) -> Narration | None:
     """Of all who race for the same facts, one gets the row, and has to call `narrate`."""
     now = timezone.now()
-    fresh = {"state": State.WRITING, "started_at": now, "retry_at": now + ledger.ABANDONED_AFTER}
     with write():
-        narration, made = Narration.objects.get_or_create(digest=_digest(facts), defaults=fresh)
-        if made or Narration.objects.filter(pk=narration.pk, retry_at__lte=now).update(**fresh):
-            return narration
-    return None
+        narration = Narration.objects.get_or_create(digest=_digest(facts), defaults={"leased_until": now})[0]
+        is_taken = leases.take(narration, ledger.ABANDONED_AFTER, state=State.WRITING, started_at=now)
+    return narration if is_taken else None
 
 
 def wait_for(facts: Sequence[Fact]) -> None:
@@ -86,7 +85,7 @@ def narrate(narration: Narration, brain: Brain, facts: Sequence[Fact]) -> None:
     finally:
         retry_at = None if result["state"] == State.ANSWERED else timezone.now() + pause
         with write():
-            Narration.objects.filter(pk=narration.pk).update(model=brain.model, retry_at=retry_at, **result)
+            leases.give_back(narration, retry_at, model=brain.model, **result)
 
 
 def _ask(brain: Brain, facts: Sequence[Fact]) -> Reply:

@@ -20,7 +20,7 @@ class Channel(PublicRow):
     alerts = models.BooleanField(default=True)
     morning_report = models.BooleanField(default=True)
     error = models.TextField(default="")  # why the last send failed, until one succeeds
-    claimed_until = models.DateTimeField(null=True)  # a process is sending to it
+    leased_until = models.DateTimeField(null=True)  # a process is sending to it
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="one_channel_name")]

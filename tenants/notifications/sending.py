@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
-from django.db.models import F, Q
+from django.db.models import F
 from django.utils import dateformat, timezone
 
+from foundation import leases
 from foundation.db import write
 from tenants.background import Crew, Job
 from tenants.notifications import quiet, wire
@@ -18,7 +19,7 @@ from tenants.signals import announce
 
 Status = Notice.Status
 LOOK_EVERY_SEC = 2
-CLAIM_FOR = timedelta(seconds=5 * wire.TIMEOUT_SEC)
+LEASE_FOR = timedelta(seconds=5 * wire.TIMEOUT_SEC)
 RETRY_AFTER = [timedelta(minutes=minutes) for minutes in (0.5, 2, 10, 30, 60, 120, 240, 480)]
 LATE_AFTER = timedelta(hours=1)
 KEEP = timedelta(days=30)
@@ -30,7 +31,8 @@ def send_due() -> list[threading.Thread]:
     """The sweep's chore: one query, and a thread for each channel that has something due."""
     now = timezone.now()
     with across_tenants():
-        due = Channel.objects.filter(_unclaimed(now), pk__in=Notice.objects.filter(due_at__lte=now).values("channel"))
+        has_due = Notice.objects.filter(due_at__lte=now).values("channel")
+        due = Channel.objects.filter(leases.is_over(or_unset=True), pk__in=has_due)
         channels = list(due.select_related("tenant"))
     return _crew.start(Job(channel.id, channel.tenant, partial(send_all, channel)) for channel in channels)
 
@@ -40,10 +42,6 @@ def forget_old() -> None:
         Notice.objects.filter(ended_at__lt=timezone.now() - KEEP).delete()
 
 
-def _unclaimed(now: datetime) -> Q:
-    return Q(claimed_until=None) | Q(claimed_until__lte=now)
-
-
 def send_all(channel: Channel) -> None:
     while send_next(channel):
         pass
@@ -51,15 +49,14 @@ def send_all(channel: Channel) -> None:
 
 def send_next(channel: Channel) -> bool:
     """Send the channel's oldest message that is due, unless another process is at it. Says whether to go on."""
-    now, row = timezone.now(), Channel.objects.filter(pk=channel.pk)
     with write():
-        if not row.filter(_unclaimed(now)).update(claimed_until=now + CLAIM_FOR):
+        if not leases.take(channel, LEASE_FOR, or_unset=True):
             return False
-    notices = _next_notices(channel, now)
+    notices = _next_notices(channel, timezone.now())
     message = _compose(notices) if notices else None
     error = wire.send(channel, message) if message else ""
     with write():
-        if row.filter(claimed_until=now + CLAIM_FOR).update(claimed_until=None) and notices:
+        if leases.give_back(channel) and notices:
             record_attempt(channel, notices, message, error)
     return bool(notices) and not error
 

@@ -78,7 +78,7 @@ def test_racing_processes_publish_once_and_the_sweep_does_not_wait(night, model)
 def test_a_report_whose_process_died_is_taken_over(night):
     with night.scope():
         Morning.objects.create(
-            day="2026-03-29", since="2026-03-28T05:00Z", until="2026-03-29T05:00Z", claimed_until="2026-03-29T05:40Z"
+            day="2026-03-29", since="2026-03-28T05:00Z", until="2026-03-29T05:00Z", leased_until="2026-03-29T05:40Z"
         )
     chore_at("2026-03-29T05:30Z")
     assert days(night) == []

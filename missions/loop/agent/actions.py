@@ -13,6 +13,7 @@ from missions.loop.agent import results, waiting
 from missions.loop.agent.briefing import catch_taint
 from missions.loop.agent.context import Conversation
 from missions.loop.worker import recovery
+from missions.loop.worker.endings import Wait
 from missions.loop.worker.lease import LeaseLost
 from missions.loop.worker.run import Run
 from missions.loop.worker.spans import span
@@ -68,7 +69,7 @@ def _gate_and_run(run: Run, conversation: Conversation, action: Action) -> None:
         if not _may_run(run, conversation, action, tool, verdict):
             return
         if tool.transactional:
-            with run.proceed():
+            with run.commit_to_start():
                 results.take(run, conversation, action, _call(run, action, tool))
         elif tool.effect in (Effect.READ, Effect.CONTROL):
             _read(run, conversation, action, tool)
@@ -110,7 +111,7 @@ def _read(run: Run, conversation: Conversation, action: Action, tool: Tool) -> N
     """No intent is needed: after a crash it can simply be done again."""
     if run.cancelled():
         run.save()
-        run.back_off(0)
+        raise Wait(0)
     results.take(run, conversation, action, _call(run, action, tool))
 
 
@@ -120,7 +121,7 @@ def _act(run: Run, conversation: Conversation, action: Action, tool: Tool) -> No
     history = workspaces.history(mission.workspace) if files and mission.config.track_changes else None
     if files:
         catch_taint(run)
-    with run.proceed():  # the point of no return
+    with run.commit_to_start():  # the point of no return
         action.status = Status.RUNNING
         run.stage(action)
         run.record("action.started", action.title, action.goal_id, action_id=action.id, allowed_by=action.allowed_by)

@@ -2,7 +2,6 @@
 
 import random
 from dataclasses import replace
-from typing import NoReturn
 
 from django.utils import timezone
 
@@ -15,8 +14,9 @@ from missions.brain.messages import BrainFailure, ContextFull, Prompt, Reply, Un
 from missions.brain.provider import REPLY_TOKENS, WORKING_TOKENS, Brain, Unusable
 from missions.brain.sizes import BYTES_PER_TOKEN
 from missions.loop.agent import escalation
+from missions.loop.worker.endings import Finish, Pause, StartAgain, StepEnded, Wait
 from missions.loop.worker.paying import MissionPayer, money_left
-from missions.loop.worker.run import Halt, Outdated, Run
+from missions.loop.worker.run import Run
 from missions.loop.worker.spans import span
 from missions.models import Goal, Mission
 from tenants import vault
@@ -37,10 +37,10 @@ def brain_of(run: Run) -> Brain:
         try:
             run.brain = OFFLINE if mission.offline else current_brain()
         except Refused as error:
-            run.pause(Reason.BRAIN_ERROR, str(error))
+            raise Pause(Reason.BRAIN_ERROR, str(error)) from None
     brain = run.brain
     if brain.offline and not (mission.offline or brain.script):
-        run.pause(Reason.BRAIN_ERROR, "Its model is no longer connected. Connect one, and it goes on.")
+        raise Pause(Reason.BRAIN_ERROR, "Its model is no longer connected. Connect one, and it goes on.")
     if mission.context_tokens:
         brain = brain.with_settings(context_tokens=mission.context_tokens)
     return brain.stronger() if escalation.wants_stronger_model(mission) and brain.has_stronger_model else brain
@@ -67,7 +67,7 @@ def affordable_tokens(run: Run, brain: Brain, share: float) -> int:
 
 
 def ask(run: Run, prompt: Prompt, goal: Goal | None = None, *, is_iteration: bool = True) -> Reply:
-    """The model's reply. If there is none to be had, the mission backs off or pauses, and this does not return."""
+    """The model's reply. If there is none to use, it raises the ending of the step."""
     mission, brain = run.mission, brain_of(run)
     limit = min(metered.REPLY_TOKENS_AFTER_LOSS, brain.reply_tokens) if mission.crashes else mission.reply_tokens
     prompt = replace(prompt, economy=mission.config.economy, reply_tokens=limit)
@@ -76,16 +76,16 @@ def ask(run: Run, prompt: Prompt, goal: Goal | None = None, *, is_iteration: boo
         with span(mission, "chat", {"gen_ai.request.model": brain.model, "autonomy.purpose": prompt.purpose}):
             reply = metered.ask_once(brain, prompt, payer)
     except Unusable as error:
-        run.pause(Reason.BRAIN_ERROR, str(error))
+        raise Pause(Reason.BRAIN_ERROR, str(error)) from None
     except BrainFailure as failure:
-        _after_failure(run, failure, goal)
+        raise _ending_after(failure, run, goal) from None
     mission.brain_failures = mission.lost_calls = 0
     mission.last_call_cost = mission.spent - spent_before
     if not reply.calls:  # else it is cleared by a result, as its tools may be what crashes
         mission.crashes = 0
     if hit := blocked_data([reply.text, *(call.arguments for call in reply.calls)], vault.policy()):
         run.record("guardrail.blocked", f"The model's reply holds {hit.what}", goal, matched=hit.what)
-        run.finish(Reason.GUARDRAIL, f"Stopped by a guardrail: the model's reply holds {hit.what}")
+        raise Finish(Reason.GUARDRAIL, f"Stopped by a guardrail: the model's reply holds {hit.what}")
     usage = reply.usage or Usage()
     run.record(
         "model.replied",
@@ -99,27 +99,27 @@ def ask(run: Run, prompt: Prompt, goal: Goal | None = None, *, is_iteration: boo
         cached_tokens=usage.cached_tokens,
     )
     if reply.cut_off:
-        _after_cut_off(run, reply, goal)
+        _record_cut_off(run, reply, goal)
+    if reply.more_room:
+        mission.reply_tokens = reply.more_room
+        raise StartAgain
     return reply
 
 
-def _after_cut_off(run: Run, reply: Reply, goal: Goal | None) -> None:
+def _record_cut_off(run: Run, reply: Reply, goal: Goal | None) -> None:
     text = f"The reply was cut off at its limit of {reply.limit:,} tokens"
     if reply.more_room:
         text += f", so it is asked for again with room for {reply.more_room:,}"
     elif reply.short_of_money:
         text += ", which is all that the money left allows"
     run.record("model.cut_off", text, goal, limit=reply.limit)
-    if reply.more_room:
-        run.mission.reply_tokens = reply.more_room
-        raise Outdated
 
 
-def _after_failure(run: Run, failure: BrainFailure, goal: Goal | None) -> NoReturn:
+def _ending_after(failure: BrainFailure, run: Run, goal: Goal | None) -> StepEnded:
     mission = run.mission
     if run.cancelled():
         run.save()
-        raise Outdated if run.out_of_time else Halt
+        return StartAgain() if run.out_of_time else Wait()
     if isinstance(failure, ContextFull):
         current = min(brain_of(run).context_tokens or 10**9, WORKING_TOKENS + (mission.reply_tokens or REPLY_TOKENS))
         told = failure.context_tokens or current // 2
@@ -128,13 +128,13 @@ def _after_failure(run: Run, failure: BrainFailure, goal: Goal | None) -> NoRetu
         if smaller >= SMALLEST_CONTEXT_TOKENS:
             mission.context_tokens = smaller
             run.record("context.reduced", f"The prompt was too long, so it now fits {smaller:,} tokens", goal)
-            raise Outdated
+            return StartAgain()
     if not isinstance(failure, Unavailable):
-        run.pause(Reason.BRAIN_ERROR, str(failure))
+        return Pause(Reason.BRAIN_ERROR, str(failure))
     mission.lost_calls += failure.is_lost and not failure.of_probe
     if mission.lost_calls >= MOST_LOST_CALLS and mission.spent:
         why = f"The model's server answers small requests, but broke off this mission's {MOST_LOST_CALLS} times"
-        run.pause(Reason.BRAIN_ERROR, f"{why} in a row. A proxy in between may cut long ones short. {failure}")
+        return Pause(Reason.BRAIN_ERROR, f"{why} in a row. A proxy in between may cut long ones short. {failure}")
     mission.brain_failures += 1
     is_costly = failure.billed and mission.brain_failures > LONG_OUTAGE_FAILURES
     longest = LONG_OUTAGE_BACK_OFF_SEC if is_costly else LONGEST_BACK_OFF_SEC
@@ -143,4 +143,4 @@ def _after_failure(run: Run, failure: BrainFailure, goal: Goal | None) -> NoRetu
     with run.commit():
         if mission.is_active:
             mission.detail = str(failure)
-    run.back_off(delay)
+    return Wait(delay)

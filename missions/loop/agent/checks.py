@@ -16,6 +16,7 @@ from missions.loop.agent import doom
 from missions.loop.agent.asking import ask, prompt_room
 from missions.loop.agent.briefing import catch_taint
 from missions.loop.agent.scripts import CallableHook
+from missions.loop.worker.endings import Pause, Wait
 from missions.loop.worker.recovery import lock_workspace
 from missions.loop.worker.run import Run
 from missions.models import Action, Goal, Mission
@@ -53,8 +54,7 @@ def check(run: Run, hook: AnyHook, goal: Goal | None, report: str, files: Sequen
         elif isinstance(hook, FileHook):
             passed, output = _file(run, hook)
         elif isinstance(hook, CallableHook):
-            with run.proceed():
-                pass
+            run.save_to_start()
             passed, output = hook.passes(run.mission.workspace.root)
         else:
             passed, output = _rubric(run, hook, goal, report, files)
@@ -91,11 +91,10 @@ def _command(run: Run, hook: CommandHook) -> tuple[bool, str]:
     mission = run.mission
     with ExitStack() as held:
         lock_workspace(run, held)
-        with run.proceed():
-            pass
+        run.save_to_start()
         ran = workspaces.run_command(mission.workspace, mission.config, hook.command, run.cancelled)
     if ran.ended_by == "stopped":
-        run.back_off(0)
+        raise Wait(0)
     return ran.exit_code == 0, workspaces.describe(ran)
 
 
@@ -129,4 +128,4 @@ def _rubric(run: Run, hook: RubricHook, goal: Goal | None, report: str, named: S
         with suppress(Unparsed):
             judgement = structured(ask(run, prompt, goal, is_iteration=False), Judgement)
             return judgement.passed, judgement.reason
-    run.pause(Mission.Reason.BRAIN_ERROR, f"The model gave no usable judgement of the rubric in {JUDGE_TRIES} tries.")
+    raise Pause(Mission.Reason.BRAIN_ERROR, f"The model gave no usable judgement of the rubric in {JUDGE_TRIES} tries.")

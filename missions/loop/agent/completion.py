@@ -9,6 +9,7 @@ from missions.lifecycle.outcomes import end_goal
 from missions.loop.agent import checks, escalation, planning, scripts
 from missions.loop.agent.claims import caveats, contradiction, never_made
 from missions.loop.agent.context import Conversation
+from missions.loop.worker.endings import Finish, Pause
 from missions.loop.worker.run import Run
 from missions.models import Action, Goal, Mission
 from missions.models.values import Claim, Rung
@@ -131,15 +132,15 @@ def _send_back(run: Run, conversation: Conversation, failure: checks.Failure) ->
     else:
         conversation.say(f"{goal.advice}\n\nYour goal is still: {goal.title}")
     if rung == Rung.PERSON:
-        _ask_for_advice(run, failure)
+        raise _pause_for_advice(failure)
 
 
 def _advice(failure: checks.Failure) -> str:
     return prompts.render("check_failed", check=failure.check, output=prompts.shorten(failure.output, 6000))
 
 
-def _ask_for_advice(run: Run, failure: checks.Failure) -> None:
-    run.pause(Reason.DOOM_LOOP, f"It can't get this check to pass: {failure.check}", [failure.output[-4000:]])
+def _pause_for_advice(failure: checks.Failure) -> Pause:
+    return Pause(Reason.DOOM_LOOP, f"It can't get this check to pass: {failure.check}", [failure.output[-4000:]])
 
 
 def conclude(run: Run) -> None:
@@ -148,20 +149,20 @@ def conclude(run: Run) -> None:
     hooks, passed = _mission_hooks(run), mission.checks_passed
     succeeded = [goal for goal in goals if goal.status in Goal.SUCCEEDED]
     if run.open_goals:
-        planning.stop_at_step_cap(run)
-    elif passed < len(hooks):
+        raise planning.at_step_cap(run)
+    if passed < len(hooks):
         if failure := _check_mission(run, hooks[passed]):
             _repair(run, failure, passed, goals)
         else:
             mission.checks_passed = passed + 1
     elif not succeeded:
         why = next((goal.result for goal in goals if goal.status == Goal.Status.FAILED), "The planner proposed none.")
-        run.finish(Reason.FAILED, f"No goal succeeded. {why[:300]}", through_goals=True)
+        raise Finish(Reason.FAILED, f"No goal succeeded. {why[:300]}", event_data={"through_goals": True})
     else:
-        _complete(run, goals, verified=bool(hooks))
+        raise _completed(run, goals, verified=bool(hooks))
 
 
-def _complete(run: Run, goals: list[Goal], *, verified: bool) -> None:
+def _completed(run: Run, goals: list[Goal], *, verified: bool) -> Finish:
     mission, last = run.mission, goals[-1]
     mission.verified = verified
     # The mission's checks vouch for a goal only if it was all the work, or was there to make them pass.
@@ -179,7 +180,7 @@ def _complete(run: Run, goals: list[Goal], *, verified: bool) -> None:
         count = "a caveat" if len(wanting) == 1 else f"{len(wanting)} caveats"
         clauses.append(f"{'and with' if clauses else 'with'} {count}. {wanting[-1]}")
         caveat = f"{caveat}, {clauses[-1]}" if caveat else wanting[-1] if len(wanting) == 1 else clauses[-1]
-    run.finish(Reason.COMPLETED, ", ".join(["Completed", *clauses]), caveat=caveat)
+    return Finish(Reason.COMPLETED, ", ".join(["Completed", *clauses]), caveat=caveat)
 
 
 def _repair(run: Run, failure: checks.Failure, place: int, goals: list[Goal]) -> None:
@@ -198,4 +199,4 @@ def _repair(run: Run, failure: checks.Failure, place: int, goals: list[Goal]) ->
         run, [repair], goals, repairs_check=place, advice=advice, stuck_on=advice if rung == Rung.NEW_PLAN else ""
     )
     if rung == Rung.PERSON:
-        _ask_for_advice(run, failure)
+        raise _pause_for_advice(failure)

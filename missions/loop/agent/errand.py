@@ -6,16 +6,17 @@ from missions.lifecycle import state
 from missions.lifecycle.outcomes import end_goal
 from missions.loop.agent import turn
 from missions.loop.agent.context import Conversation
-from missions.loop.worker.run import Halt, Run
+from missions.loop.worker.endings import Finish, Wait
+from missions.loop.worker.run import Run
 from missions.models import Goal, Mission
 
 
 def step(run: Run) -> None:
     if not run.open_goals:
-        run.finish(Mission.Reason.COMPLETED, "Its action has a result")
+        raise Finish(Mission.Reason.COMPLETED, "Its action has a result")
     goal = state.ready_goal(run.mission, run.open_goals, timezone.now())
     if goal is None:
-        raise Halt
+        raise Wait
     if Conversation.of(run, goal).open_action():
         turn.work_on(run, goal)
     else:

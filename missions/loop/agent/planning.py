@@ -1,4 +1,4 @@
-"""Asking the proposer for goals."""
+"""Asking the planner for goals."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -15,6 +15,7 @@ from missions.loop.agent import doom, escalation, scripts
 from missions.loop.agent.asking import ask, brain_of, prompt_room
 from missions.loop.agent.briefing import briefing
 from missions.loop.agent.context import Conversation
+from missions.loop.worker.endings import Finish, Pause
 from missions.loop.worker.run import Run
 from missions.models import Goal, Mission
 from missions.models.values import Rung
@@ -79,12 +80,12 @@ def refill(run: Run) -> None:
     add_goals(run, plan.goals, known, plan=max((goal.plan for goal in known), default=0) + 1)
     run.record("plan.proposed", "; ".join(goal.title for goal in plan.goals)[:2000], goals=len(plan.goals))
     if at_cap:
-        stop_at_step_cap(run)
+        raise at_step_cap(run)
 
 
-def stop_at_step_cap(run: Run) -> None:
+def at_step_cap(run: Run) -> Finish:
     cap = run.mission.config.max_steps
-    run.finish(Reason.MAX_STEPS, f"Stopped at its limit of {cap} step{'s' * (cap != 1)}, with more to do")
+    return Finish(Reason.MAX_STEPS, f"Stopped at its limit of {cap} step{'s' * (cap != 1)}, with more to do")
 
 
 def add_goals(run: Run, planned: Sequence[PlannedGoal], known: Sequence[Goal], **fields: Any) -> None:
@@ -101,7 +102,7 @@ def add_goals(run: Run, planned: Sequence[PlannedGoal], known: Sequence[Goal], *
 
 def _next_plan(run: Run, known: Sequence[Goal]) -> Plan | None:
     if not run.mission.config.enabled:
-        return _without_proposer(run.mission, known)
+        return _without_planner(run.mission, known)
     if proposer := scripts.script_of(run).propose:
         titles = scripts.propose(run, proposer, known)[:MAX_GOALS_IN_PLAN]
         return Plan(complete=not titles, goals=[PlannedGoal.model_construct(title=title) for title in titles])
@@ -115,7 +116,7 @@ def titles_from_model(run: Run) -> list[str]:
     return [goal.title for goal in plan.goals]
 
 
-def _without_proposer(mission: Mission, known: Sequence[Goal]) -> Plan:
+def _without_planner(mission: Mission, known: Sequence[Goal]) -> Plan:
     """The text is the one goal, and each follow-up another."""
     if not known:
         return Plan(goals=[PlannedGoal.model_construct(title=mission.text)])
@@ -146,7 +147,7 @@ def _propose(run: Run, known: Sequence[Goal]) -> Plan | None:
         run.record("plan.rejected", f"The plan could not be read. {mission.plan_errors[-1]}", reply=reply.text[:2000])
         if len(mission.plan_errors) >= PLAN_TRIES:
             why = f"The model gave no usable plan in {PLAN_TRIES} tries. {mission.plan_errors[-1]}"
-            run.pause(Reason.BRAIN_ERROR, why, [f"Its last reply: {reply.text[:2000]}"])
+            raise Pause(Reason.BRAIN_ERROR, why, [f"Its last reply: {reply.text[:2000]}"]) from None
         return None
 
 
@@ -169,7 +170,7 @@ def _goes_in_circles(run: Run, plan: Plan, known: Sequence[Goal]) -> bool:
     rung = escalation.climb(run, "plans")
     mission.plan_advice = prompts.render("same_goals", loop=loop, from_scratch=rung >= Rung.NEW_PLAN)
     if rung == Rung.PERSON:
-        run.pause(Reason.DOOM_LOOP, loop.summary, loop.evidence)
+        raise Pause(Reason.DOOM_LOOP, loop.summary, loop.evidence)
     return True
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import ClassVar
 
 from foundation.db import return_connection, storable
+from missions.loop.worker.endings import Finish, Pause
 from missions.loop.worker.lease import LeaseLost
-from missions.loop.worker.run import Halt, Outdated, Run
+from missions.loop.worker.run import Run
 from missions.models import Goal, Mission
 from missions.models.values import Claim
 
@@ -52,7 +53,7 @@ def script_of(run: Run) -> Script:
         return NO_SCRIPT
     if script := in_this_process.get(run.mission.id):
         return script
-    run.pause(Mission.Reason.BRAIN_ERROR, "It needs the Python program that launched it, and that is not running it.")
+    raise Pause(Mission.Reason.BRAIN_ERROR, "It needs the Python program that launched it, and that is not running it.")
 
 
 def entries(goals: Sequence[Goal]) -> list[Entry]:
@@ -65,25 +66,26 @@ def entries(goals: Sequence[Goal]) -> list[Entry]:
 
 
 def propose(run: Run, proposer: Callable[[str, Sequence[Entry]], Sequence[str]], known: Sequence[Goal]) -> list[str]:
-    with run.proceed():
-        pass
+    run.save_to_start()
     return_connection()
     token = proposing.set(run)
     try:
         proposed = proposer(run.mission.text, entries(known))
         if isinstance(proposed, str) or not all(isinstance(each, str) and each.strip() for each in proposed):
             raise TypeError("It must return a list of goals as text; an empty list says that the mission is complete.")
-    except (Halt, Outdated, LeaseLost):
+    except LeaseLost:
         raise
     except Exception as error:
-        run.finish(Mission.Reason.FAILED, clean(run, f"The proposer raised {type(error).__name__}: {error}"))
+        raise Finish(
+            Mission.Reason.FAILED, clean(run, f"The proposer raised {type(error).__name__}: {error}")
+        ) from None
     finally:
         proposing.reset(token)
     return [clean(run, title.strip()) for title in proposed]
 
 
 def execute(run: Run, executor: Callable[[str], object], goal: Goal) -> None:
-    with run.proceed():
+    with run.commit_to_start():
         goal.iterations += 1
         # This stands if the call is cut off, so that whatever the executor does is never done twice.
         goal.claim = Claim("failed", "The executor was cut off, and may or may not have done its work.")

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from foundation.guardrails import mask
 from journal import live
 from missions.brain import offline, prompts
-from missions.brain.messages import Reply
+from missions.brain.messages import Prompt, Reply
 from missions.brain.reply_text import prints_a_call, without_thinking
 from missions.lifecycle.outcomes import end_goal
 from missions.loop.agent import actions, completion, doom, escalation, folding, near_caps, planning, scripts
 from missions.loop.agent.asking import ask, brain_of, prompt_room, room_of
 from missions.loop.agent.context import Conversation, result_limit
+from missions.loop.worker.endings import Pause
 from missions.loop.worker.run import Run
 from missions.models import Goal, Mission
 from missions.models.values import Claim, Rung
@@ -49,7 +50,7 @@ def _take_up(run: Run, goal: Goal) -> None:
             other.status, other.wake_at = Goal.Status.WAITING, other.created_at
             run.stage(other)
     if goal.status == Goal.Status.QUEUED:
-        with run.proceed():
+        with run.commit_to_start():
             run.mission.steps += 1
             goal.status = Goal.Status.RUNNING
             run.stage(goal)
@@ -59,6 +60,19 @@ def _take_up(run: Run, goal: Goal) -> None:
 
 
 def _model_turn(run: Run, conversation: Conversation) -> None:
+    """Its calls become open actions, which the next steps carry out."""
+    goal = conversation.goal
+    reply = ask(run, _next_prompt(run, conversation), goal)
+    turn = conversation.add_reply(reply)
+    goal.cut_offs = goal.cut_offs + 1 if reply.cut_off and not reply.short_of_money else 0
+    if reply.cut_off:
+        _after_cut_off(run, conversation, reply)
+    elif not reply.calls:
+        turn.message.fingerprint = conversation.remember(doom.Move("", {}, reply.text))
+        _after_plain_reply(run, conversation, reply)
+
+
+def _next_prompt(run: Run, conversation: Conversation) -> Prompt:
     mission, goal, brain = run.mission, conversation.goal, brain_of(run)
     room = room_of(brain)
     run.tools.context.result_limit = result_limit(room)
@@ -70,14 +84,7 @@ def _model_turn(run: Run, conversation: Conversation) -> None:
         prompt = conversation.prompt(brain, room)
     prompt.offline = lambda: (brain.script or offline).work(mission.text, goal.title, prompt.messages)
     prompt.on_text = _text_shower(mission, goal)
-    reply = ask(run, prompt, goal)
-    turn = conversation.add_reply(reply)
-    goal.cut_offs = goal.cut_offs + 1 if reply.cut_off and not reply.short_of_money else 0
-    if reply.cut_off:
-        _after_cut_off(run, conversation, reply)
-    elif not reply.calls:
-        turn.message.fingerprint = conversation.remember(doom.Move("", {}, reply.text))
-        _after_plain_reply(run, conversation, reply)
+    return prompt
 
 
 def _after_cut_off(run: Run, conversation: Conversation, reply: Reply) -> None:
@@ -86,7 +93,7 @@ def _after_cut_off(run: Run, conversation: Conversation, reply: Reply) -> None:
     if conversation.goal.cut_offs >= MOST_CUT_OFFS:
         conversation.goal.cut_offs = 0
         why = f"The model's last {MOST_CUT_OFFS} replies were cut off at {reply.limit:,} tokens."
-        run.pause(Mission.Reason.BRAIN_ERROR, f"{why} In its settings, allow a longer reply or lower its effort.")
+        raise Pause(Mission.Reason.BRAIN_ERROR, f"{why} In its settings, allow a longer reply or lower its effort.")
 
 
 def _after_plain_reply(run: Run, conversation: Conversation, reply: Reply) -> None:
@@ -123,7 +130,7 @@ def _break_loop(run: Run, conversation: Conversation, loop: doom.Loop) -> None:
         return
     conversation.say(advice)
     if rung == Rung.PERSON:
-        run.pause(Mission.Reason.DOOM_LOOP, loop.summary, loop.evidence)
+        raise Pause(Mission.Reason.DOOM_LOOP, loop.summary, loop.evidence)
 
 
 def _text_shower(mission: Mission, goal: Goal) -> Callable[[str], None]:

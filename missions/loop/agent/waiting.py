@@ -19,7 +19,7 @@ def ask_approval(run: Run, conversation: Conversation, action: Action, why: str,
     hours = run.mission.config.approval_hours
     expires_at = timezone.now() + timedelta(hours=hours) if hours else None
     said = conversation.turns[-1].said.text
-    with run.proceed():
+    with run.commit_to_start():
         action.status, action.basis = Status.WAITING, preview.basis
         run.stage(action)
         if _join_equal(run, conversation.goal, action):
@@ -30,7 +30,7 @@ def ask_approval(run: Run, conversation: Conversation, action: Action, why: str,
 
 
 def ask_question(run: Run, goal: Goal, action: Action, text: str) -> None:
-    with run.proceed():
+    with run.commit_to_start():
         action.status = Status.WAITING
         run.stage(action)
         if _join_equal(run, goal, action):
@@ -53,7 +53,7 @@ def _join_equal(run: Run, goal: Goal, action: Action) -> bool:
 
 
 def share_result(run: Run, conversation: Conversation, action: Action) -> None:
-    with run.proceed():
+    with run.commit_to_start():
         first = Action.objects.get(pk=action.same_as)
         if first.status in Action.OPEN:
             cards.hold(run, conversation.goal)
@@ -64,7 +64,7 @@ def share_result(run: Run, conversation: Conversation, action: Action) -> None:
 
 
 def expire_or_keep_waiting(run: Run, goal: Goal, action: Action) -> None:
-    with run.proceed():
+    with run.commit_to_start():
         card = cards.pending().get(action=action)
         if card.expires_at and card.expires_at <= timezone.now():
             expiry.expire(run, card, action)

@@ -16,7 +16,8 @@ from missions.brain.metered import Quote
 from missions.brain.prices import Bill
 from missions.brain.provider import Brain
 from missions.lifecycle import dispatch, state
-from missions.loop.worker.run import Halt, Run
+from missions.loop.worker.endings import Wait
+from missions.loop.worker.run import Run
 from missions.models import Goal, Mission
 from missions.services.launch import note_hits
 from tenants import ledger
@@ -43,7 +44,7 @@ class MissionPayer:
         run, mission, charge = self.run, self.run.mission, quote.charge
         charge.mission_id = mission.id
         was_in_line = mission.in_line
-        with run.proceed():
+        with run.commit_to_start():
             try:
                 run.tenant_has_left = run.book.left_for(charge)
                 quote.fit(min(mission.budget - mission.spent, run.tenant_has_left))
@@ -61,10 +62,10 @@ class MissionPayer:
                 mission.in_line = False
                 self._count(charge, 1)
         if not mission.is_active:
-            raise Halt
+            raise Wait
         if mission.in_line:
             # It is called when another ends. The timer only covers a call that was missed, so a long line sets it late.
-            run.back_off(
+            raise Wait(
                 random.uniform(0.5, 1) + 0.05 * Mission.objects.filter(due_at__gt=charge.at, in_line=True).count()
             )
         if was_in_line:

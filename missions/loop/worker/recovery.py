@@ -10,6 +10,7 @@ from missions.lifecycle import cards, state
 from missions.lifecycle.change import Change
 from missions.lifecycle.outcomes import close_action, wake
 from missions.loop.worker import paying
+from missions.loop.worker.endings import Wait
 from missions.loop.worker.run import Run
 from missions.models import Action, Approval, Goal
 from missions.services import decisions
@@ -91,7 +92,7 @@ def lock_workspace(run: Run, held: ExitStack) -> None:
     try:
         held.enter_context(workspaces.locked(run.mission.workspace, LOCK_WAIT_SEC))
     except workspaces.Busy:
-        run.back_off(1)
+        raise Wait(1) from None
 
 
 def ask_what_happened(change: Change, goal: Goal, action: Action, why: str) -> None:

@@ -6,9 +6,8 @@ commit, and no model call or action ever starts without all that led to it being
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from functools import cached_property
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -17,6 +16,7 @@ from missions.brain.provider import Brain
 from missions.gate import gate
 from missions.lifecycle import state
 from missions.lifecycle.change import Change
+from missions.loop.worker.endings import StartAgain
 from missions.loop.worker.lease import Lease, LeaseLost, keeper
 from missions.models import Goal, Mission
 from missions.models.queries import goals_of
@@ -26,14 +26,6 @@ from tenants.prepared import prepared
 from tenants.scoping import current_tenant
 
 Kept = TypeVar("Kept")
-
-
-class Outdated(Exception):
-    """A person changed the mission meanwhile. The step starts again from the rows."""
-
-
-class Halt(Exception):
-    """There is nothing more to do for now."""
 
 
 @prepared
@@ -105,14 +97,19 @@ class Run(Change):
             pass
 
     @contextmanager
-    def proceed(self) -> Iterator[None]:
-        """A commit that starts something. The block runs only if no pause, stop or other change came first."""
+    def commit_to_start(self) -> Iterator[None]:
+        """A commit that starts something. If a pause, a stop or another change came first, it raises StartAgain."""
         with self.commit():
             may_start = not (self.outdated or keeper.draining or self.out_of_time)
             if may_start:
                 yield
         if not may_start:
-            raise Outdated
+            raise StartAgain
+
+    def save_to_start(self) -> None:
+        """The same, for something whose start adds nothing to the commit."""
+        with self.commit_to_start():
+            pass
 
     def catch_up(self) -> None:
         """Forget what was read before a person changed the mission or the tenant's settings."""
@@ -127,25 +124,6 @@ class Run(Change):
         for name in ("goals", "tools"):
             vars(self).pop(name, None)
         self.brain, self.tenant_has_left, self._kept, self.outdated = None, None, {}, False
-
-    def back_off(self, seconds: float) -> NoReturn:
-        self.mission.not_before = timezone.now() + timedelta(seconds=seconds)
-        raise Halt
-
-    def pause(self, reason: Mission.Reason, detail: str, evidence: list[str] | None = None) -> NoReturn:
-        with self.commit():
-            if self.mission.is_active:
-                state.pause(self, reason, detail, evidence=evidence or ())
-        raise Halt
-
-    def finish(self, reason: Mission.Reason, detail: str, **more: Any) -> NoReturn:
-        with self.commit():
-            # A cap may just have been raised, or a message sent. Nothing overturns a guardrail.
-            ends = not self.outdated or (reason == Mission.Reason.GUARDRAIL and not self.mission.finished_at)
-            if ends:
-                state.finish(self, reason, detail, **more)
-                self.let_go()
-        raise Halt if ends else Outdated
 
     def let_go(self) -> None:
         """During a commit, and the last thing that a run does."""

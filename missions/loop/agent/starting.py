@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 
 from foundation.guardrails import mask
+from missions.loop.worker.endings import Finish, Wait
 from missions.loop.worker.recovery import lock_workspace
 from missions.loop.worker.run import Run
 from missions.models import Mission, Workspace
@@ -12,7 +13,7 @@ from missions.workspace.files import WorkspaceError
 from tenants import vault
 
 
-def prepare(run: Run) -> None:
+def start(run: Run) -> None:
     mission, workspace = run.mission, run.mission.workspace
     run.lease.settings_changed |= mcp.refresh_stale(run.cancelled)
     needs_setup = workspace.setup_command and not workspace.set_up
@@ -26,7 +27,7 @@ def prepare(run: Run) -> None:
                     workspaces.history(workspace).snapshot(mission.id)
                     run.record("workspace.snapshot", "Kept a restore point of the workspace")
         except WorkspaceError as error:
-            run.finish(Mission.Reason.FAILED, f"The workspace could not be prepared. {error}")
+            raise Finish(Mission.Reason.FAILED, f"The workspace could not be prepared. {error}") from None
         mission.phase = Mission.Phase.WORKING
         run.save()
     mission.phase = Mission.Phase.WORKING
@@ -43,7 +44,7 @@ def _set_up(run: Run, workspace: Workspace) -> None:
         network=True,
     )
     if ran.ended_by == "stopped":
-        run.back_off(0)
+        raise Wait(0)
     output = mask(workspaces.describe(ran), vault.policy())[0]
     run.record("workspace.set_up", f"Ran {workspace.setup_command}", passed=ran.exit_code == 0, output=output[-4000:])
     if ran.exit_code != 0:
