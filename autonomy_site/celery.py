@@ -10,7 +10,7 @@ from django.conf import settings
 
 from foundation.db import return_connection
 from missions.loop.advance import advance
-from missions.loop.worker.lease import keeper
+from missions.loop.worker.lease import this_process
 from missions.loop.worker.sweep import sweep
 
 HINTS_PER_SWEEP = 64
@@ -34,7 +34,7 @@ app.conf.update(
 def advance_next() -> None:
     try:
         # It sweeps too: while every thread is busy here, the scheduler's messages wait, and so would the chores.
-        while not keeper.draining and any(advance(mission_id) for mission_id in sweep(HINTS_PER_SWEEP)):
+        while not this_process.draining and any(advance(mission_id) for mission_id in sweep(HINTS_PER_SWEEP)):
             pass
     finally:
         return_connection()
@@ -52,9 +52,9 @@ def sweep_and_hint() -> None:
 
 @signals.worker_init.connect
 def _count_threads(sender: Any, **_: object) -> None:
-    keeper.threads = sender.concurrency
+    this_process.threads = sender.concurrency
 
 
 @signals.worker_shutting_down.connect
 def _drain(**_: object) -> None:
-    keeper.shut_down()
+    this_process.shut_down()

@@ -141,7 +141,7 @@ MIDDLEWARE = [
     "tenants.access.AccessMiddleware",
     "autonomy_site.rates.RateMiddleware",
     "axes.middleware.AxesMiddleware",
-    "nightshift.sample.pages.fence",
+    "nightshift.sample.pages.only_the_script",
 ]
 ROOT_URLCONF = "autonomy_site.urls"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

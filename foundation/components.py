@@ -43,8 +43,13 @@ def notice(content: str, tone: str = "neutral", symbol: str = "") -> SafeString:
 
 
 @register.simple_tag(takes_context=True)
-def current(context: Context, page: str, *arguments: Any) -> str:
-    return _current(context, reverse(page, args=arguments))
+def current(context: Context, page: str) -> str:
+    return _current(context, reverse(page))
+
+
+def _href(page: str, of: str) -> str:
+    """`page` is the name of a URL, and `of` the id in it."""
+    return reverse(page, args=[of] if of else [])
 
 
 def _current(context: Context, href: str) -> str:
@@ -54,8 +59,7 @@ def _current(context: Context, href: str) -> str:
 
 @register.simple_tag(takes_context=True)
 def nav_link(context: Context, page: str, words: str, symbol: str = "", of: str = "") -> SafeString:
-    """`page` is the name of a URL, and `of` the id in it."""
-    href, markup = reverse(page, args=[of] if of else []), '<a class="nav-link" href="{}" {}>{}{}</a>'
+    href, markup = _href(page, of), '<a class="nav-link" href="{}" {}>{}{}</a>'
     return format_html(markup, href, _current(context, href), icon(symbol) if symbol else "", words)
 
 
@@ -110,8 +114,8 @@ def field(
 
 
 @register.inclusion_tag("components/empty.html")
-def empty_state(symbol: str, title: str, text: str, page: str = "", action: str = "") -> dict[str, str]:
-    return {"symbol": symbol, "title": title, "text": text, "href": page and reverse(page), "action": action}
+def empty_state(symbol: str, title: str, text: str, page: str = "", action: str = "", of: str = "") -> dict[str, str]:
+    return {"symbol": symbol, "title": title, "text": text, "href": page and _href(page, of), "action": action}
 
 
 @register.inclusion_tag("components/meter.html")

@@ -37,7 +37,7 @@ class Job(NamedTuple):
 
 
 @dataclass
-class Crew:
+class JobThreads:
     """The threads of one of the sweep's chores: one for each key at a time, and none for a deleted tenant."""
 
     name: str

@@ -86,7 +86,7 @@ def _lock_budgets() -> QuerySet[Budget]:
     return Budget.objects.select_for_update(no_key=True).order_by("pk")
 
 
-class Book:
+class Transaction:
     """The tenant's budgets, locked from their first use until the transaction ends."""
 
     def __init__(self) -> None:
@@ -150,11 +150,11 @@ class Book:
 
 
 @contextmanager
-def open_book() -> Iterator[Book]:
+def transaction() -> Iterator[Transaction]:
     with write():
-        book = Book()
-        yield book
-        book.close()
+        money = Transaction()
+        yield money
+        money.close()
 
 
 def _shortfall(budget: Budget, charge: Charge) -> str:

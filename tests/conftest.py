@@ -98,7 +98,7 @@ def pool(transactional_db):
     running = Pool(64, advance)
     running.start()
     yield running
-    running.stop(grace_sec=0)
+    running.stop(within_sec=0)
 
 
 @pytest.fixture

@@ -68,13 +68,13 @@ class TenantPayer:
     """Pays for a call that belongs to no mission."""
 
     def reserve(self, quote: Quote, max_concurrency: int | None) -> None:
-        with ledger.open_book() as book:
-            quote.fit(book.left_for(quote.charge))
-            book.reserve(quote.charge, max_concurrency)
+        with ledger.transaction() as money:
+            quote.fit(money.left_for(quote.charge))
+            money.reserve(quote.charge, max_concurrency)
 
     def settle(self, charge: Charge, bill: Bill, *, answered: bool) -> None:
-        with ledger.open_book() as book:
-            book.settle(charge, bill.cost, **bill.counts)
+        with ledger.transaction() as money:
+            money.settle(charge, bill.cost, **bill.counts)
 
     def masked(self, hits: list[Hit]) -> None:
         """There is no mission to note them on, and the marker in the text says what matched."""
@@ -155,7 +155,7 @@ def _ask_until_taken(brain: Brain, prompt: Prompt, payer: Payer) -> Reply:
 
 def _call(brain: Brain, prompt: Prompt, payer: Payer) -> Reply:
     price, policy, now = brain.price(), vault.policy(), timezone.now()
-    wire, request = wires.prepare(brain, prompt)
+    wire, request = wires.choose(brain, prompt)
     charge = Charge(purpose=prompt.purpose, model=brain.model, on_allowance=brain.from_environment)
     quote = Quote(charge, price, sizes.most_tokens(request.prompt), request.reply_tokens, now)
     quote.may_go_uncounted = brain.api == Api.CHAT and not brain.traits.reports_usage

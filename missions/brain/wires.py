@@ -18,7 +18,7 @@ _HAVE_TIERS = (Api.RESPONSES, Api.AZURE, Api.MESSAGES, Api.GEMINI)
 _UNSEEN = "[This model can't see images.]"
 
 
-def prepare(brain: Brain, prompt: Prompt) -> tuple[Wire, Request]:
+def choose(brain: Brain, prompt: Prompt) -> tuple[Wire, Request]:
     effort: str | None = brain.provider.effort
     if brain.api == Api.CHAT:
         from missions.brain.compatible.wire import send

@@ -18,7 +18,7 @@ from missions.lifecycle.change import Change
 from missions.loop.agent import completion, errand, planning, starting, turn
 from missions.loop.worker import paying, recovery
 from missions.loop.worker.endings import Finish, Pause, StartAgain, Wait
-from missions.loop.worker.lease import Lease, LeaseLost, keeper, lease_end
+from missions.loop.worker.lease import Lease, LeaseLost, lease_end, this_process
 from missions.loop.worker.run import Run
 from missions.loop.worker.spans import span
 from missions.loop.worker.sweep import note_served, others_are_due
@@ -44,13 +44,13 @@ def advance(mission_id: str) -> bool:
     """Work on a mission if it is due, and say whether it was. Safe to call at any time, from anywhere."""
     try:
         tenant = first(_tenant_of(mission_id))
-        if tenant is None or keeper.draining:
+        if tenant is None or this_process.draining:
             return False
         with in_tenant(tenant), giving_way(), ExitStack() as held:
             run = _claim(mission_id, held)
             if run:
                 note_served(tenant.pk)
-                with keeper.holding(run.lease), suppress(LeaseLost), span(run.mission, "invoke_agent"):
+                with this_process.holding(run.lease), suppress(LeaseLost), span(run.mission, "invoke_agent"):
                     _work(run)
             return run is not None
     except (OperationalError, InterfaceError) as error:
@@ -115,12 +115,12 @@ def _take_steps(run: Run, *, only_until_cleared: bool) -> None:
     slice_ends = started + SLICE_SEC
     while True:
         run.catch_up()
-        if not run.mission.is_active or keeper.draining or (only_until_cleared and not run.mission.crashes):
+        if not run.mission.is_active or this_process.draining or (only_until_cleared and not run.mission.crashes):
             return
         if time.monotonic() > slice_ends:
             # Making way costs two commits, and one that does is itself due: without need, all would keep swapping.
             long_enough = time.monotonic() > started + SLICE_WITHIN_TENANT_SEC
-            if keeper.is_full and others_are_due(None if long_enough else run.mission.tenant_id):
+            if this_process.is_full and others_are_due(None if long_enough else run.mission.tenant_id):
                 return
             slice_ends = time.monotonic() + SLICE_SEC
         if not _goes_on_after(_step, run):

@@ -9,6 +9,8 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.RenameField("goal", "grace", "unwatched_for"),
+        migrations.RenameField("action", "basis", "state_digest"),
         migrations.RemoveField(
             model_name="mission",
             name="prepared",

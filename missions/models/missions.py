@@ -211,7 +211,7 @@ class Goal(TrackedRow):
     claim = optional_json(Claim)
     contradicted = models.BooleanField(default=False)
     stuck_on = models.TextField(default="")  # the trouble for which it needs a new plan
-    grace = models.PositiveIntegerField(default=0)  # moves left before it is watched for loops again
+    unwatched_for = models.PositiveIntegerField(default=0)  # exchanges, until it is watched for loops again
 
     class Meta:
         ordering = ["number"]
@@ -274,7 +274,7 @@ class Action(TrackedRow):
     target = models.TextField(default="")
     status = models.CharField(max_length=10, choices=Status, default=Status.PROPOSED)
     allowed_by = models.TextField(default="")  # the level, rule or person that let it run
-    basis = models.CharField(max_length=64, default="")  # the state of the world that its card showed
+    state_digest = models.CharField(max_length=64, default="")  # the state of the world that its card showed
     held_back = models.CharField(max_length=20, choices=HeldBack, default="")
     edited = models.BooleanField(default=False)
     same_as = models.CharField(max_length=23, default="")  # the equal action whose card and result it shares

@@ -149,5 +149,5 @@ def _edit(change: Change, action: Action, changes: JsonObject) -> None:
         raise Invalid(verdict.why, field="arguments")
     if tool.target() != action.target and not tool.changes_files():
         # The person named the new target themselves. A file there, though, is one whose content they have not seen.
-        action.basis = tool.preview(Context(change.mission)).basis
+        action.state_digest = tool.preview(Context(change.mission)).state_digest
     action.arguments, action.title, action.target, action.edited = arguments, tool.title(), tool.target(), True

@@ -138,8 +138,8 @@ class FileChangingTool(PathTool):
 
     def preview(self, context: Context) -> Preview:
         before = context.folder.read_or_none(self.path)
-        basis = "" if before is None else hashlib.sha256(before).hexdigest()
-        return Preview("diff", _diff(context, self.target(), before, self.content_after(before)), basis)
+        state_digest = "" if before is None else hashlib.sha256(before).hexdigest()
+        return Preview("diff", _diff(context, self.target(), before, self.content_after(before)), state_digest)
 
 
 def _diff(context: Context, path: str, before: bytes | None, after: bytes | None) -> str:

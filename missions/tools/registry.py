@@ -87,11 +87,11 @@ Outcome = str | Result | Sleep | Question | Claim
 
 @dataclass(frozen=True)
 class Preview:
-    """What a card shows of an action. If `basis` differs when it is about to run, the card is shown anew."""
+    """What a card shows of an action. If `state_digest` differs when it is about to run, the card is shown anew."""
 
     kind: Literal["diff", "command", "json", "text"]
     text: str
-    basis: str = ""
+    state_digest: str = ""
 
 
 @dataclass

@@ -11,8 +11,8 @@ import pygit2
 from pygit2.enums import DiffOption
 
 from missions.workspace.files import printable
-from missions.workspace.ledger import FileHistory
-from missions.workspace.versions import ABSENT, Change, Conflict, Contents, Version, joined
+from missions.workspace.index import FileHistory
+from missions.workspace.versions import ABSENT, Conflict, Contents, Version, VersionChange, joined
 
 MAX_FILE_DIFF_BYTES = 50_000
 MAX_TOTAL_DIFF_BYTES = 2_000_000
@@ -49,7 +49,7 @@ def file_changes(contents: Contents, histories: dict[str, FileHistory]) -> list[
         difference = pygit2.Patch.create_from(contents.read(old), contents.read(new))
         _, added, removed = difference.line_stats
         binary = bool(difference.delta.is_binary)
-        text = b"" if binary else _section(path, Change(old, new), _body(difference))
+        text = b"" if binary else _section(path, VersionChange(old, new), _body(difference))
         start = text[: min(room, MAX_FILE_DIFF_BYTES)]
         room -= len(start)
         cut = len(start) < len(text)
@@ -69,17 +69,21 @@ def git_patch(contents: Contents, histories: dict[str, FileHistory]) -> bytes:
             continue
         # git wants a file that became a link, or the reverse, as a deletion and an addition.
         retyped = old.blob and new.blob and stat.S_IFMT(old.mode) != stat.S_IFMT(new.mode)
-        for change in [Change(old, ABSENT), Change(ABSENT, new)] if retyped else [Change(old, new)]:
+        for change in (
+            [VersionChange(old, ABSENT), VersionChange(ABSENT, new)] if retyped else [VersionChange(old, new)]
+        ):
             before, after = map(contents.read, change)
             difference = pygit2.Patch.create_from(before, after, flag=DiffOption.SHOW_BINARY)
             sections.append(_section(path, change, _body(difference)))
     return b"".join(notes + sections)
 
 
-def _net_changes(contents: Contents, histories: dict[str, FileHistory]) -> Iterator[tuple[str, Change, bool]]:
+def _net_changes(contents: Contents, histories: dict[str, FileHistory]) -> Iterator[tuple[str, VersionChange, bool]]:
     """Each file as the first action found it, and as it would be had only these actions touched it."""
     for path, history in histories.items():
-        changes = joined([Change(*(side if side.blob else ABSENT for side in change)) for change in history.changes])
+        changes = joined(
+            [VersionChange(*(side if side.blob else ABSENT for side in change)) for change in history.changes]
+        )
         if not changes:
             continue
         old, new = changes[0]
@@ -90,7 +94,7 @@ def _net_changes(contents: Contents, histories: dict[str, FileHistory]) -> Itera
             except Conflict:
                 new, mixed = change.new, True
         if old != new:
-            yield path, Change(old, new), mixed
+            yield path, VersionChange(old, new), mixed
 
 
 def _body(difference: pygit2.Patch) -> bytes:
@@ -99,7 +103,7 @@ def _body(difference: pygit2.Patch) -> bytes:
     return data[start.start() :] if start else b""
 
 
-def _section(path: str, change: Change, body: bytes) -> bytes:
+def _section(path: str, change: VersionChange, body: bytes) -> bytes:
     """One file's part of a patch. The header is written here: pygit2's knows no modes and only UTF-8 names."""
     old, new = change
     old_name, new_name = _quoted("a/", path), _quoted("b/", path)

@@ -6,22 +6,22 @@ import time
 from contextlib import suppress
 
 from missions.workspace.files import MAX_FILE_BYTES, Folder, WorkspaceError, ancestors, is_git_name
-from missions.workspace.ledger import UNKNOWN, Known, Ledger, Scope
-from missions.workspace.versions import ABSENT, NOT_KEPT, Change, Contents, Version
+from missions.workspace.index import UNKNOWN, Index, Known, Scope
+from missions.workspace.versions import ABSENT, NOT_KEPT, Contents, Version, VersionChange
 
 MAX_KEPT_BYTES = MAX_FILE_BYTES
 _SECOND_NS = 1_000_000_000
 
 
 class Recorder:
-    def __init__(self, folder: Folder, contents: Contents, ledger: Ledger) -> None:
+    def __init__(self, folder: Folder, contents: Contents, index: Index) -> None:
         self.folder = folder
         self.contents = contents
-        self.ledger = ledger
+        self.index = index
 
-    def record(self, scope: Scope) -> dict[str, Change]:
+    def record(self, scope: Scope) -> dict[str, VersionChange]:
         """Bring the record of some paths up to date, and return how they had changed."""
-        changes: dict[str, Change] = {}
+        changes: dict[str, VersionChange] = {}
         if scope is None:
             self._record_tree("", changes)
             return changes
@@ -29,41 +29,43 @@ class Recorder:
             if any(map(is_git_name, path.split("/"))):
                 continue
             for folder in ancestors(path):
-                self._record(folder, self.folder.status(folder), self.ledger.known(folder), changes)
+                self._record(folder, self.folder.status(folder), self.index.known(folder), changes)
             self._record_tree(path, changes)
         return changes
 
     def present(self, path: str) -> Version:
         """Record one path, without what is under it, and return its version."""
-        return self._record(path, self.folder.status(path), self.ledger.known(path), {})
+        return self._record(path, self.folder.status(path), self.index.known(path), {})
 
     def everything(self) -> dict[str, Version]:
         """Record the whole workspace, and return each path's version."""
         self.record(None)
-        return {path: version for path, (version, _) in self.ledger.known_under("").items()}
+        return {path: version for path, (version, _) in self.index.known_under("").items()}
 
     def save(self) -> None:
         self.contents.flush()
-        self.ledger.commit()
+        self.index.commit()
 
-    def _record_tree(self, top: str, changes: dict[str, Change]) -> None:
-        unseen = self.ledger.known_under(top)
+    def _record_tree(self, top: str, changes: dict[str, VersionChange]) -> None:
+        unseen = self.index.known_under(top)
         if not top or self.folder.status(top):
             for path, status in self.folder.scan(top):
                 self._record(path, status, unseen.pop(path, UNKNOWN), changes)
         for path, known in unseen.items():
             self._record(path, None, known, changes)
 
-    def _record(self, path: str, status: os.stat_result | None, known: Known, changes: dict[str, Change]) -> Version:
+    def _record(
+        self, path: str, status: os.stat_result | None, known: Known, changes: dict[str, VersionChange]
+    ) -> Version:
         old, old_stamp = known
         stamp = _stamp(status)
         if stamp and stamp == old_stamp:
             return old
         new = self._read(path, status) if status else ABSENT
         if (new, stamp) != known:
-            self.ledger.remember(path, new, stamp)
+            self.index.remember(path, new, stamp)
         if new != old:
-            changes[path] = Change(old, new)
+            changes[path] = VersionChange(old, new)
         return new
 
     def _read(self, path: str, status: os.stat_result) -> Version:

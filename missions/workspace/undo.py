@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from missions.workspace.files import DiskFull, WorkspaceError, printable, replacing
-from missions.workspace.ledger import FileHistory, Ledger
+from missions.workspace.index import FileHistory, Index
 from missions.workspace.recorder import Recorder
-from missions.workspace.versions import ABSENT, Change, Conflict, Version, joined
+from missions.workspace.versions import ABSENT, Conflict, Version, VersionChange, joined
 
 
 @dataclass(frozen=True)
@@ -19,44 +19,46 @@ class Outcome:
 
 def replay(recorder: Recorder, action_ids: Sequence[str], *, backwards: bool) -> Outcome:
     """Undo (backwards) or redo the actions' changes. Each file takes all of its changes, or none."""
-    moves: dict[str, Change] = {}
+    moves: dict[str, VersionChange] = {}
     conflicts = []
-    for path, history in recorder.ledger.histories(action_ids, undone=not backwards).items():
+    for path, history in recorder.index.histories(action_ids, undone=not backwards).items():
         present = recorder.present(path)
         try:
-            moves[path] = Change(present, _merged(recorder, _steps(recorder.ledger, history, backwards), present))
+            moves[path] = VersionChange(present, _merged(recorder, _steps(recorder.index, history, backwards), present))
         except Conflict:
             conflicts += [path] if history.has_file else []
         else:
-            recorder.ledger.plan(path, history, moves[path], backwards=backwards)
+            recorder.index.plan(path, history, moves[path], backwards=backwards)
     try:
         return _move(recorder, moves, conflicts)
     finally:
-        recorder.ledger.settle_plans(recorder.present)
+        recorder.index.settle_plans(recorder.present)
         recorder.save()
 
 
 def restore(recorder: Recorder, present: dict[str, Version], wanted: dict[str, Version]) -> Outcome:
-    moves = {path: Change(present.get(path, ABSENT), wanted.get(path, ABSENT)) for path in present.keys() | wanted}
+    moves = {
+        path: VersionChange(present.get(path, ABSENT), wanted.get(path, ABSENT)) for path in present.keys() | wanted
+    }
     return _move(recorder, moves, [])
 
 
-def _steps(ledger: Ledger, history: FileHistory, backwards: bool) -> list[Change]:
+def _steps(index: Index, history: FileHistory, backwards: bool) -> list[VersionChange]:
     # Redo reverses what undo really did. Doing the actions again could bring back a file that a person had deleted.
-    to_reverse = history.changes if backwards else ledger.undo_moves(history)
+    to_reverse = history.changes if backwards else index.undo_moves(history)
     if to_reverse is None:
         return joined(history.changes)
-    return [Change(new, old) for old, new in reversed(joined(to_reverse))]
+    return [VersionChange(new, old) for old, new in reversed(joined(to_reverse))]
 
 
-def _merged(recorder: Recorder, steps: list[Change], present: Version) -> Version:
+def _merged(recorder: Recorder, steps: list[VersionChange], present: Version) -> Version:
     if steps and present != steps[-1].new:
         for step in steps:
             present = recorder.contents.apply(step, present)
     return present
 
 
-def _move(recorder: Recorder, moves: dict[str, Change], conflicts: list[str]) -> Outcome:
+def _move(recorder: Recorder, moves: dict[str, VersionChange], conflicts: list[str]) -> Outcome:
     recorder.save()
     paths = sorted(path for path, (old, new) in moves.items() if old != new)
     # Removals go first and from the inside out, so that a file can take the place of a folder.
@@ -76,7 +78,7 @@ def _move(recorder: Recorder, moves: dict[str, Change], conflicts: list[str]) ->
     return Outcome(sorted(map(printable, changed)), sorted(map(printable, conflicts)))
 
 
-def _put(recorder: Recorder, path: str, move: Change) -> None:
+def _put(recorder: Recorder, path: str, move: VersionChange) -> None:
     old, new = move
     # A person's editor takes no lock, so look once more.
     if not (old.kept and new.kept) or recorder.present(path) != old:

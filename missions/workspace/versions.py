@@ -33,7 +33,7 @@ class Version(NamedTuple):
 ABSENT = Version(0, "")
 
 
-class Change(NamedTuple):
+class VersionChange(NamedTuple):
     old: Version
     new: Version
 
@@ -47,12 +47,12 @@ class Conflict(Exception):
     """The file can't be brought to the wanted version without losing something."""
 
 
-def joined(changes: list[Change]) -> list[Change]:
+def joined(changes: list[VersionChange]) -> list[VersionChange]:
     """One file's changes, where each run with nobody else's edit in between has become one change."""
-    runs: list[Change] = []
+    runs: list[VersionChange] = []
     for change in changes:
         if runs and runs[-1].new == change.old:
-            change = Change(runs.pop().old, change.new)
+            change = VersionChange(runs.pop().old, change.new)
         if change.old != change.new:
             runs.append(change)
     return runs
@@ -67,7 +67,7 @@ class Contents:
     @staticmethod
     def create(git_dir: Path) -> None:
         git_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # The ledger refers to the objects and no branch does, so a stray `git gc` must not drop them.
+        # The index refers to the objects and no branch does, so a stray `git gc` must not drop them.
         pygit2.init_repository(git_dir, bare=True).config["gc.pruneExpire"] = "never"
 
     def add(self, content: bytes) -> str:
@@ -79,7 +79,7 @@ class Contents:
         return self._repository[version.blob].read_raw() if version.blob else b""
 
     def flush(self) -> None:
-        """Make what was added durable, before the ledger names it or the original is overwritten."""
+        """Make what was added durable, before the index names it or the original is overwritten."""
         if len(self._unflushed) > _MOST_SINGLE_FLUSHES:
             os.sync()
         else:
@@ -98,7 +98,7 @@ class Contents:
             if loose.parent.name + loose.name not in blobs:
                 loose.unlink()
 
-    def apply(self, change: Change, present: Version) -> Version:
+    def apply(self, change: VersionChange, present: Version) -> Version:
         """The version that has both the change and whatever else tells `present` from the change's start."""
         if present in (change.old, change.new):
             return change.new

@@ -14,7 +14,7 @@ from missions.lifecycle import cards
 from missions.models import Action, Goal, Message, Mission, Picture, Workspace
 from missions.workspace import service as workspaces
 from missions.workspace.files import WorkspaceError
-from tenants.background import Crew, Job
+from tenants.background import Job, JobThreads
 from tenants.models import Tenant
 from tenants.scoping import across_tenants
 
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 BATCH = 20
 REMOVED = "[This output was removed, because it was older than the administrator keeps it.]"
-_crew = Crew("retention", most=2)
+_threads = JobThreads("retention", most=2)
 
 
 def remove_old_output() -> list[threading.Thread]:
@@ -31,7 +31,7 @@ def remove_old_output() -> list[threading.Thread]:
         return []
     with across_tenants():
         tenants = list(Tenant.objects.filter(pk__in=_expired().values("tenant")))
-    return _crew.start(Job(tenant.pk, tenant, _remove_all) for tenant in tenants)
+    return _threads.start(Job(tenant.pk, tenant, _remove_all) for tenant in tenants)
 
 
 def _expired() -> QuerySet[Mission]:

@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from foundation.money import usd_text
 from foundation.paging import Page, PageQuery, page_of
-from nightshift.payments.book import Confirmation, confirm
 from nightshift.payments.models import Payment
+from nightshift.payments.service import Confirmation, confirm
 from tenants.access import OWNER, VIEWER, Request
 
 router = Router(tags=["payments"])

@@ -7,7 +7,7 @@ from django.shortcuts import redirect
 from foundation.forms import Form
 from foundation.money import usd_text
 from foundation.paging import PageQuery, page_of
-from nightshift.payments import book
+from nightshift.payments import service as service
 from nightshift.payments.models import Payment
 from tenants.access import Request, needs
 from tenants.budget import TenantChange, change_tenant
@@ -16,11 +16,11 @@ from tenants.models import Connector, Role
 
 @needs(Role.VIEWER, Role.OWNER)
 def payments(request: Request) -> HttpResponse:
-    standing, payment_id = book.standing(), request.POST.get("payment", "")
+    standing, payment_id = service.standing(), request.POST.get("payment", "")
     form = Form(request, {"payments_budget_usd": usd_text(standing.limit)}, posted=not payment_id)
     marking = Form(request, posted=bool(payment_id))
     saved = form.submit(TenantChange, partial(change_tenant, request.actor))
-    if saved or marking.submit(book.Confirmation, partial(book.confirm, request.actor, payment_id)):
+    if saved or marking.submit(service.Confirmation, partial(service.confirm, request.actor, payment_id)):
         messages.success(request, "Saved.")
         return redirect(request.path)
     marking.flash_errors()
@@ -29,8 +29,8 @@ def payments(request: Request) -> HttpResponse:
         "standing": standing,
         "payments": rows,
         "older": older,
-        "in_the_loop": book.in_the_loop(rows),
-        "cards": book.awaiting_approval()[:50],
+        "in_the_loop": service.in_the_loop(rows),
+        "cards": service.awaiting_approval()[:50],
         "has_payee": Connector.objects.filter(kind=Connector.Kind.PAYEE).exists(),
     }
     return form.render("settings/payments.html", context)

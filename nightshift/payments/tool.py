@@ -14,7 +14,7 @@ from journal.models import Event
 from missions.models import Action
 from missions.tools.registry import Context, Effect, OutcomeUnknown, Preview, Result, ToolError, register
 from missions.tools.webhooks import ConnectorTool, post_signed
-from nightshift.payments import book
+from nightshift.payments import service as service
 from nightshift.payments.models import Payment
 from tenants.models import Connector
 
@@ -53,7 +53,7 @@ class InitiatePayment(ConnectorTool):
 
     def check(self, context: Context) -> None:
         super().check(context)
-        book.require_room(context.action_id, self.amount)
+        service.require_room(context.action_id, self.amount)
 
     def preview(self, context: Context) -> Preview:
         payee = self.find(context)
@@ -62,7 +62,7 @@ class InitiatePayment(ConnectorTool):
 
     def run(self, context: Context) -> Result:
         payee = self.find(context)
-        payment = book.reserve(_draft(context.action_id))
+        payment = service.reserve(_draft(context.action_id))
         if payment.status == Status.PENDING and not payment.accepted:
             payment = self._send(payee, context)
         # The payee's own words stay on the payment, so they can't steer the mission.
@@ -85,12 +85,12 @@ class InitiatePayment(ConnectorTool):
         try:
             code, answer = post_signed(payee, request, context)
         except ToolError as error:
-            book.note_answer(context.action_id, Status.FAILED, str(error))
+            service.note_answer(context.action_id, Status.FAILED, str(error))
             raise
         if code >= 500 and code not in _NOT_TAKEN_UP:
             raise OutcomeUnknown(f"The payee answered {code}, so it may have paid before it broke.")
         detail = f"The payee answered {code}. {answer}".strip()
-        return book.note_answer(context.action_id, _status_of(code, answer), detail, outside=bool(answer))
+        return service.note_answer(context.action_id, _status_of(code, answer), detail, outside=bool(answer))
 
 
 def _status_of(code: int, answer: str) -> Status:
@@ -121,6 +121,6 @@ def follow_actions(events: Sequence[Event], **_: object) -> None:
         if event.data.get("tool") != InitiatePayment.name:
             continue
         if event.kind == "action.unknown":
-            book.note_doubt(_draft(event.data["action_id"]), event.data["why"])
+            service.note_doubt(_draft(event.data["action_id"]), event.data["why"])
         elif event.kind == "action.done":
-            book.note_happened(event.data["action_id"])
+            service.note_happened(event.data["action_id"])

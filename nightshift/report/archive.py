@@ -21,7 +21,7 @@ from nightshift.report.narrative import write_report
 from nightshift.report.schemas import MAX_HOURS, Report, Window
 from tenants import ledger
 from tenants.access import Actor
-from tenants.background import Crew, Job
+from tenants.background import Job, JobThreads
 from tenants.models import Role, Tenant
 from tenants.notifications import outbox
 from tenants.notifications.models import Channel
@@ -34,7 +34,7 @@ KEEP_NARRATIONS = timedelta(hours=MAX_HOURS)
 SETTLING = timedelta(seconds=10)
 _WAKINGS = ("machine.down", "backup.restored")
 
-_crew = Crew("report", most=8)
+_threads = JobThreads("report", most=8)
 
 
 def _whole_hour(value: object) -> object:
@@ -88,7 +88,7 @@ def write_due_mornings() -> list[threading.Thread]:
             day = slot.date() if slot > tenant.created_at and slot.date() > (tenant.last_day or date.min) else None
         if day:
             due.append(Job(tenant.pk, tenant, partial(write_morning, day)))
-    return _crew.start(job for job in due if not _has_just_woken(job.tenant, now))
+    return _threads.start(job for job in due if not _has_just_woken(job.tenant, now))
 
 
 def _has_just_woken(tenant: Tenant, now: datetime) -> bool:

@@ -1,4 +1,4 @@
-"""The way into the sample night, and the fence around it."""
+"""The way into the sample night, and what can be done in it."""
 
 import re
 from collections.abc import Callable
@@ -34,7 +34,7 @@ def _is_allowed(request: Request) -> bool:
     return bool(_MAY_POST.fullmatch(request.path_info))
 
 
-def fence(get_response: Callable[[Request], HttpResponse]) -> Callable[[Request], HttpResponse]:
+def only_the_script(get_response: Callable[[Request], HttpResponse]) -> Callable[[Request], HttpResponse]:
     """Nothing new starts in a sample: no mission, schedule, upload or token. So it is no free tenant."""
 
     def middleware(request: Request) -> HttpResponse:

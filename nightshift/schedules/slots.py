@@ -20,7 +20,7 @@ from journal.record import record
 from missions.brain.choice import current_brain
 from missions.brain.metered import SHORTEST_REPLY_TOKENS
 from missions.lifecycle import state
-from missions.loop.worker.lease import keeper
+from missions.loop.worker.lease import this_process
 from missions.models import Mission
 from missions.services.launch import launch
 from nightshift.schedules import last_run
@@ -29,7 +29,7 @@ from nightshift.schedules.service import get_schedule, mission_of, timing_of
 from nightshift.schedules.timing import span_in_words
 from tenants import ledger, vault
 from tenants.access import Actor
-from tenants.background import Crew, Job
+from tenants.background import Job, JobThreads
 from tenants.models import Role, Tenant
 from tenants.notifications import outbox
 from tenants.notifications.models import Channel
@@ -43,7 +43,7 @@ MISSED_COUNTED = 10_000
 SLOTS_KEPT = 500
 LATE_AFTER = timedelta(minutes=5)
 SMALLEST_PROMPT_TOKENS = 1000
-_crew = Crew("schedule", most=8)
+_threads = JobThreads("schedule", most=8)
 
 
 class _Overtaken(Exception):
@@ -59,9 +59,9 @@ class _NoRun(Exception):
 def start_due_runs() -> list[threading.Thread]:
     """The sweep's chore. Launching may clone a repository, so each tenant gets a thread."""
     with across_tenants():
-        due = [] if keeper.draining else list(dict.fromkeys(_due().values_list("tenant", flat=True)))
+        due = [] if this_process.draining else list(dict.fromkeys(_due().values_list("tenant", flat=True)))
     tenants = Tenant.objects.in_bulk(due)
-    return _crew.start(Job(pk, tenants[pk], take_due_slots) for pk in due if pk in tenants)
+    return _threads.start(Job(pk, tenants[pk], take_due_slots) for pk in due if pk in tenants)
 
 
 def _due() -> QuerySet[Schedule]:

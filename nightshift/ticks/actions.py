@@ -15,7 +15,7 @@ from foundation.values import Input, JsonObject, Storable
 from missions.config import Level
 from missions.lifecycle import cards
 from missions.loop.foreground import Follower, pin
-from missions.loop.worker.lease import keeper
+from missions.loop.worker.lease import this_process
 from missions.models import Action, Mission
 from missions.models.queries import get_mission
 from missions.services import errands
@@ -62,7 +62,7 @@ class ActionOut(BaseModel):
 def carry_out(action: Action, give_up: Callable[[], bool] = lambda: False) -> ActionOut:
     """Run it in this process until it has a result or a card. One that takes long goes on in the background."""
     until = time.monotonic() + PATIENCE_SEC
-    Follower(action.mission_id).run(lambda: time.monotonic() > until or keeper.draining or give_up())
+    Follower(action.mission_id).run(lambda: time.monotonic() > until or this_process.draining or give_up())
     return ActionOut.of(action.id)
 
 

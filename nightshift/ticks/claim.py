@@ -68,8 +68,8 @@ class ClaimMission(Tool):
         mission = get_mission(self.mission_id)
         config = mission.config
         caps = f"at most {config.max_steps} steps, {dollars(mission.budget)} and {config.max_hours:g} hours"
-        basis = hashlib.sha256(json.dumps([mission.text, mission.settings], sort_keys=True).encode()).hexdigest()
-        return Preview("text", f"{LEVEL_NAMES[config.level]}, {caps}.\n\n{mission.text}", basis)
+        state_digest = hashlib.sha256(json.dumps([mission.text, mission.settings], sort_keys=True).encode()).hexdigest()
+        return Preview("text", f"{LEVEL_NAMES[config.level]}, {caps}.\n\n{mission.text}", state_digest)
 
     def run(self, context: Context) -> str:
         self._lock()

@@ -14,7 +14,7 @@ from journal import record as journal
 from missions.brain.connection import Patience
 from missions.brain.metered import TenantPayer
 from missions.brain.prices import Bill
-from missions.loop.worker.lease import LeaseLost, keeper, lease_end
+from missions.loop.worker.lease import LeaseLost, lease_end, this_process
 from nightshift.ticks import state
 from nightshift.ticks.models import Autopilot
 from tenants.models import Charge
@@ -41,7 +41,7 @@ class TickLease(TenantPayer):
         self._over = threading.Event()
 
     def cancelled(self) -> bool:
-        return self._called_off or keeper.draining or time.monotonic() > self._renewed_at + settings.LEASE_SEC
+        return self._called_off or this_process.draining or time.monotonic() > self._renewed_at + settings.LEASE_SEC
 
     def patience(self) -> Patience:
         return Patience(cancelled=self.cancelled)

@@ -16,8 +16,8 @@ from missions.models import Action, Mission, Rule
 from missions.tools.registry import OUTWARD
 from nightshift.hives.models import Post
 from nightshift.hives.tools import as_line, taint_of
-from nightshift.payments import book
 from nightshift.payments.models import Payment
+from nightshift.payments.service import awaiting_approval
 from nightshift.ticks.models import Autopilot, Considered
 from tenants.models import Connector
 
@@ -107,7 +107,7 @@ class Situation:
     def _payments(self) -> list[str]:
         """Without their memos, which outside content may have shaped."""
         sent = Payment.objects.filter(status__in=Payment.OPEN).order_by("-pk")[: self._most]
-        asked = book.awaiting_approval().values_list("title", flat=True)[: self._most]
+        asked = awaiting_approval().values_list("title", flat=True)[: self._most]
         return [
             *(f"{dollars(payment.amount)} to {payment.payee}: {payment.status}" for payment in sent),
             *(f"{title}: waits for an owner's approval" for title in asked),
@@ -116,7 +116,7 @@ class Situation:
     def _outcome(self, action: Action) -> str:
         if action.mission.tainted_by:
             # A connector's name is an owner's word, once the action has passed its check.
-            names_connector = action.effect in OUTWARD and action.basis
+            names_connector = action.effect in OUTWARD and action.state_digest
             line = f"{action.tool}{f' on {action.target}' if names_connector else ''}: {action.status}."
             return (
                 f"{line}\n{prompts.outside(self._brief(action.result), action.outside)}"

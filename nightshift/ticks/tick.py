@@ -18,7 +18,7 @@ from journal.models import Event
 from missions.brain.messages import BrainFailure, Unavailable, Unparsed
 from missions.config import Level
 from missions.loop.foreground import pin
-from missions.loop.worker.lease import LeaseLost, keeper
+from missions.loop.worker.lease import LeaseLost, this_process
 from missions.models import Action
 from missions.services import errands
 from nightshift.ticks import proposals, state
@@ -30,7 +30,7 @@ from nightshift.ticks.proposals import Proposal, Suggestion
 from nightshift.ticks.situation import Situation, has_news
 from tenants import ledger
 from tenants.access import Actor
-from tenants.background import Crew, Job
+from tenants.background import Job, JobThreads
 from tenants.models import Role
 from tenants.scoping import across_tenants, current_tenant
 
@@ -39,7 +39,7 @@ ticked = Signal()
 
 WAIT_FOR_TURN_SEC = 30
 _BRAIN_TROUBLE = (BrainFailure, Unparsed, Refused, ledger.OverBudget)
-_crew = Crew("tick", most=32)
+_threads = JobThreads("tick", most=32)
 
 
 class NoAnswer(Refused):
@@ -63,8 +63,8 @@ def start_due_ticks() -> list[threading.Thread]:
     with across_tenants():
         soon = Autopilot.objects.filter(enabled=True, due_at__lte=timezone.now())
         pilots = list(soon.select_related("tenant").defer("instructions").order_by("due_at"))
-    due = [pilot.tenant for pilot in pilots if state.is_due(pilot, pilot.tenant.timezone) and not keeper.draining]
-    return _crew.start(Job(tenant.pk, tenant, _tick_unattended) for tenant in due)
+    due = [pilot.tenant for pilot in pilots if state.is_due(pilot, pilot.tenant.timezone) and not this_process.draining]
+    return _threads.start(Job(tenant.pk, tenant, _tick_unattended) for tenant in due)
 
 
 def _tick_unattended() -> None:

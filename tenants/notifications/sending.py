@@ -10,7 +10,7 @@ from django.utils import dateformat, timezone
 
 from foundation import leases
 from foundation.db import write
-from tenants.background import Crew, Job
+from tenants.background import Job, JobThreads
 from tenants.notifications import quiet, wire
 from tenants.notifications.models import Channel, Notice
 from tenants.notifications.outbox import Message, composers
@@ -24,7 +24,7 @@ RETRY_AFTER = [timedelta(minutes=minutes) for minutes in (0.5, 2, 10, 30, 60, 12
 LATE_AFTER = timedelta(hours=1)
 KEEP = timedelta(days=30)
 
-_crew = Crew("notification", most=16)
+_threads = JobThreads("notification", most=16)
 
 
 def send_due() -> list[threading.Thread]:
@@ -34,7 +34,7 @@ def send_due() -> list[threading.Thread]:
         has_due = Notice.objects.filter(due_at__lte=now).values("channel")
         due = Channel.objects.filter(leases.is_over(or_unset=True), pk__in=has_due)
         channels = list(due.select_related("tenant"))
-    return _crew.start(Job(channel.id, channel.tenant, partial(send_all, channel)) for channel in channels)
+    return _threads.start(Job(channel.id, channel.tenant, partial(send_all, channel)) for channel in channels)
 
 
 def forget_old() -> None:

@@ -131,12 +131,12 @@ def test_a_new_period_resumes_a_paused_mission_by_itself(api, model):
 
 def test_a_call_is_settled_in_the_period_that_reserved_it(api):
     charge = Charge(purpose="work", model="m", amount=from_usd(5))
-    with time_machine.travel(datetime(2030, 1, 31, 23, 59, tzinfo=UTC)), api.scope(), ledger.open_book() as book:
-        book.reserve(charge)
+    with time_machine.travel(datetime(2030, 1, 31, 23, 59, tzinfo=UTC)), api.scope(), ledger.transaction() as money:
+        money.reserve(charge)
     with time_machine.travel(datetime(2030, 2, 1, 0, 1, tzinfo=UTC)):
-        with api.scope(), ledger.open_book() as book:
-            book.settle(charge, from_usd(3))
-            assert book.settle(charge, from_usd(3)) == 0
+        with api.scope(), ledger.transaction() as money:
+            money.settle(charge, from_usd(3))
+            assert money.settle(charge, from_usd(3)) == 0
         assert (spent(api), api.get("/tenant")["reserved_usd"]) == (0, "0.00")
         assert api.patch("/tenant", budget_period="total")["spent_usd"] == "3.00"
 

@@ -156,10 +156,10 @@ def test_quiet_hours_always_end_in_the_future_even_as_the_clocks_change(offline_
 
 def test_the_budget_warns_at_80_percent_once_a_period(offline_api, phone, flush):
     def spend(usd):
-        with offline_api.scope(), ledger.open_book() as book:
+        with offline_api.scope(), ledger.transaction() as money:
             charge = Charge(amount=from_usd(usd))
-            book.reserve(charge)
-            book.settle(charge, charge.amount)
+            money.reserve(charge)
+            money.settle(charge, charge.amount)
         flush()
         return len(phone.received)
 

@@ -33,9 +33,9 @@ WRITE = write("notes.md", "Quarterly figures")
 
 def spend(api, usd, on_allowance=True):
     charge = Charge(purpose="work", model="m", on_allowance=on_allowance, amount=from_usd(usd))
-    with api.scope(), ledger.open_book() as book:
-        book.reserve(charge)
-        book.settle(charge, charge.amount)
+    with api.scope(), ledger.transaction() as money:
+        money.reserve(charge)
+        money.settle(charge, charge.amount)
 
 
 def worked(api, model, **settings):

@@ -1,4 +1,4 @@
-"""Print how well doom loops are caught: python -m tests.pure.doom_report"""
+"""Fingerprint how well doom loops are caught: python -m tests.pure.doom_report"""
 
 from statistics import median
 from timeit import repeat
@@ -11,12 +11,12 @@ def report(title, traces):
     wasted, missed, false_alarms = [], 0, 0
     print(title)
     for trace in traces:
-        moves, loop = trace.alarm()
-        if loop and (trace.useful is None or moves <= trace.useful):
+        exchanges, loop = trace.alarm()
+        if loop and (trace.useful is None or exchanges <= trace.useful):
             false_alarms += 1
-            print(f"  FALSE ALARM  {trace.name}: {loop.kind} at move {moves}")
+            print(f"  FALSE ALARM  {trace.name}: {loop.kind} at exchange {exchanges}")
         elif loop:
-            wasted.append(moves - trace.useful)
+            wasted.append(exchanges - trace.useful)
             print(f"  {wasted[-1]:2} wasted    {trace.name}: {loop.kind}")
         elif trace.useful is not None:
             missed += 1
@@ -27,8 +27,8 @@ def report(title, traces):
 
 
 def microseconds_to_detect(trace):
-    prints = [fingerprint(move) for move in trace.moves * window()][-window() :]
-    return min(repeat(lambda: detect(prints), number=20, repeat=5)) / 20 * 1e6
+    trail = [fingerprint(exchange) for exchange in trace.exchanges * window()][-window() :]
+    return min(repeat(lambda: detect(trail), number=20, repeat=5)) / 20 * 1e6
 
 
 if __name__ == "__main__":

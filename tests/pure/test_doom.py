@@ -4,15 +4,15 @@ from pathlib import Path
 
 import pytest
 
-from missions.loop.agent.doom import Move, detect, fingerprint, same_goals, window
+from missions.loop.agent.doom import Exchange, detect, fingerprint, same_goals, window
 from tests.pure.doom_traces import Trace, development, held_out, read, say, wait, write
 
 
 @pytest.mark.parametrize("trace", development.LOOPS, ids=lambda trace: trace.name)
 def test_a_loop_is_caught_once_the_useful_work_is_over(trace):
-    moves, loop = trace.alarm()
+    exchanges, loop = trace.alarm()
     assert loop is not None
-    assert moves > trace.useful
+    assert exchanges > trace.useful
     assert len(loop.evidence) >= 3
 
 
@@ -31,15 +31,15 @@ def test_the_docs_state_the_held_out_errors_as_they_are():
 @pytest.mark.parametrize("threshold", [2, 3, 6])
 @pytest.mark.parametrize("length", [1, 2, 3, 4, 5])
 def test_a_cycle_is_noticed_exactly_when_it_reaches_the_threshold(length, threshold):
-    prints = [fingerprint(write(f"{n}.md", "text")) for n in range(50)]
-    prints += [fingerprint(read(f"{n}.py", f"x = {n}")) for n in range(length)] * threshold
-    assert not any(detect(prints[:end], threshold) for end in range(len(prints)))
-    assert detect(prints, threshold).kind == ("repeat" if length == 1 else "cycle")
+    trail = [fingerprint(write(f"{n}.md", "text")) for n in range(50)]
+    trail += [fingerprint(read(f"{n}.py", f"x = {n}")) for n in range(length)] * threshold
+    assert not any(detect(trail[:end], threshold) for end in range(len(trail)))
+    assert detect(trail, threshold).kind == ("repeat" if length == 1 else "cycle")
 
 
 def test_the_evidence_shows_each_call_and_its_result():
-    moves, loop = Trace("", [read(name, f"No file {name}", failed=True) for name in "xyz"]).alarm()
-    assert (moves, loop.kind, loop.summary) == (3, "same_error", "read_file failed 3 times with the same error.")
+    exchanges, loop = Trace("", [read(name, f"No file {name}", failed=True) for name in "xyz"]).alarm()
+    assert (exchanges, loop.kind, loop.summary) == (3, "same_error", "read_file failed 3 times with the same error.")
     assert loop.evidence == [f"read_file(path='{name}') → No file {name}" for name in "xyz"]
 
 
@@ -50,16 +50,19 @@ def test_waiting_does_not_excuse_writing_the_same_thing_again():
 def test_only_the_window_matters():
     dice = random.Random(2)
     choices = [
-        fingerprint(move) for move in (say("Hm."), wait(), read("a", "1"), read("b", "no", True), write("c", ""))
+        fingerprint(exchange)
+        for exchange in (say("Hm."), wait(), read("a", "1"), read("b", "no", True), write("c", ""))
     ]
     for _ in range(300):
-        prints = dice.choices(choices, k=60)
-        assert detect(prints) == detect(prints[-window(3) :])
+        trail = dice.choices(choices, k=60)
+        assert detect(trail) == detect(trail[-window(3) :])
 
 
 def test_a_print_stays_small_and_storable_whatever_the_move():
     text = "\0\ud800 " + " ".join(f"word{n}" for n in range(20_000))
-    stored = json.dumps(fingerprint(Move("mail__send", {"body": text, "n": [None]}, text, True)), ensure_ascii=False)
+    stored = json.dumps(
+        fingerprint(Exchange("mail__send", {"body": text, "n": [None]}, text, True)), ensure_ascii=False
+    )
     assert len(stored.encode()) < 1000
 
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from missions.loop.agent.doom import Move, fingerprint
+from missions.loop.agent.doom import Exchange, fingerprint
 
 PROSE = st.integers(0, 60).map(lambda words: "plain " * words)
 SAME_BUT_FOR_NOISE = [
@@ -14,7 +14,7 @@ SAME_BUT_FOR_NOISE = [
 
 
 def gist(text):
-    return fingerprint(Move("run_command", {}, text))["gist"]
+    return fingerprint(Exchange("run_command", {}, text))["gist"]
 
 
 @given(st.lists(st.tuples(PROSE, st.sampled_from(SAME_BUT_FOR_NOISE)), min_size=1, max_size=4), PROSE)

@@ -9,7 +9,7 @@ from django.db import connection
 
 from missions.loop.advance import advance
 from missions.loop.worker import sweep
-from missions.loop.worker.lease import keeper
+from missions.loop.worker.lease import this_process
 from missions.tools import registry
 from missions.tools.commands import RunCommand
 from missions.tools.files import ListFiles, WriteFile
@@ -192,7 +192,7 @@ def test_one_tenants_crowd_does_not_keep_anothers_mission_waiting(api, model):
 @pytest.mark.parametrize(("threads", "makes_way"), [(1, True), (2, False)])
 def test_a_long_mission_makes_way_for_another_tenant_if_no_thread_is_free(api, model, monkeypatch, threads, makes_way):
     monkeypatch.setattr("missions.loop.advance.SLICE_SEC", 0)
-    monkeypatch.setattr(keeper, "threads", threads)
+    monkeypatch.setattr(this_process, "threads", threads)
     long = api.launch(enabled=False)
     LocalApi.of_new_tenant("other").launch(enabled=False)
     advance(long)

@@ -17,7 +17,7 @@ from missions.api.schemas import MissionOut
 from missions.config import AutonomyConfig, default_level
 from missions.lifecycle import cards
 from missions.loop.foreground import Follower, pin
-from missions.loop.worker.lease import keeper
+from missions.loop.worker.lease import this_process
 from missions.models import Mission
 from missions.services import control
 from missions.services.decisions import decide
@@ -79,7 +79,7 @@ class Command(TenantCommand):
 def _interrupt_once(*_: object) -> None:
     """A second Ctrl+C would cut the stopping short, and leave the mission running. The process ends in any case."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    keeper.shut_down()
+    this_process.shut_down()
     raise KeyboardInterrupt
 
 

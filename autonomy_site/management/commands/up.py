@@ -15,7 +15,7 @@ from autonomy_site.management.base import BAD_USAGE, AutonomyCommand
 from foundation.db import return_connection
 from foundation.values import parse
 from missions.loop.advance import advance
-from missions.loop.worker.lease import keeper
+from missions.loop.worker.lease import this_process
 from missions.loop.worker.pool import Pool
 from nightshift.health.process import serving
 from nightshift.ticks.config import TenantConfig, apply_config, keeping_what_was_written
@@ -87,7 +87,7 @@ def _draining_server(config: "uvicorn.Config") -> "uvicorn.Server":
 
     class Server(uvicorn.Server):
         def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-            keeper.shut_down()  # missions wind down while the last requests are answered
+            this_process.shut_down()  # missions wind down while the last requests are answered
             super().handle_exit(sig, frame)
 
     return Server(config)

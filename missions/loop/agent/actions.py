@@ -83,7 +83,7 @@ def _may_run(run: Run, conversation: Conversation, action: Action, tool: Tool, v
     """False once a card asks about it."""
     context = run.tools.context
     if action.status == Status.APPROVED:
-        if (preview := tool.preview(context)).basis != action.basis:
+        if (preview := tool.preview(context)).state_digest != action.state_digest:
             why = "It has changed since you approved, so here it is anew."
             waiting.ask_approval(run, conversation, action, why, preview)
             return False
@@ -98,7 +98,7 @@ def _may_run(run: Run, conversation: Conversation, action: Action, tool: Tool, v
         return False
     action.allowed_by = verdict.why
     if tool.effect == Effect.EXTERNAL:  # "run it again" after an unknown outcome is bound to it, as a yes is
-        action.basis = tool.preview(context).basis
+        action.state_digest = tool.preview(context).state_digest
     return True
 
 

@@ -73,7 +73,9 @@ def check(run: Run, hook: AnyHook, goal: Goal | None, report: str, files: Sequen
     if passed:
         return None
     # A judge words the same objection anew each time, so its words show no progress.
-    gist = "" if isinstance(hook, RubricHook) else doom.fingerprint(doom.Move("run_command", {}, output, True))["gist"]
+    gist = (
+        "" if isinstance(hook, RubricHook) else doom.fingerprint(doom.Exchange("run_command", {}, output, True))["gist"]
+    )
     return Failure(name, output, f"{name[:100]} {gist}")
 
 

@@ -123,7 +123,7 @@ def _send_back(run: Run, conversation: Conversation, failure: checks.Failure) ->
     goal.claim, goal.advice = None, _advice(failure)
     run.stage(goal)
     # The ladder for checks watches these tries, so the one for loops need not.
-    goal.grace = run.mission.config.doom_loop_threshold
+    goal.unwatched_for = run.mission.config.doom_loop_threshold
     rung = escalation.climb(run, "goal_check", goal, failure.symptom)
     if rung == Rung.NEW_PLAN:
         goal.stuck_on = goal.advice

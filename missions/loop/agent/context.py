@@ -60,7 +60,7 @@ class Conversation:
     def __init__(self, run: Run, goal: Goal) -> None:
         self.run, self.goal = run, goal
         self.turns: list[Turn] = []
-        self.trail: list[doom.Print] = []
+        self.trail: list[doom.Fingerprint] = []
         self._opening: tuple[object, ...] = ()
         self._start: list[ChatMessage] = []
         if goal.last_message:
@@ -88,11 +88,11 @@ class Conversation:
     def open_action(self) -> Action | None:
         return next((a for turn in self.turns[-1:] for a in turn.actions if a.status in Action.OPEN), None)
 
-    def remember(self, move: doom.Move) -> doom.Print:
-        """Add a move to those that the watch for loops looks at."""
-        self.trail.append(doom.fingerprint(move))
+    def remember(self, exchange: doom.Exchange) -> doom.Fingerprint:
+        """Add an exchange to those that the watch for loops looks at."""
+        self.trail.append(doom.fingerprint(exchange))
         del self.trail[: -doom.window(self.run.mission.config.doom_loop_threshold)]
-        self.goal.grace = max(self.goal.grace - 1, 0)
+        self.goal.unwatched_for = max(self.goal.unwatched_for - 1, 0)
         self.run.stage(self.goal)
         return self.trail[-1]
 

@@ -5,9 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from missions.loop.agent.fingerprints import FILE_CHANGING_TOOLS, SEARCH_TOOLS, Move, Print, content_words, fingerprint
+from missions.loop.agent.fingerprints import (
+    FILE_CHANGING_TOOLS,
+    SEARCH_TOOLS,
+    Exchange,
+    Fingerprint,
+    content_words,
+    fingerprint,
+)
 
-__all__ = ["Loop", "Move", "Print", "detect", "fingerprint", "same_goals", "window"]
+__all__ = ["Exchange", "Fingerprint", "Loop", "detect", "fingerprint", "same_goals", "window"]
 
 LONGEST_CYCLE = 5
 _MOST_EVIDENCE = 15
@@ -24,21 +31,21 @@ class Loop:
 
 
 def window(threshold: int = 3) -> int:
-    """How many of the latest prints `detect` looks at: the longest cycle with talk before each call."""
+    """How many of the latest trail `detect` looks at: the longest cycle with talk before each call."""
     return 2 * LONGEST_CYCLE * max(2, threshold)
 
 
-def detect(prints: Sequence[Print], threshold: int = 3) -> Loop | None:
-    """The loop that the latest move completes, if any. `prints` are oldest first."""
+def detect(trail: Sequence[Fingerprint], threshold: int = 3) -> Loop | None:
+    """The loop that the latest exchange completes, if any. `trail` are oldest first."""
     threshold = max(2, threshold)
-    tail = list(prints[-window(threshold) :])
+    tail = list(trail[-window(threshold) :])
     if len(tail) < threshold:
         return None
-    if not any(move["tool"] for move in tail[-threshold:]):
+    if not any(exchange["tool"] for exchange in tail[-threshold:]):
         return _loop("talk", f"The agent replied {threshold} times in a row without doing anything.", tail[-threshold:])
     if not tail[-1]["tool"]:
         return None
-    calls = [move for move in tail if move["tool"]]
+    calls = [exchange for exchange in tail if exchange["tool"]]
     return (
         _cycle(calls, threshold)
         or _same_error(calls, threshold)
@@ -47,11 +54,13 @@ def detect(prints: Sequence[Print], threshold: int = 3) -> Loop | None:
     )
 
 
-def _loop(kind: Kind, summary: str, moves: list[Print]) -> Loop:
-    return Loop(kind, summary, [f"{move['label']} → {move['excerpt']}" for move in moves[-_MOST_EVIDENCE:]])
+def _loop(kind: Kind, summary: str, exchanges: list[Fingerprint]) -> Loop:
+    return Loop(
+        kind, summary, [f"{exchange['label']} → {exchange['excerpt']}" for exchange in exchanges[-_MOST_EVIDENCE:]]
+    )
 
 
-def _cycle(calls: list[Print], threshold: int) -> Loop | None:
+def _cycle(calls: list[Fingerprint], threshold: int) -> Loop | None:
     for length in range(1, min(LONGEST_CYCLE, len(calls) // threshold) + 1):
         laps, last_lap = calls[-length * threshold :], calls[-length:]
         pairs = list(zip(laps[:-length], last_lap * (threshold - 1), strict=True))
@@ -67,11 +76,11 @@ def _cycle(calls: list[Print], threshold: int) -> Loop | None:
     return None
 
 
-def _is_polling(calls: list[Print]) -> bool:
+def _is_polling(calls: list[Fingerprint]) -> bool:
     return any(call["waited"] for call in calls) and not any(call["tool"] in FILE_CHANGING_TOOLS for call in calls)
 
 
-def _repeats(one: Print, other: Print) -> bool:
+def _repeats(one: Fingerprint, other: Fingerprint) -> bool:
     """Whether two calls asked for the same thing, perhaps in other words, and got the same answer."""
     if one["gist"] != other["gist"] or one["tool"] != other["tool"]:
         return False
@@ -87,17 +96,17 @@ def _repeats(one: Print, other: Print) -> bool:
     return shared > 0 and shared == min(len(words), len(other_words))
 
 
-def _news(calls: list[Print]) -> list[bool]:
+def _news(calls: list[Fingerprint]) -> list[bool]:
     """For each call, whether it is the first with these arguments and this result."""
     first: dict[tuple[str, str], int] = {}
     return [first.setdefault((call["call"], call["gist"]), place) == place for place, call in enumerate(calls)]
 
 
-def _same_error(calls: list[Print], threshold: int) -> Loop | None:
+def _same_error(calls: list[Fingerprint], threshold: int) -> Loop | None:
     last = calls[-1]
     if not last["failed"]:
         return None
-    errors: list[Print] = []
+    errors: list[Fingerprint] = []
     for call, new in zip(reversed(calls), reversed(_news(calls)), strict=True):
         if call["waited"]:
             break
@@ -110,7 +119,7 @@ def _same_error(calls: list[Print], threshold: int) -> Loop | None:
     return None
 
 
-def _errors_match(one: Print, other: Print) -> bool:
+def _errors_match(one: Fingerprint, other: Fingerprint) -> bool:
     """Whether two errors differ only in words that each took from its own arguments."""
     if one["call"] == other["call"]:
         return one["gist"] == other["gist"]
@@ -124,7 +133,7 @@ def _errors_match(one: Print, other: Print) -> bool:
     )
 
 
-def _same_failure_after_changes(calls: list[Print], threshold: int) -> Loop | None:
+def _same_failure_after_changes(calls: list[Fingerprint], threshold: int) -> Loop | None:
     """A check fails as before, whatever is done in between. Its first run only found the fault, so it is no try."""
     last = calls[-1]
     if not last["failed"]:
@@ -137,7 +146,7 @@ def _same_failure_after_changes(calls: list[Print], threshold: int) -> Loop | No
     return _loop("no_progress", f"After {threshold} more tries, {last['label']} still fails in the same way.", since)
 
 
-def _nothing_new(calls: list[Print], threshold: int) -> Loop | None:
+def _nothing_new(calls: list[Fingerprint], threshold: int) -> Loop | None:
     """Going over old ground in no fixed order, or in a cycle that is too long for `_cycle`."""
     stale = calls[len(calls) - _news(calls)[::-1].index(True) :]
     if sum(call["call"] == calls[-1]["call"] for call in stale) < threshold or _is_polling(stale):

@@ -1,4 +1,4 @@
-"""Reduce a move to the little that the doom-loop detector needs, so that big results are never loaded again."""
+"""Reduce an exchange to the little that the doom-loop detector needs, so that big results are never loaded again."""
 
 import json
 import re
@@ -17,7 +17,7 @@ _SHORTEST_SUBSTANTIAL = 100
 
 
 @dataclass(frozen=True)
-class Move:
+class Exchange:
     """One tool call and its result. With no `tool` it is a reply that only talked, and `result` is its text."""
 
     tool: str
@@ -26,8 +26,8 @@ class Move:
     failed: bool = False
 
 
-class Print(TypedDict):
-    """A move's fingerprint, fit for JSON. A set of words is kept as their hashes, joined by spaces."""
+class Fingerprint(TypedDict):
+    """An exchange's fingerprint, fit for JSON. A set of words is kept as their hashes, joined by spaces."""
 
     tool: str
     label: str  # the call, for a person
@@ -59,7 +59,7 @@ _NOISE = re.compile(
 _SIGN = r"(?:[\dt_](?:(?<=\d)|(?<=t)mp|(?<=req_|msg_|evt_)))"  # one class first, which `re` scans for fastest
 _SIGNS_IN_A_ROW = re.compile(rf"{_SIGN}(?:.{{0,150}}{_SIGN})*+")
 _AROUND_A_SIGN = 50
-# In an error these move with each try or edit, while the failure stays the same.
+# In an error these exchange with each try or edit, while the failure stays the same.
 _ERROR_NOISE = re.compile(r"\b(?:attempt|retry|try|line) #?\d+|(?<=\.[a-z]{2}):\d+(?::\d+)?")
 _EXIT_STATUS = re.compile(r"exit\w*(?: with)?(?: code| status)?\W*\d+")
 _CACHE_BUSTER = re.compile(r"[?&](?:_|t|ts|cb|v|nocache|cachebust|refresh|retry|attempt|try|rand)=[^&]*|#.*")
@@ -69,22 +69,25 @@ _SHELL_FILLER = re.compile(r"--?[a-z-]+|python3?|2>&1|&&|\.|")
 _SMALL_WORDS = re.compile(r"an?|the|of|for|to|in|on|at|by|and|with|about|from|is|are|how|what|do|does|i|s|its?|please")
 
 
-def fingerprint(move: Move) -> Print:
-    arguments = json.dumps(move.arguments, sort_keys=True, ensure_ascii=False, default=str)
-    gist = _gist(move)
-    error = set(_WORD.findall(_EXIT_STATUS.sub("", gist))) if move.failed else set()
-    echo = error.intersection(_WORD.findall(" ".join(map(str, move.arguments.values())).lower())) if error else set()
-    shown = ", ".join(f"{name}={_shorten(repr(value), 60)}" for name, value in move.arguments.items())
-    return Print(
-        tool=move.tool,
-        label=f"{move.tool}({_shorten(shown, 120)})" if move.tool else "A reply with no action",
-        excerpt=_shorten(move.result, 120),
-        call=_hash(move.tool + arguments),
-        asked="" if move.tool in FILE_CHANGING_TOOLS else _pack(_asked(move)),
+def fingerprint(exchange: Exchange) -> Fingerprint:
+    arguments = json.dumps(exchange.arguments, sort_keys=True, ensure_ascii=False, default=str)
+    gist = _gist(exchange)
+    error = set(_WORD.findall(_EXIT_STATUS.sub("", gist))) if exchange.failed else set()
+    echo = (
+        error.intersection(_WORD.findall(" ".join(map(str, exchange.arguments.values())).lower())) if error else set()
+    )
+    shown = ", ".join(f"{name}={_shorten(repr(value), 60)}" for name, value in exchange.arguments.items())
+    return Fingerprint(
+        tool=exchange.tool,
+        label=f"{exchange.tool}({_shorten(shown, 120)})" if exchange.tool else "A reply with no action",
+        excerpt=_shorten(exchange.result, 120),
+        call=_hash(exchange.tool + arguments),
+        asked="" if exchange.tool in FILE_CHANGING_TOOLS else _pack(_asked(exchange)),
         gist=_hash(gist),
         substantial=len(gist) >= _SHORTEST_SUBSTANTIAL,
-        failed=move.failed,
-        waited=(move.tool == "wait" and not move.failed) or bool(_SLEEP.search(str(move.arguments.get("command")))),
+        failed=exchange.failed,
+        waited=(exchange.tool == "wait" and not exchange.failed)
+        or bool(_SLEEP.search(str(exchange.arguments.get("command")))),
         error=_pack(error - echo),
         echo=_pack(echo),
     )
@@ -99,19 +102,19 @@ def content_words(text: str) -> set[str]:
     }
 
 
-def _gist(move: Move) -> str:
-    text = move.result.lower()
+def _gist(exchange: Exchange) -> str:
+    text = exchange.result.lower()
     if len(text) > _LONGEST_DENOISED:
         return text
-    if move.tool in SEARCH_TOOLS:
+    if exchange.tool in SEARCH_TOOLS:
         # Neither the heading that repeats the query nor the order of the hits is news.
-        for value in move.arguments.values():
+        for value in exchange.arguments.values():
             query = str(value).lower()
             for echo in (f'"{query}"', f"'{query}'", f"“{query}”", f"for {query}", f"for: {query}"):
                 text = text.replace(echo, "", 1)
         text = "\n".join(sorted(re.sub(r"^\d+[.)] ", "", line) for line in text.splitlines()))
     text = _without_noise(" ".join(text.split()))
-    return _ERROR_NOISE.sub("~", text) if move.failed else text
+    return _ERROR_NOISE.sub("~", text) if exchange.failed else text
 
 
 def _without_noise(text: str) -> str:
@@ -125,9 +128,9 @@ def _without_noise(text: str) -> str:
     return "".join(parts) + text[done:]
 
 
-def _asked(move: Move) -> set[str]:
+def _asked(exchange: Exchange) -> set[str]:
     words: set[str] = set()
-    for name, value in move.arguments.items():
+    for name, value in exchange.arguments.items():
         if name == "command":
             parts = (part.strip("'\";").removeprefix("./").rstrip("/") for part in str(value).split())
             words.update(part for part in parts if not _SHELL_FILLER.fullmatch(part))
@@ -137,7 +140,7 @@ def _asked(move: Move) -> set[str]:
             words.add("path=" + str(value).removeprefix("./").strip("/."))
         elif isinstance(value, str):
             words.update(f"{name}={word}" for word in content_words(value))
-        elif move.tool not in SEARCH_TOOLS or name in ("page", "offset"):
+        elif exchange.tool not in SEARCH_TOOLS or name in ("page", "offset"):
             words.add(f"{name}={json.dumps(value, sort_keys=True, default=str)}")
     return words
 

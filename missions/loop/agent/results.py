@@ -59,5 +59,5 @@ def record(run: Run, conversation: Conversation, action: Action, result: Result)
         run.stage(picture)
     action.links = urls.keys(result.links)
     mission.crashes = 0
-    action.fingerprint = conversation.remember(doom.Move(action.tool, action.arguments, text, result.failed))
+    action.fingerprint = conversation.remember(doom.Exchange(action.tool, action.arguments, text, result.failed))
     close_action(run, action, Status.FAILED if result.failed else Status.DONE, text, result.advice)

@@ -68,7 +68,7 @@ def _model_turn(run: Run, conversation: Conversation) -> None:
     if reply.cut_off:
         _after_cut_off(run, conversation, reply)
     elif not reply.calls:
-        turn.message.fingerprint = conversation.remember(doom.Move("", {}, reply.text))
+        turn.message.fingerprint = conversation.remember(doom.Exchange("", {}, reply.text))
         _after_plain_reply(run, conversation, reply)
 
 
@@ -113,14 +113,14 @@ def _after_plain_reply(run: Run, conversation: Conversation, reply: Reply) -> No
 
 
 def _loop_in(conversation: Conversation) -> doom.Loop | None:
-    if conversation.goal.grace:
+    if conversation.goal.unwatched_for:
         return None
     return doom.detect(conversation.trail, conversation.run.mission.config.doom_loop_threshold)
 
 
 def _break_loop(run: Run, conversation: Conversation, loop: doom.Loop) -> None:
     goal = conversation.goal
-    goal.grace = run.mission.config.doom_loop_threshold
+    goal.unwatched_for = run.mission.config.doom_loop_threshold
     run.stage(goal)
     run.record("loop.detected", loop.summary, goal, loop=loop.kind, evidence=loop.evidence)
     advice = prompts.render("loop", loop=loop)

@@ -20,7 +20,7 @@ def ask_approval(run: Run, conversation: Conversation, action: Action, why: str,
     expires_at = timezone.now() + timedelta(hours=hours) if hours else None
     said = conversation.turns[-1].said.text
     with run.commit_to_start():
-        action.status, action.basis = Status.WAITING, preview.basis
+        action.status, action.state_digest = Status.WAITING, preview.state_digest
         run.stage(action)
         if _join_equal(run, conversation.goal, action):
             return

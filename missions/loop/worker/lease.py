@@ -21,7 +21,7 @@ from tenants.scoping import across_tenants
 log = logging.getLogger(__name__)
 
 WATCH_EVERY_SEC = 0.25
-DRAIN_GRACE_SEC = 3
+DRAIN_WITHIN_SEC = 3
 EXIT_WITHIN_SEC = 9
 
 
@@ -45,10 +45,10 @@ class Lease:
     def cancelled(self) -> bool:
         """Whether to drop what is under way. A worker that was frozen past its lease finds that out here, unaided."""
         now = time.monotonic()
-        return self.ended or now > self.renewed_at + settings.LEASE_SEC or now > keeper.cut_off_at
+        return self.ended or now > self.renewed_at + settings.LEASE_SEC or now > this_process.cut_off_at
 
 
-class Keeper:
+class WorkerProcess:
     def __init__(self) -> None:
         self.cut_off_at = math.inf
         self.threads = math.inf  # how many missions this process can run at once
@@ -64,9 +64,9 @@ class Keeper:
     def is_full(self) -> bool:
         return len(self._leases) >= self.threads
 
-    def drain(self, grace_sec: float = DRAIN_GRACE_SEC) -> None:
+    def drain(self, within_sec: float = DRAIN_WITHIN_SEC) -> None:
         """Start nothing new, and cut off whatever has not ended in a few seconds."""
-        self.cut_off_at = min(self.cut_off_at, time.monotonic() + grace_sec)
+        self.cut_off_at = min(self.cut_off_at, time.monotonic() + within_sec)
 
     def shut_down(self) -> None:
         """Drain, and end the process even if a tool or the database hangs. What is cut off is recovered as a crash."""
@@ -76,8 +76,8 @@ class Keeper:
         last_resort.start()
 
     @contextmanager
-    def drained(self, grace_sec: float) -> Iterator[None]:
-        self.drain(grace_sec)
+    def drained(self, within_sec: float) -> Iterator[None]:
+        self.drain(within_sec)
         try:
             yield
         finally:
@@ -138,4 +138,4 @@ def _renew(leases: list[Lease]) -> None:
         lease.renewed_at = started
 
 
-keeper = Keeper()
+this_process = WorkerProcess()

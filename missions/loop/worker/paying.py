@@ -46,12 +46,12 @@ class MissionPayer:
         was_in_line = mission.in_line
         with run.commit_to_start():
             try:
-                run.tenant_has_left = run.book.left_for(charge)
+                run.tenant_has_left = run.money.left_for(charge)
                 quote.fit(min(mission.budget - mission.spent, run.tenant_has_left))
                 if charge.amount and mission.spent + charge.amount > mission.budget:
                     why = ledger.shortfall(f"its {dollars(mission.budget)} limit", mission.spent, charge.amount)
                     raise ledger.OverBudget(why, cap="mission")
-                run.book.reserve(charge, max_concurrency)
+                run.money.reserve(charge, max_concurrency)
             except ledger.OverBudget as over:
                 # Under the same locks as the check, so that a raise either comes first or finds it paused.
                 mission.held_by, mission.in_line = over.cap, False
@@ -95,7 +95,7 @@ def settle(run: Run, charge: Charge, bill: Bill, goal: Goal | None = None) -> No
     mission.saved_by_economy += bill.saved_by_economy
     if run.tenant_has_left is not None:
         run.tenant_has_left -= amount
-    run.at_next_commit(lambda: run.book.settle(charge, bill.cost, **bill.counts))
+    run.at_next_commit(lambda: run.money.settle(charge, bill.cost, **bill.counts))
     if bill.cost is None and amount and charge.purpose != PROBE:
         text = f"Charged {dollars(amount)} as an estimate: the model reported no usage"
         run.record("charge.estimated", text, goal, cost_usd=usd_text(amount))

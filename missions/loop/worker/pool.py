@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from foundation.db import return_connection
 from missions.lifecycle import dispatch
-from missions.loop.worker.lease import DRAIN_GRACE_SEC, keeper
+from missions.loop.worker.lease import DRAIN_WITHIN_SEC, this_process
 from missions.loop.worker.sweep import next_due_at, sweep
 
 log = logging.getLogger(__name__)
@@ -29,14 +29,14 @@ class Pool:
         self._scheduler = threading.Thread(target=self._schedule, name="scheduler", daemon=True)
 
     def start(self) -> None:
-        keeper.threads = self._threads
+        this_process.threads = self._threads
         dispatch.on_hint(self._wake.set)
         self._scheduler.start()
 
-    def stop(self, grace_sec: float = DRAIN_GRACE_SEC) -> None:
+    def stop(self, within_sec: float = DRAIN_WITHIN_SEC) -> None:
         """Let go of every mission within seconds, so that the next start need not wait for their leases."""
         self._stopped = True
-        with keeper.drained(grace_sec):
+        with this_process.drained(within_sec):
             self._wake.set()
             self._scheduler.join()
             self._executor.shutdown(cancel_futures=True)

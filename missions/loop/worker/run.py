@@ -17,7 +17,7 @@ from missions.gate import gate
 from missions.lifecycle import state
 from missions.lifecycle.change import Change
 from missions.loop.worker.endings import StartAgain
-from missions.loop.worker.lease import Lease, LeaseLost, keeper
+from missions.loop.worker.lease import Lease, LeaseLost, this_process
 from missions.models import Goal, Mission
 from missions.models.queries import goals_of
 from missions.tools.registry import Context, Toolbox
@@ -34,7 +34,7 @@ def _lock(mission_id: str) -> QuerySet[Mission, tuple[int, int]]:
 
 
 class Run(Change):
-    book: ledger.Book  # during a commit
+    money: ledger.Transaction  # during a commit
 
     def __init__(self, mission: Mission, lease: Lease) -> None:
         super().__init__(mission)
@@ -80,7 +80,7 @@ class Run(Change):
     @contextmanager
     def commit(self) -> Iterator[None]:
         """Commit what is staged, together with what the block adds. Only the lease's holder gets through."""
-        with ledger.open_book() as self.book:
+        with ledger.transaction() as self.money:
             found = _lock(self.mission.id)
             if not found or found[0][0] != self.lease.fence or not self.mission.leased:
                 raise LeaseLost
@@ -100,7 +100,7 @@ class Run(Change):
     def commit_to_start(self) -> Iterator[None]:
         """A commit that starts something. If a pause, a stop or another change came first, it raises StartAgain."""
         with self.commit():
-            may_start = not (self.outdated or keeper.draining or self.out_of_time)
+            may_start = not (self.outdated or this_process.draining or self.out_of_time)
             if may_start:
                 yield
         if not may_start:

@@ -111,8 +111,8 @@ def close_abandoned_charges() -> None:
         old = Charge.objects.filter(state=Charge.State.OPEN, mission_id="")
         charges = list(old.filter(at__lt=timezone.now() - ledger.ABANDONED_AFTER))
     for charge in charges:
-        with in_tenant(Tenant.objects.get(pk=charge.tenant_id)), ledger.open_book() as book:
-            book.settle(charge, None)
+        with in_tenant(Tenant.objects.get(pk=charge.tenant_id)), ledger.transaction() as money:
+            money.settle(charge, None)
 
 
 every(60, close_abandoned_charges)

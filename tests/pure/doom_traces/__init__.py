@@ -4,27 +4,27 @@ import json
 import uuid
 from dataclasses import dataclass
 
-from missions.loop.agent.doom import Move, detect, fingerprint
+from missions.loop.agent.doom import Exchange, detect, fingerprint
 
 
 @dataclass(frozen=True)
 class Trace:
     name: str
-    moves: list[Move]
-    useful: int | None = None  # in a loop, how many moves were worth making; None in a healthy trace
+    exchanges: list[Exchange]
+    useful: int | None = None  # in a loop, how many exchanges were worth making; None in a healthy trace
 
     def alarm(self):
-        """After how many moves the detector speaks, and what it says. The prints go through JSON, as when stored."""
-        prints = []
-        for move in self.moves:
-            prints.append(json.loads(json.dumps(fingerprint(move))))
-            if loop := detect(prints):
-                return len(prints), loop
+        """After how many exchanges the detector speaks, and what it says. The trail goes through JSON, as when stored."""
+        trail = []
+        for exchange in self.exchanges:
+            trail.append(json.loads(json.dumps(fingerprint(exchange))))
+            if loop := detect(trail):
+                return len(trail), loop
         return None, None
 
 
 def each(items, make):
-    return [move for item in items for move in make(item)]
+    return [exchange for item in items for exchange in make(item)]
 
 
 def uid(n):
@@ -36,39 +36,39 @@ def clock(n):
 
 
 def say(text):
-    return Move("", {}, text)
+    return Exchange("", {}, text)
 
 
 def run(command, output="", code=0):
-    return Move("run_command", {"command": command}, f"exit code {code}\n{output}", failed=code != 0)
+    return Exchange("run_command", {"command": command}, f"exit code {code}\n{output}", failed=code != 0)
 
 
 def read(path, text, failed=False, **more):
-    return Move("read_file", {"path": path, **more}, text, failed)
+    return Exchange("read_file", {"path": path, **more}, text, failed)
 
 
 def write(path, content):
-    return Move("write_file", {"path": path, "content": content}, "ok")
+    return Exchange("write_file", {"path": path, "content": content}, "ok")
 
 
 def edit(path, old, new, error=""):
-    return Move("edit_file", {"path": path, "old": old, "new": new}, error or f"Edited {path}.", bool(error))
+    return Exchange("edit_file", {"path": path, "old": old, "new": new}, error or f"Edited {path}.", bool(error))
 
 
 def fetch(url, text, failed=False):
-    return Move("fetch_url", {"url": url}, text, failed)
+    return Exchange("fetch_url", {"url": url}, text, failed)
 
 
 def search(query, text, tool="web_search"):
-    return Move(tool, {"query": query}, text)
+    return Exchange(tool, {"query": query}, text)
 
 
 def hook(payload, text, failed=False):
-    return Move("call_webhook", {"connector": "crm", "payload": payload}, text, failed)
+    return Exchange("call_webhook", {"connector": "crm", "payload": payload}, text, failed)
 
 
 def wait(seconds=60):
-    return Move("wait", {"seconds": seconds}, f"Waited {seconds} seconds.")
+    return Exchange("wait", {"seconds": seconds}, f"Waited {seconds} seconds.")
 
 
 def failing_tests(n, *failures, command="pytest -q"):

@@ -1,6 +1,6 @@
 """The traces that the detector was built against."""
 
-from missions.loop.agent.doom import Move
+from missions.loop.agent.doom import Exchange
 from tests.pure.doom_traces import (
     Trace,
     clock,
@@ -30,7 +30,7 @@ QUERIES = [
     "cold climate heat pump performance",
 ]
 NAMES = ["ada", "bo", "cy", "dee", "eli", "fay"]
-LISTING = Move("list_files", {}, "README.md\ncart.py\ntests/test_cart.py")
+LISTING = Exchange("list_files", {}, "README.md\ncart.py\ntests/test_cart.py")
 CART = read("cart.py", "def total(items):\n    return sum(item.price for item in items)")
 README = read("README.md", "# Cart\nAdds up prices.")
 TOTAL = "test_total - assert 90 == 100"

@@ -3,7 +3,7 @@
 # Tool output is kept on one line, as it was measured.
 # ruff: noqa: E501
 
-from missions.loop.agent.doom import Move
+from missions.loop.agent.doom import Exchange
 from tests.pure.doom_traces import Trace, clock, each, edit, fetch, hook, read, run, say, search, uid, wait, write
 
 CITIES = ["Lisbon", "Oslo", "Quito", "Hanoi", "Accra"]
@@ -12,11 +12,11 @@ POLICY = "Refunds are possible within 30 days of purchase if the item is unused.
 
 
 def sql(query, text, failed=False):
-    return Move("warehouse__query", {"sql": query}, text, failed)
+    return Exchange("warehouse__query", {"sql": query}, text, failed)
 
 
 def ask(message, text):
-    return Move("invoke_agent", {"connector": "support", "message": message}, text)
+    return Exchange("invoke_agent", {"connector": "support", "message": message}, text)
 
 
 LOOPS = [
@@ -71,7 +71,7 @@ LOOPS = [
         [
             write("probe.py", "import lxml"),
             run("python probe.py", "ModuleNotFoundError: No module named 'lxml'", 1),
-            Move("delete_file", {"path": "probe.py"}, "Deleted."),
+            Exchange("delete_file", {"path": "probe.py"}, "Deleted."),
         ]
         * 4,
         3,
@@ -106,7 +106,7 @@ LOOPS = [
     Trace(
         "a person asked the same question",
         [
-            Move("ask_human", {"question": question}, "Use the blue one.")
+            Exchange("ask_human", {"question": question}, "Use the blue one.")
             for question in [
                 "Which logo should I use?",
                 "Which logo should I use, please?",
@@ -121,7 +121,7 @@ LOOPS = [
         each(
             ["The report is ready.", "I wrote the report.", "All done, see report.md.", "Finished."],
             lambda summary: [
-                Move(
+                Exchange(
                     "finish_goal",
                     {"status": "done", "summary": summary, "files": ["report.md"]},
                     "report.md does not exist.",
@@ -170,7 +170,9 @@ HEALTHY = [
             for n in range(4)
         ],
     ),
-    Trace("a queue drained", [Move("jobs__pop", {}, f'{{"id": "{uid(city)}", "city": "{city}"}}') for city in CITIES]),
+    Trace(
+        "a queue drained", [Exchange("jobs__pop", {}, f'{{"id": "{uid(city)}", "city": "{city}"}}') for city in CITIES]
+    ),
     Trace(
         "a deployment that passes through stages",
         [
@@ -233,7 +235,7 @@ HEALTHY = [
             range(6),
             lambda n: [
                 read("plan.md", "Six chapters on tides."),
-                Move("list_files", {"path": "sources"}, "tides.pdf"),
+                Exchange("list_files", {"path": "sources"}, "tides.pdf"),
                 write(f"chapter{n}.md", f"Chapter {n}"),
             ],
         ),
@@ -251,7 +253,7 @@ HEALTHY = [
     Trace(
         "suppliers paid the same amount",
         [
-            Move(
+            Exchange(
                 "initiate_payment",
                 {"connector": city.lower(), "amount_usd": "20", "memo": "January"},
                 f"Paid. Reference {uid(city)}",

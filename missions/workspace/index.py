@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from missions.workspace.versions import ABSENT, Change, Version
+from missions.workspace.versions import ABSENT, Version, VersionChange
 
 # Paths are stored as bytes, since a file's name need not be UTF-8. `changes.undone` is 0, or the id in `undos` of
 # what an undo really did to the file. `planned` holds the files that an undo or redo is about to write.
@@ -44,14 +44,14 @@ class FileHistory:
     """What some actions did to one path, oldest first."""
 
     rows: list[int] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)
+    changes: list[VersionChange] = field(default_factory=list)
 
     @property
     def has_file(self) -> bool:
         return any(change.has_file for change in self.changes)
 
 
-class Ledger:
+class Index:
     def __init__(self, file: Path) -> None:
         self._db = sqlite3.connect(file)
         if not self._db.execute("PRAGMA user_version").fetchone()[0]:
@@ -85,7 +85,7 @@ class Ledger:
     def open_action(self, action_id: str, scope: Scope) -> None:
         self._db.execute("REPLACE INTO actions VALUES (?, ?, 1)", [action_id, json.dumps(scope)])
 
-    def close_action(self, action_id: str, changes: dict[str, Change]) -> None:
+    def close_action(self, action_id: str, changes: dict[str, VersionChange]) -> None:
         self._db.executemany(
             "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, 0)",
             ([action_id, os.fsencode(path), *old, *new] for path, (old, new) in changes.items()),
@@ -111,7 +111,7 @@ class Ledger:
     def actions_with_changes(self, action_ids: Sequence[str], *, undone: bool) -> set[str]:
         return {action for _, action, _, change in self._changes(action_ids, undone) if change.has_file}
 
-    def plan(self, path: str, history: FileHistory, move: Change, *, backwards: bool) -> None:
+    def plan(self, path: str, history: FileHistory, move: VersionChange, *, backwards: bool) -> None:
         """Note that the changes are about to be undone (backwards) or redone by this move."""
         undo: int | None = 0
         if backwards:
@@ -131,7 +131,7 @@ class Ledger:
         if plans:
             self._db.execute("DELETE FROM planned")
 
-    def undo_moves(self, history: FileHistory) -> list[Change] | None:
+    def undo_moves(self, history: FileHistory) -> list[VersionChange] | None:
         """The moves that undid just these changes, oldest first. None if one of them undid other changes too."""
         undos = self._db.execute(
             "SELECT undos.* FROM changes JOIN undos ON undos.id = undone"
@@ -141,7 +141,7 @@ class Ledger:
         counts = Counter(undos)
         if any(count != size for (_, size, *_), count in counts.items()):
             return None
-        return [Change(Version(*undo[2:4]), Version(*undo[4:])) for undo in counts]
+        return [VersionChange(Version(*undo[2:4]), Version(*undo[4:])) for undo in counts]
 
     def save_snapshot(self, name: str, versions: dict[str, Version]) -> None:
         self._db.execute("REPLACE INTO snapshots VALUES (?, ?)", [name, json.dumps(versions)])
@@ -162,7 +162,7 @@ class Ledger:
         return not self._db.execute("SELECT 1 FROM actions UNION ALL SELECT 1 FROM snapshots").fetchone()
 
     def blobs(self) -> set[str]:
-        """Every content that the ledger names."""
+        """Every content that the index names."""
         columns = ["blob FROM files", "blob FROM planned"]
         columns += [f"{side}_blob FROM {table}" for side in ("old", "new") for table in ("changes", "undos")]
         named = {blob for column in columns for (blob,) in self._db.execute(f"SELECT {column}")}
@@ -170,11 +170,16 @@ class Ledger:
             named.update(blob for _, blob in json.loads(files).values())
         return named
 
-    def _changes(self, action_ids: Sequence[str], undone: bool | None) -> Iterator[tuple[int, str, str, Change]]:
+    def _changes(self, action_ids: Sequence[str], undone: bool | None) -> Iterator[tuple[int, str, str, VersionChange]]:
         rows = self._db.execute(
             "SELECT id, action, path, old_mode, old_blob, new_mode, new_blob FROM changes"
             " WHERE action IN (SELECT value FROM json_each(?)) AND (undone > 0) = coalesce(?, undone > 0) ORDER BY id",
             [json.dumps(list(action_ids)), undone],
         )
         for row, action, path, old_mode, old_blob, new_mode, new_blob in rows:
-            yield row, action, os.fsdecode(path), Change(Version(old_mode, old_blob), Version(new_mode, new_blob))
+            yield (
+                row,
+                action,
+                os.fsdecode(path),
+                VersionChange(Version(old_mode, old_blob), Version(new_mode, new_blob)),
+            )
