@@ -9,6 +9,7 @@ from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
 
+from foundation.event_kinds import EventKind
 from foundation.forms import Form
 from foundation.paging import get_or_404
 from journal import search
@@ -36,7 +37,7 @@ def journal(request: Request) -> HttpResponse:
     words = [word for phrase in phrases(filters.get("q", "")[:500]) for word in phrase.words]
     chosen = filters.get("mission_id", "")
     titles = _titles({chosen, *(event.mission_id for event in events)})
-    recent = Event.objects.filter(kind="mission.launched").order_by("-at").values_list("mission_id", "text")
+    recent = Event.objects.filter(kind=EventKind.MISSION_LAUNCHED).order_by("-at").values_list("mission_id", "text")
     missions = dict(recent[:RECENT_MISSIONS]) | ({chosen: titles.get(chosen, chosen)} if chosen else {})
     kinds = sorted({*search.kinds(), filters.get("kind", "")} - {""})
     context = {
@@ -82,7 +83,7 @@ def _row(event: Event, titles: dict[str, str]) -> dict[str, Any]:
     has_caveat = "caveats" in event.data
     return {
         "event": event,
-        "label": "Done, with a caveat" if has_caveat and event.kind == "goal.done" else _label(event.kind),
+        "label": "Done, with a caveat" if has_caveat and event.kind == EventKind.GOAL_DONE else _label(event.kind),
         "tone": "waiting" if has_caveat else _TONES.get(event.kind.rpartition(".")[2], "neutral"),
         "mission": titles.get(event.mission_id, ""),
         "url": search.permalink(event),

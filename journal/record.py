@@ -6,6 +6,7 @@ from typing import Any
 from django.dispatch import Signal
 
 from foundation.db import after_commit
+from foundation.event_kinds import EventKind
 from foundation.guardrails import mask, mask_data
 from journal import live
 from journal.models import Event
@@ -26,10 +27,10 @@ def append(events: Sequence[Event]) -> None:
     appended.send(Event, events=events)
 
 
-def record(kind: str, text: str, **data: Any) -> None:
+def record(kind: EventKind, text: str, **data: Any) -> None:
     """An event of the tenant's own. A mission's events are written by its `Change`, which numbers them."""
     append([Event(kind=kind, text=text, data=data)])
 
 
-def record_change(kind: str, text: str, data: dict[str, Any], **_: object) -> None:
+def record_change(kind: EventKind, text: str, data: dict[str, Any], **_: object) -> None:
     record(kind, text, **data)

@@ -14,6 +14,7 @@ from pydantic import AfterValidator, StringConstraints
 
 from foundation.db import storable, write
 from foundation.errors import Conflict, Invalid, NotFound
+from foundation.event_kinds import EventKind
 from foundation.values import Input, Slug, TimeZone
 from tenants import carry_over
 from tenants.access import Actor, token_digest
@@ -108,7 +109,7 @@ def issue_token(actor: Actor, name: str, role: Role, expires_at: datetime | None
         Token.objects.create(
             name=name, digest=token_digest(secret), role=role, member=actor.member, expires_at=expires_at
         )
-        announce("token.created", f"Made the API token “{name}” with the {role} role", actor.name)
+        announce(EventKind.TOKEN_CREATED, f"Made the API token “{name}” with the {role} role", actor.name)
     return secret
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from foundation.db import write
+from foundation.event_kinds import EventKind
 from foundation.money import dollars, from_usd
 from foundation.values import Choice, Input, Storable, TimeZone, Usd
 from tenants.access import Actor
@@ -45,16 +46,18 @@ def change_tenant(actor: Actor, change: TenantChange) -> None:
             tenant.timezone = change.timezone or tenant.timezone
             per = "in total" if ceiling.period == Period.TOTAL else f"a {ceiling.period}"
             text = f"Set the budget to {dollars(ceiling.limit)} {per}, in the time zone {tenant.timezone}"
-            announce("budget.changed", text, actor.name)
+            announce(EventKind.BUDGET_CHANGED, text, actor.name)
             tenant.save(update_fields=["timezone"] if change.timezone else [])
         if change.payments_budget_usd is not None:
             tenant.payments_limit = from_usd(change.payments_budget_usd)
             tenant.save(update_fields=["payments_limit"])
-            announce("payments.changed", f"Set the payments ceiling to {dollars(tenant.payments_limit)}", actor.name)
+            announce(
+                EventKind.PAYMENTS_CHANGED, f"Set the payments ceiling to {dollars(tenant.payments_limit)}", actor.name
+            )
         if guardrails:
             vars(tenant).update(guardrails)
             tenant.save(update_fields=list(guardrails))
-            announce("guardrails.changed", "Changed the guardrails", actor.name)
+            announce(EventKind.GUARDRAILS_CHANGED, "Changed the guardrails", actor.name)
 
 
 def set_allowance(actor: Actor, usd: Decimal) -> None:
@@ -62,4 +65,4 @@ def set_allowance(actor: Actor, usd: Decimal) -> None:
     actor.require("administrator")
     with write():
         Budget.objects.filter(kind=Budget.Kind.ALLOWANCE).update(chosen_limit=from_usd(usd))
-        announce("budget.changed", f"Set the allowance to {dollars(from_usd(usd))} a month", actor.name)
+        announce(EventKind.BUDGET_CHANGED, f"Set the allowance to {dollars(from_usd(usd))} a month", actor.name)

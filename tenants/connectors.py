@@ -12,6 +12,7 @@ from pydantic import Field
 
 from foundation.db import write
 from foundation.errors import Conflict, Invalid
+from foundation.event_kinds import EventKind
 from foundation.paging import get_or_404
 from foundation.values import Choice, Input, Key, Slug, Storable, Url
 from tenants import vault
@@ -69,7 +70,7 @@ def add_connector(actor: Actor, new: NewConnector, *, allow_private: bool = Fals
         vault.store(connector.secret_name, new.secret or made or "")
         text = f"Added the {new.kind} connector {new.name}"
         text += f", and allowed it to reach {allowed_host}" if allowed_host else ""
-        announce("connector.added", text, actor.name, name=new.name)
+        announce(EventKind.CONNECTOR_ADDED, text, actor.name, name=new.name)
     return connector, made
 
 
@@ -124,7 +125,9 @@ def remove_connector(actor: Actor, connector_id: str) -> None:
         connector = get_or_404(Connector.objects.all(), pk=connector_id)
         vault.store(connector.secret_name, "")
         connector.delete()
-        announce("connector.removed", f"Removed the connector {connector.name}", actor.name, name=connector.name)
+        announce(
+            EventKind.CONNECTOR_REMOVED, f"Removed the connector {connector.name}", actor.name, name=connector.name
+        )
 
 
 @prepared

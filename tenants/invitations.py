@@ -13,6 +13,7 @@ from pydantic import Field
 
 from foundation.db import write
 from foundation.errors import Conflict, Invalid, NotFound
+from foundation.event_kinds import EventKind
 from foundation.paging import get_or_404
 from foundation.values import Choice, Input, Storable
 from tenants.access import Actor, token_digest
@@ -50,7 +51,7 @@ def invite(actor: Actor, new: NewInvitation) -> str:
             invited_by=actor.name,
             expires_at=timezone.now() + VALID_FOR,
         )
-        announce("invitation.created", f"Invited {_whom(invitation)}", actor.name, role=new.role)
+        announce(EventKind.INVITATION_CREATED, f"Invited {_whom(invitation)}", actor.name, role=new.role)
     return reverse("invitation", args=[code])
 
 
@@ -58,7 +59,7 @@ def revoke_invitation(actor: Actor, invitation_id: str) -> None:
     with changing_people(actor, Role.OWNER):
         invitation = get_or_404(Invitation.objects.all(), pk=invitation_id)
         invitation.delete()
-        announce("invitation.revoked", f"Revoked the invitation of {_whom(invitation)}", actor.name)
+        announce(EventKind.INVITATION_REVOKED, f"Revoked the invitation of {_whom(invitation)}", actor.name)
 
 
 def _whom(invitation: Invitation) -> str:
@@ -89,7 +90,7 @@ def accept(code: str, user: User) -> User:
         Member.objects.create(user=user, role=invitation.role)
         invitation.delete()
         text = f"{user.username} joined as {invitation.role}, invited by {invitation.invited_by}"
-        announce("member.joined", text, user.username, user=user.username, role=invitation.role)
+        announce(EventKind.MEMBER_JOINED, text, user.username, user=user.username, role=invitation.role)
     return user
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from foundation.db import write
 from foundation.errors import Conflict, Forbidden, NotFound
+from foundation.event_kinds import EventKind
 from foundation.paging import get_or_404
 from foundation.values import Choice, Input
 from tenants.access import Actor, Need
@@ -49,7 +50,7 @@ def change_role(actor: Actor, member_id: int, change: RoleChange) -> None:
         member.save(update_fields=["role"])
         Invitation.objects.filter(member=member).delete()
         text = f"Changed the role of {member.user.username} from {was} to {change.role}"
-        announce("member.role_changed", text, actor.name, user=member.user.username, role=change.role)
+        announce(EventKind.MEMBER_ROLE_CHANGED, text, actor.name, user=member.user.username, role=change.role)
 
 
 def remove_member(actor: Actor, member_id: int) -> None:
@@ -60,7 +61,7 @@ def remove_member(actor: Actor, member_id: int) -> None:
         _keep_an_owner(member)
         member.delete()
         name = member.user.username
-        announce("member.removed", f"{name} left" if leaving else f"Removed {name}", actor.name, user=name)
+        announce(EventKind.MEMBER_REMOVED, f"{name} left" if leaving else f"Removed {name}", actor.name, user=name)
 
 
 def _member(member_id: int) -> Member:

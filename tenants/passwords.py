@@ -14,6 +14,7 @@ from django.http import HttpRequest, HttpResponse
 
 from foundation.db import write
 from foundation.errors import Invalid, NotFound, Throttled
+from foundation.event_kinds import EventKind
 from foundation.rates import Rate
 from foundation.values import Input
 from tenants.access import memberships
@@ -111,4 +112,4 @@ def _store(user: User, password: str, text: str, by: str) -> None:
         user.save(update_fields=["password"])
         for member in sorted(memberships(user), key=lambda each: each.tenant_id):
             with in_tenant(member.tenant):
-                announce("member.password_changed", text, by, user=user.username)
+                announce(EventKind.MEMBER_PASSWORD_CHANGED, text, by, user=user.username)

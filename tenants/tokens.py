@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import Field
 
+from foundation.event_kinds import EventKind
 from foundation.paging import get_or_404
 from foundation.values import Choice, InDays, Input, Storable
 from tenants.access import Actor
@@ -38,4 +39,4 @@ def revoke_token(actor: Actor, token_id: str) -> None:
     with changing_people(actor, Role.VIEWER):
         token = get_or_404(tokens_of(actor), pk=token_id)
         token.delete()
-        announce("token.revoked", f"Revoked the API token “{token.name}”", actor.name)
+        announce(EventKind.TOKEN_REVOKED, f"Revoked the API token “{token.name}”", actor.name)

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from itertools import chain
 
 from django.contrib.auth.models import User
 from django.db import connection
@@ -20,14 +21,36 @@ from tests.support.missions import LocalApi
 MOST_QUERIES, MOST_FOR_THE_REPORT = 18, 30
 LONG_TABLES = "journal_event|tenants_charge|missions_(mission|goal|action|approval)"
 WALK = re.compile(rf"SCAN ({LONG_TABLES})\b|SEARCH ({LONG_TABLES}) .*\(tenant_id=\?\)")
+# These show that the check can fail.
+LIMITED_BUT_WHOLE = {
+    "SELECT id FROM missions_mission WHERE text = 'absent' LIMIT 1",
+    "SELECT id FROM journal_event ORDER BY text LIMIT 20",
+}
 
 
 def walks(sql):
-    """The steps of SQLite's plan that read all of a tenant's rows, with no limit to stop them."""
-    if not sql.startswith("SELECT") or " LIMIT " in sql:
+    """The steps of SQLite's plan that go through all of a tenant's rows, unless a limit stops them."""
+    if not sql.startswith("SELECT"):
         return []
     with connection.cursor() as cursor:
         return [step for *_, step in cursor.execute(f"EXPLAIN QUERY PLAN {sql}").fetchall() if WALK.match(step)]
+
+
+def work_of(sql):
+    """The instructions that SQLite runs for it."""
+    run = []
+    connection.connection.set_progress_handler(lambda: run.append(None), 1)
+    connection.connection.execute(sql).fetchall()
+    connection.connection.set_progress_handler(None, 0)
+    return len(run)
+
+
+def reading_it_all(queries, missions):
+    """The walks whose work grows with the history, once there is more of it than a page shows."""
+    history.copy(missions, 60, timedelta(days=1))
+    before = {sql: work_of(sql) for sql in set(queries) if walks(sql)}
+    history.copy(missions, 60, timedelta(days=70))
+    return {sql for sql, work in before.items() if work_of(sql) > work * 1.2}
 
 
 def add_one_of_everything(api, model, visitor, name):
@@ -69,5 +92,5 @@ def test_each_route_makes_few_queries_and_no_more_as_the_data_grows(api, model):
     if connection.vendor == "sqlite":  # PostgreSQL rightly scans tables this small
         with CaptureQueriesContext(connection) as sweep:
             due_missions(10)
-        made["the sweep"] = [query["sql"] for query in sweep]
-        assert [(who, step) for who in made for sql in made[who] for step in walks(sql)] == []
+        queries = [*chain(*made.values()), *(query["sql"] for query in sweep)]
+        assert reading_it_all([*queries, *LIMITED_BUT_WHOLE], missions) == LIMITED_BUT_WHOLE

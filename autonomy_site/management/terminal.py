@@ -7,28 +7,29 @@ from rich.prompt import Prompt
 from rich.syntax import Syntax
 from rich.text import Text
 
+from foundation.event_kinds import EventKind
 from foundation.money import dollars
 from journal.models import Event
 from missions.lifecycle import cards
 from missions.models import Approval, Mission
 from missions.services.decisions import Decision, Verb, verbs_for
 
-_MARKS = {
-    "goal.started": ("▸", "bold"),
-    "action.done": ("  ✓", "dim"),
-    "action.failed": ("  ✗", "red"),
-    "action.rejected": ("  ✗", "yellow"),
-    "action.unknown": ("  ?", "yellow"),
-    "check.passed": ("  ✓", "green"),
-    "check.failed": ("  ✗", "red"),
-    "claim.contradicted": ("  !", "yellow"),
-    "loop.detected": ("  !", "yellow"),
-    "model.failed": ("  !", "yellow"),
-    "model.cut_off": ("  !", "yellow"),
-    "cap.near": ("  !", "yellow"),
-    "context.shortened": ("  ·", "dim"),
-    "plan.rejected": ("  !", "yellow"),
-    "mission.escalated": ("  ↑", "yellow"),
+_MARKS: dict[str, tuple[str, str]] = {
+    EventKind.GOAL_STARTED: ("▸", "bold"),
+    EventKind.ACTION_DONE: ("  ✓", "dim"),
+    EventKind.ACTION_FAILED: ("  ✗", "red"),
+    EventKind.ACTION_REJECTED: ("  ✗", "yellow"),
+    EventKind.ACTION_UNKNOWN: ("  ?", "yellow"),
+    EventKind.CHECK_PASSED: ("  ✓", "green"),
+    EventKind.CHECK_FAILED: ("  ✗", "red"),
+    EventKind.CLAIM_CONTRADICTED: ("  !", "yellow"),
+    EventKind.LOOP_DETECTED: ("  !", "yellow"),
+    EventKind.MODEL_FAILED: ("  !", "yellow"),
+    EventKind.MODEL_CUT_OFF: ("  !", "yellow"),
+    EventKind.CAP_NEAR: ("  !", "yellow"),
+    EventKind.CONTEXT_SHORTENED: ("  ·", "dim"),
+    EventKind.PLAN_REJECTED: ("  !", "yellow"),
+    EventKind.MISSION_ESCALATED: ("  ↑", "yellow"),
 }
 _GOAL_STYLES = {"done": "green", "failed": "red", "answered": "cyan"}
 

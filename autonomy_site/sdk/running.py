@@ -10,6 +10,7 @@ from autonomy_site.sdk.config import AutonomyConfig, as_hook
 from autonomy_site.sdk.journal import Journal
 from autonomy_site.sdk.proposers import GoalProposer, LLMGoalProposer
 from foundation.errors import Conflict
+from foundation.event_kinds import EventKind
 from foundation.money import usd_text
 from foundation.values import parse
 from journal.models import Event
@@ -88,7 +89,7 @@ class Report:
         self.entries, self.spent_usd = scripts.entries(goals_of(self.id)), Decimal(usd_text(mission.spent))
 
     def _keep_entry(self, event: Event) -> None:
-        if self._journal and event.kind in ("goal.done", "goal.answered", "goal.failed"):
+        if self._journal and event.kind in (EventKind.GOAL_DONE, EventKind.GOAL_ANSWERED, EventKind.GOAL_FAILED):
             self._journal.add(scripts.entries([Goal.objects.get(pk=event.goal_id)])[0])
 
 

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 
 from foundation.db import write
 from foundation.errors import Invalid
+from foundation.event_kinds import EventKind
 from missions.brain import listing
 from missions.brain.hosts import ANTHROPIC_URL, api_url
 from missions.brain.models import OwnBrain
@@ -123,4 +124,4 @@ def set_brain(actor: Actor, provider: BrainProvider | None, *, allow_private: bo
         vault.store(KEY_NAME, brain.api_key if brain else "")
         if brain:
             OwnBrain.objects.create(provider=brain.provider.model_dump(mode="json"), allowed_host=brain.allowed_host)
-        announce("brain.changed", f"Set the model to {brain.model if brain else 'the instance’s'}", actor.name)
+        announce(EventKind.BRAIN_CHANGED, f"Set the model to {brain.model if brain else 'the instance’s'}", actor.name)

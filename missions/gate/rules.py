@@ -11,6 +11,7 @@ from pydantic import Field
 
 from foundation.db import after_commit, write
 from foundation.errors import Conflict, Invalid, NotFound
+from foundation.event_kinds import EventKind
 from foundation.guardrails import mask
 from foundation.paging import get_or_404
 from foundation.values import Storable
@@ -109,7 +110,7 @@ def grant(change: Change, actor: Actor, drafts: list[Rule]) -> None:
     for rule in drafts:
         rule.mission, rule.created_by = change.mission, actor.name
         rule.save(force_insert=True)
-        change.record("rule.added", _in_words(rule), by=actor.name, rule_id=rule.id)
+        change.record(EventKind.RULE_ADDED, _in_words(rule), by=actor.name, rule_id=rule.id)
 
 
 def revoke_rule(actor: Actor, rule_id: str) -> None:
@@ -119,7 +120,7 @@ def revoke_rule(actor: Actor, rule_id: str) -> None:
     with write():
         if not Rule.objects.filter(pk=rule.pk, revoked_at=None).update(revoked_at=timezone.now()):
             raise Conflict("This rule was already revoked.")
-        announce("rule.revoked", f"Revoked: {_in_words(rule)}", actor.name, rule_id=rule.id)
+        announce(EventKind.RULE_REVOKED, f"Revoked: {_in_words(rule)}", actor.name, rule_id=rule.id)
 
 
 def count_use(rule: Rule) -> None:
@@ -178,7 +179,7 @@ def _add(actor: Actor, rule: Rule) -> Rule:
         if in_scope.count() >= MAX_IN_A_SCOPE:
             raise Conflict(f"There are {MAX_IN_A_SCOPE} rules of this scope already. Revoke some first.")
         rule.save(force_insert=True)
-        announce("rule.added", _in_words(rule), actor.name, rule_id=rule.id)
+        announce(EventKind.RULE_ADDED, _in_words(rule), actor.name, rule_id=rule.id)
         # Afterwards, since each mission is locked in turn, and the caller may hold the lock of one.
         after_commit(partial(_settle_waiting_cards, rule))
     return rule

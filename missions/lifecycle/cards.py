@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import ValidationError
 
+from foundation.event_kinds import EventKind
 from foundation.guardrails import mask_data
 from missions.lifecycle import notices
 from missions.lifecycle.change import Change
@@ -58,7 +59,7 @@ def open_card(
     card = Approval(mission=change.mission, kind=kind, title=title, why_it_asks=why_it_asks, preview=shown, **fields)
     change.stage(card)
     goal_id = action.goal_id if action else None
-    change.record("card.opened", title, goal_id, approval_id=card.id, card_kind=kind, why=why_it_asks)
+    change.record(EventKind.CARD_OPENED, title, goal_id, approval_id=card.id, card_kind=kind, why=why_it_asks)
     notices.card_opened(card)
     return card
 
@@ -73,7 +74,7 @@ def close_card(change: Change, card: Approval, status: Approval.Status, text: st
     card.status, card.closed_at, card.version = status, timezone.now(), card.version + 1
     change.stage(card)
     goal_id = card.action.goal_id if card.action else None
-    change.record(f"card.{status}", text, goal_id, approval_id=card.id, card_kind=card.kind, **data)
+    change.record(EventKind(f"card.{status}"), text, goal_id, approval_id=card.id, card_kind=card.kind, **data)
 
 
 @prepared

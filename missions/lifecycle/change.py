@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from foundation.event_kinds import EventKind
 from journal import record as journal
 from journal.models import Event
 from missions.models import Goal, Mission
@@ -21,7 +22,7 @@ class Change:
         for row in rows:
             self._rows.setdefault(id(row), row)
 
-    def record(self, kind: str, text: str, goal: Goal | str | None = None, **data: Any) -> None:
+    def record(self, kind: EventKind, text: str, goal: Goal | str | None = None, **data: Any) -> None:
         if self.mission.errand and kind.startswith(("mission.", "goal.")):
             return
         if self.mission.offline:

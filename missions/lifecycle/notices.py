@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.urls import reverse
 from django.utils import timezone
 
+from foundation.event_kinds import EventKind
 from foundation.money import dollars
 from missions.lifecycle.change import Change
 from missions.models import Approval, Goal, Mission
@@ -79,9 +80,11 @@ def deliver(change: Change) -> None:
         return
     if channels := list(Channel.objects.filter(name=name)):
         outbox.queue(channels, "result", _result(mission), about=mission.id)
-        change.record("delivery.queued", f"Queued the result for {name}", channel=name)
+        change.record(EventKind.DELIVERY_QUEUED, f"Queued the result for {name}", channel=name)
     else:
-        change.record("delivery.failed", f"The result was not sent: the channel {name} was removed", channel=name)
+        change.record(
+            EventKind.DELIVERY_FAILED, f"The result was not sent: the channel {name} was removed", channel=name
+        )
 
 
 def send_result_now(mission: Mission) -> None:

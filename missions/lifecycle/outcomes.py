@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from django.utils import timezone
 
+from foundation.event_kinds import EventKind
 from missions.lifecycle.change import Change
 from missions.models import Action, Goal
 
@@ -16,7 +17,7 @@ def close_action(change: Change, action: Action, status: Action.Status, result: 
     change.mission.has_read = True
     change.stage(action)
     change.record(
-        "action.shared" if action.same_as else f"action.{status}",  # it ran once, so it counts once
+        EventKind.ACTION_SHARED if action.same_as else EventKind(f"action.{status}"),  # it ran once, so it counts once
         action.title,
         action.goal_id,
         action_id=action.id,
@@ -56,7 +57,7 @@ def end_goal(change: Change, goal: Goal, status: Goal.Status, result: str, open_
     goal.needs_person, goal.brief, goal.note = False, "", ""
     change.stage(goal)
     evidence = {"verified": goal.verified, "files": goal.files} | ({"caveats": goal.caveats} if goal.caveats else {})
-    change.record(f"goal.{status}", goal.title, goal, result=result[: EXCERPT * 4], **evidence)
+    change.record(EventKind(f"goal.{status}"), goal.title, goal, result=result[: EXCERPT * 4], **evidence)
     if status != Goal.Status.FAILED:
         return
     lost = {goal.number}

@@ -8,6 +8,7 @@ from typing import Any
 from django.utils import dateformat, timezone
 
 from foundation.db import after_commit, write
+from foundation.event_kinds import EventKind
 from foundation.money import usd_text
 from foundation.paging import get_or_404
 from missions.lifecycle import cards, dispatch, notices
@@ -59,7 +60,7 @@ def pause(
     """Unless a person paused it, a card says why and offers the remedy."""
     set_status(change.mission, Status.PAUSED, reason, detail)
     change.mission.not_before = until
-    change.record("mission.paused", detail, reason=reason)
+    change.record(EventKind.MISSION_PAUSED, detail, reason=reason)
     if reason != Reason.PERSON:
         preview = Preview("text", "\n".join(evidence)) if evidence else None
         if until:
@@ -81,7 +82,7 @@ def resume(change: Change, text: str) -> None:
     mission.not_before = mission.finished_at = None
     mission.crashes = mission.brain_failures = mission.lost_calls = 0
     cards.withdraw(change, cards.PAUSE_KINDS)
-    change.record("mission.resumed", text)
+    change.record(EventKind.MISSION_RESUMED, text)
 
 
 def finish(
@@ -101,7 +102,12 @@ def finish(
     # An unknown outcome stays in the inbox: it still may have happened.
     cards.withdraw(change, (*cards.PAUSE_KINDS, Approval.Kind.ACTION, Approval.Kind.QUESTION), its_cards)
     change.record(
-        "mission.finished", detail, reason=reason, steps=mission.steps, spent_usd=usd_text(mission.spent), **data
+        EventKind.MISSION_FINISHED,
+        detail,
+        reason=reason,
+        steps=mission.steps,
+        spent_usd=usd_text(mission.spent),
+        **data,
     )
     notices.deliver(change)
 
@@ -143,7 +149,7 @@ def _schedule_work(change: Change, now: datetime) -> None:
     if not ready and all(goal.needs_person for goal in waiting):
         if mission.status != Status.WAITING:
             set_status(mission, Status.WAITING)
-            change.record("mission.waiting", "Waiting for you")
+            change.record(EventKind.MISSION_WAITING, "Waiting for you")
         mission.due_at = wake_at
         return
     set_status(mission, Status.QUEUED, detail=mission.detail if mission.not_before else "")

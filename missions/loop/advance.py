@@ -12,6 +12,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from foundation.db import giving_way, return_connection, storable, write
+from foundation.event_kinds import EventKind
 from foundation.guardrails import mask
 from missions.lifecycle import state
 from missions.lifecycle.change import Change
@@ -181,7 +182,7 @@ def _count_crash(change: Change, error: str) -> None:
     mission.crashes += 1
     # If recovery itself is what crashes, it is put off until a person resumes the mission.
     mission.needs_recovery = mission.crashes < 2 * PAUSE_AFTER_CRASHES
-    change.record("mission.interrupted", error, crashes=mission.crashes)
+    change.record(EventKind.MISSION_INTERRUPTED, error, crashes=mission.crashes)
     if mission.crashes >= PAUSE_AFTER_CRASHES and mission.is_active:
         state.pause(change, Reason.BRAIN_ERROR, f"It crashed its worker {mission.crashes} times in a row. {error}")
 

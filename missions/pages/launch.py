@@ -15,6 +15,7 @@ from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
 from foundation.errors import Invalid, NotFound
+from foundation.event_kinds import EventKind
 from foundation.forms import Form
 from foundation.money import from_usd
 from foundation.values import SchemaT, parse
@@ -213,7 +214,7 @@ def _attached_to(mission: Mission) -> list[str]:
     """A lasting workspace still has them."""
     if mission.workspace.name:
         return []
-    events = Event.objects.filter(mission_id=mission.id, kind="file.attached").order_by("seq")[:MAX_ATTACHMENTS]
+    events = Event.objects.filter(mission_id=mission.id, kind=EventKind.FILE_ATTACHED).order_by("seq")[:MAX_ATTACHMENTS]
     return timeline.still_there(mission, (event.data["path"] for event in events))
 
 

@@ -7,6 +7,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from foundation.components import badge, icon
+from foundation.event_kinds import EventKind
 from journal.models import Event
 from missions.config import Level
 from missions.gate.gate import LEVEL_NAMES
@@ -59,36 +60,36 @@ RISKS = {
 }
 # By an event's kind or, failing that, by the part before its dot.
 EVENTS = {
-    "action.started": Look("Started", "active", "play"),
-    "action.done": Look("", "good", "check"),
-    "action.failed": Look("Failed", "bad", "x"),
-    "action.rejected": Look("Not run", "neutral", "skipped"),
-    "action.shared": Look("Same as an earlier call", "neutral", "redo"),
-    "action.skipped": STATUSES["skipped"],
-    "action.unknown": CARDS["outcome_unknown"],
-    "card.opened": Look("Asked", "waiting", "inbox"),
+    EventKind.ACTION_STARTED: Look("Started", "active", "play"),
+    EventKind.ACTION_DONE: Look("", "good", "check"),
+    EventKind.ACTION_FAILED: Look("Failed", "bad", "x"),
+    EventKind.ACTION_REJECTED: Look("Not run", "neutral", "skipped"),
+    EventKind.ACTION_SHARED: Look("Same as an earlier call", "neutral", "redo"),
+    EventKind.ACTION_SKIPPED: STATUSES["skipped"],
+    EventKind.ACTION_UNKNOWN: CARDS["outcome_unknown"],
+    EventKind.CARD_OPENED: Look("Asked", "waiting", "inbox"),
     "card": Look("", "neutral", "user"),
     "changes": Look("", "neutral", "undo"),
-    "check.passed": Look("Check passed", "good", "verified"),
-    "check.failed": Look("Check failed", "bad", "failed"),
-    "file.missing": Look("File missing", "bad", "alert"),
-    "claim.contradicted": Look("Claim sent back", "bad", "alert"),
+    EventKind.CHECK_PASSED: Look("Check passed", "good", "verified"),
+    EventKind.CHECK_FAILED: Look("Check failed", "bad", "failed"),
+    EventKind.FILE_MISSING: Look("File missing", "bad", "alert"),
+    EventKind.CLAIM_CONTRADICTED: Look("Claim sent back", "bad", "alert"),
     "file": Look("", "neutral", "file"),
-    "goal.started": Look("Goal", "neutral", "flag"),
-    "goal.edited": Look("Goal edited", "neutral", "edit"),
-    "goal.replanned": Look("New plan", "waiting", "flag"),
+    EventKind.GOAL_STARTED: Look("Goal", "neutral", "flag"),
+    EventKind.GOAL_EDITED: Look("Goal edited", "neutral", "edit"),
+    EventKind.GOAL_REPLANNED: Look("New plan", "waiting", "flag"),
     "guardrail": Look("", "waiting", "shield"),
     "loop": Look("Loop", "waiting", "loop"),
     "message": Look("Message", "active", "message"),
-    "mission.launched": Look("Launched", "neutral", "flag"),
-    "mission.paused": STATUSES["paused"],
-    "mission.interrupted": Look("Interrupted", "bad", "alert"),
-    "model.replied": Look("", "neutral", "spark"),
-    "model.cut_off": Look("", "waiting", "alert"),
-    "cap.near": Look("Near a limit", "waiting", "alert"),
-    "model.failed": Look("Model call failed", "bad", "alert"),
-    "plan.proposed": Look("Planned", "neutral", "flag"),
-    "plan.rejected": Look("", "bad", "alert"),
+    EventKind.MISSION_LAUNCHED: Look("Launched", "neutral", "flag"),
+    EventKind.MISSION_PAUSED: STATUSES["paused"],
+    EventKind.MISSION_INTERRUPTED: Look("Interrupted", "bad", "alert"),
+    EventKind.MODEL_REPLIED: Look("", "neutral", "spark"),
+    EventKind.MODEL_CUT_OFF: Look("", "waiting", "alert"),
+    EventKind.CAP_NEAR: Look("Near a limit", "waiting", "alert"),
+    EventKind.MODEL_FAILED: Look("Model call failed", "bad", "alert"),
+    EventKind.PLAN_PROPOSED: Look("Planned", "neutral", "flag"),
+    EventKind.PLAN_REJECTED: Look("", "bad", "alert"),
 } | {f"goal.{status}": STATUSES[status] for status in ("done", "answered", "failed", "skipped")}
 
 
@@ -110,7 +111,7 @@ def _has_caveat(thing: Mission | Goal | Approval | Event) -> bool:
 
 def _plain_look(thing: Mission | Goal | Approval | Event) -> Look:
     if isinstance(thing, Event):
-        if thing.kind == "goal.done" and thing.data.get("verified"):
+        if thing.kind == EventKind.GOAL_DONE and thing.data.get("verified"):
             return VERIFIED
         return EVENTS.get(thing.kind) or EVENTS.get(thing.kind.partition(".")[0], PLAIN)
     if isinstance(thing, Approval):

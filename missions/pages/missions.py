@@ -8,6 +8,7 @@ from django.shortcuts import redirect, render
 
 from foundation.db import storable
 from foundation.errors import NotFound
+from foundation.event_kinds import EventKind
 from foundation.forms import Form, number_in
 from foundation.money import usd_text
 from foundation.paging import PageQuery, page_of
@@ -101,7 +102,7 @@ def _progress(mission: Mission, before: int) -> dict[str, object]:
         "earlier_goals": goals[GOALS_SHOWN - 1].number if len(goals) > GOALS_SHOWN else None,
         "tally": [f"{n} {STATUSES[status].words.lower()}{' with a caveat' * caveat}" for status, caveat, n in counts],
         "activity": timeline.steps_of("", events),
-        "whole_goals": {event.goal_id for event in events if event.kind == "goal.started"},
+        "whole_goals": {event.goal_id for event in events if event.kind == EventKind.GOAL_STARTED},
         "cards": inbox.waiting_cards().filter(inbox.of_mission(mission.id))[:CARDS_SHOWN],
         "result": every_goal.filter(status__in=Goal.SUCCEEDED).first() if finished else None,
         "files": timeline.still_there(mission, list(dict.fromkeys(named))[:FILES_SHOWN]) if finished else [],

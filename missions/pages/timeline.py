@@ -10,6 +10,7 @@ from django.utils.http import content_disposition_header
 
 from foundation.db import storable
 from foundation.errors import NotFound
+from foundation.event_kinds import EventKind
 from foundation.forms import number_in
 from foundation.guardrails import mask
 from foundation.paging import get_or_404
@@ -22,7 +23,14 @@ from tenants.access import Request
 
 EVENTS_SHOWN = 150
 # A goal's own row says these.
-_SAID_BY_ROW = {"goal.started", "goal.done", "goal.answered", "goal.failed", "goal.skipped", "mission.waiting"}
+_SAID_BY_ROW = {
+    EventKind.GOAL_STARTED,
+    EventKind.GOAL_DONE,
+    EventKind.GOAL_ANSWERED,
+    EventKind.GOAL_FAILED,
+    EventKind.GOAL_SKIPPED,
+    EventKind.MISSION_WAITING,
+}
 
 
 def latest(mission: Mission) -> list[Event]:
@@ -32,13 +40,13 @@ def latest(mission: Mission) -> list[Event]:
 def steps_of(goal_id: str, events: Sequence[Event]) -> list[Event]:
     """What is worth reading of one goal's events: an action shows once, and a model call only if it said something."""
     own = [event for event in events if event.goal_id == goal_id and event.kind not in _SAID_BY_ROW]
-    ended = {event.data.get("action_id") for event in own if event.kind != "action.started"}
+    ended = {event.data.get("action_id") for event in own if event.kind != EventKind.ACTION_STARTED}
     return [
         event
         for event in own
         if event.text
-        and not (event.kind == "action.done" and event.data.get("tool") == "finish_goal")
-        and not (event.kind == "action.started" and event.data.get("action_id") in ended)
+        and not (event.kind == EventKind.ACTION_DONE and event.data.get("tool") == "finish_goal")
+        and not (event.kind == EventKind.ACTION_STARTED and event.data.get("action_id") in ended)
     ]
 
 
@@ -46,11 +54,11 @@ def shortfall(events: Sequence[Event]) -> Event | None:
     """A failed check or a missing file that no later work has made up for."""
     worked_since = False
     for event in reversed(events):
-        if event.kind == "check.failed" or (event.kind == "file.missing" and not worked_since):
+        if event.kind == EventKind.CHECK_FAILED or (event.kind == EventKind.FILE_MISSING and not worked_since):
             return event
-        if event.kind == "check.passed":
+        if event.kind == EventKind.CHECK_PASSED:
             break
-        worked_since |= event.kind == "goal.started"
+        worked_since |= event.kind == EventKind.GOAL_STARTED
     return None
 
 

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from foundation.db import storable, write
 from foundation.errors import Conflict, NotFound
+from foundation.event_kinds import EventKind
 from foundation.guardrails import mask
 from foundation.paging import get_or_404
 from foundation.values import Input
@@ -54,7 +55,7 @@ def try_out(actor: Actor, connector_id: str) -> Trial:
     trial = _trial(connector)
     with write():
         text = f"Tested the connector {connector.name}: it {'works' if trial.ok else 'does not work'}"
-        record("connector.tested", text, by=actor.name, name=connector.name, ok=trial.ok)
+        record(EventKind.CONNECTOR_TESTED, text, by=actor.name, name=connector.name, ok=trial.ok)
     return trial
 
 
@@ -98,5 +99,7 @@ def change_tool(actor: Actor, connector_id: str, change: ToolChange) -> Connecto
         connector.save(update_fields=["tools"])
         name = mcp.tool_name(connector.name, tool["name"])
         state = "switched off" if not tool["offered"] else "read-only" if tool["read_only"] else "external"
-        announce("connector.tool_marked", f"Marked {name} as {state}", actor.name, name=connector.name, tool=name)
+        announce(
+            EventKind.CONNECTOR_TOOL_MARKED, f"Marked {name} as {state}", actor.name, name=connector.name, tool=name
+        )
     return connector

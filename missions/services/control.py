@@ -6,6 +6,7 @@ from pydantic import Field
 
 from foundation.db import write
 from foundation.errors import Conflict
+from foundation.event_kinds import EventKind
 from foundation.money import dollars
 from foundation.paging import get_or_404
 from foundation.values import Input, Storable, Usd
@@ -110,7 +111,7 @@ def _set_caps(change: Change, actor: Actor, caps: Caps) -> None:
         mission.settings = mission.settings | given
         config = mission.config
         text = f"Set the caps to {config.max_steps} steps, {dollars(mission.budget)} and {config.max_hours:g} hours"
-        change.record("mission.caps_changed", text, by=actor.name, **given)
+        change.record(EventKind.MISSION_CAPS_CHANGED, text, by=actor.name, **given)
 
 
 def send_message(actor: Actor, mission_id: str, note: Note) -> Mission:
@@ -129,7 +130,7 @@ def add_note(change: Change, actor: Actor, text: str) -> None:
         raise Conflict(f"A mission takes at most {MAX_NOTES} messages. Launch a new one.")
     text, hits = screened(text, "text")
     mission.notes = [*mission.notes, text]
-    change.record("message.sent", text, by=actor.name)
+    change.record(EventKind.MESSAGE_SENT, text, by=actor.name)
     note_hits(change, hits, "a message")
 
 
@@ -156,7 +157,7 @@ def edit_goal(actor: Actor, mission_id: str, goal_id: str, edit: GoalEdit) -> Mi
         goal = _queued_goal(change.mission, goal_id)
         was, goal.title = goal.title, screened(edit.title, "title")[0]
         change.stage(goal)
-        change.record("goal.edited", goal.title, goal, was=was, by=actor.name)
+        change.record(EventKind.GOAL_EDITED, goal.title, goal, was=was, by=actor.name)
     return change.mission
 
 
@@ -186,9 +187,12 @@ def _require(mission: Mission, verb: str, *statuses: Status) -> None:
         raise Conflict(f"This mission is {where}, so it can't be {verb}.")
 
 
-def resume_after_change(kind: str, **_: object) -> None:
+def resume_after_change(kind: EventKind, **_: object) -> None:
     """A new budget or model may be what paused missions were waiting for."""
-    reasons = {"budget.changed": [Reason.BUDGET], "brain.changed": [Reason.BUDGET, Reason.BRAIN_ERROR]}.get(kind)
+    reasons = {
+        EventKind.BUDGET_CHANGED: [Reason.BUDGET],
+        EventKind.BRAIN_CHANGED: [Reason.BUDGET, Reason.BRAIN_ERROR],
+    }.get(kind)
     if not reasons:
         return
     with write():
@@ -196,6 +200,6 @@ def resume_after_change(kind: str, **_: object) -> None:
         for mission_id in list(paused.order_by("pk").values_list("pk", flat=True)):
             with state.changing(mission_id, or_errand=True) as change:
                 mission = change.mission
-                held_by_own_budget = kind == "budget.changed" and mission.held_by == "mission"
+                held_by_own_budget = kind == EventKind.BUDGET_CHANGED and mission.held_by == "mission"
                 if mission.reason in reasons and not held_by_own_budget:
                     state.resume(change, f"Resumed, because the {kind.removesuffix('.changed')} was changed")

@@ -11,6 +11,7 @@ from typing import Any
 
 from foundation.db import write
 from foundation.errors import Invalid, Refused
+from foundation.event_kinds import EventKind
 from missions.brain.parts import said
 from missions.config import AutonomyConfig, Level
 from missions.gate import gate
@@ -116,7 +117,7 @@ def start(draft: Draft, rationale: str = "", pinned_until: datetime | None = Non
         if errand.errand_for_id:
             with state.changing(errand.errand_for_id) as served:
                 text = f"{errand.launched_by} asked for: {action.title}"
-                served.record("errand.requested", text, action_id=action.id, by=errand.launched_by)
+                served.record(EventKind.ERRAND_REQUESTED, text, action_id=action.id, by=errand.launched_by)
         begin(change)
         state.reschedule(change)
         change.flush()

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from django.http import FileResponse, StreamingHttpResponse
 
 from foundation.errors import Invalid, NotFound, TooLarge
+from foundation.event_kinds import EventKind
 from missions.lifecycle import state
 from missions.models import Mission
 from missions.workspace import service as workspaces
@@ -72,5 +73,5 @@ def upload(actor: Actor, mission: Mission, path: str, content: bytes | Iterable[
         path = folder.clean(path)
         folder.write(path, content)
     with state.changing(mission.id) as change:
-        change.record("file.attached", f"Attached {path}", path=path, by=actor.name)
+        change.record(EventKind.FILE_ATTACHED, f"Attached {path}", path=path, by=actor.name)
     return path

@@ -6,6 +6,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from foundation.db import after_commit, write
+from foundation.event_kinds import EventKind
 from missions.lifecycle import cards, dispatch, state
 from missions.lifecycle.change import Change, flush_all
 from missions.models import Approval, Mission
@@ -26,7 +27,7 @@ def halt(actor: Actor) -> int:
     """Returns how many missions it stopped."""
     actor.require(Role.OPERATOR)
     with write():  # first, so that whatever starts missions is off before they are gathered
-        announce("tenant.halted", "Stopped everything", actor.name)
+        announce(EventKind.TENANT_HALTED, "Stopped everything", actor.name)
     return stop_all(f"Stopped with everything else by {actor.name}")
 
 

@@ -15,6 +15,7 @@ from pydantic import Field
 
 from foundation.db import write
 from foundation.errors import Conflict, Invalid
+from foundation.event_kinds import EventKind
 from foundation.guardrails import Hit, blocked, blocked_data, mask, mask_data
 from missions.brain.choice import current_brain
 from missions.config import AutonomyConfig, CommandHook, FileHook, RubricHook, Text
@@ -83,7 +84,7 @@ def launch(
     is_new = workspace._state.adding
     try:
         change = Change(mission)
-        change.record("mission.launched", mission.title, by=actor.name, settings=settings)
+        change.record(EventKind.MISSION_LAUNCHED, mission.title, by=actor.name, settings=settings)
         note_hits(change, hits, "the mission's text")
         _check_hooks(new, workspace)
         _attach(change, workspace, attachments)
@@ -146,7 +147,7 @@ def _workspace_for(actor: Actor, new: NewMission, host_folder: Path | None = Non
 def begin(change: Change) -> None:
     change.mission.started_at = timezone.now()
     state.set_status(change.mission, Mission.Status.QUEUED)
-    change.record("mission.started", "Started")
+    change.record(EventKind.MISSION_STARTED, "Started")
 
 
 def check_brain(mission: Mission) -> None:
@@ -176,7 +177,7 @@ def screened_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
 
 def note_hits(change: Change, hits: Sequence[Hit], where: str) -> None:
     for hit in hits:
-        change.record("guardrail.masked", f"Masked {hit.what} in {where}", matched=hit.what, guardrail=hit.kind)
+        change.record(EventKind.GUARDRAIL_MASKED, f"Masked {hit.what} in {where}", matched=hit.what, guardrail=hit.kind)
 
 
 def _launched_before(key: str | None, digest: str) -> Mission | None:
@@ -209,7 +210,7 @@ def _attach(change: Change, workspace: Workspace, attachments: Sequence[Attachme
         with workspaces.locked(workspace):
             for path, attachment in zip(paths, attachments, strict=True):
                 workspace.folder.write(path, attachment.content)
-                change.record("file.attached", f"Attached {path}", path=path)
+                change.record(EventKind.FILE_ATTACHED, f"Attached {path}", path=path)
     except WorkspaceError as error:
         raise Invalid(str(error), field="files") from None
 
@@ -233,7 +234,7 @@ def _try_command_hooks(change: Change, workspace: Workspace) -> None:
             )
         verdict = "passes already" if ran.exit_code == 0 else "does not pass yet"
         change.record(
-            "check.tried",
+            EventKind.CHECK_TRIED,
             f"Tried {hook.command} before starting: it {verdict}",
             passed=ran.exit_code == 0,
             output=workspaces.describe(ran)[-4000:],

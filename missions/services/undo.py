@@ -11,6 +11,7 @@ from django.http import HttpResponse
 from pydantic import Field, model_validator
 
 from foundation.errors import Conflict
+from foundation.event_kinds import EventKind
 from foundation.guardrails import mask
 from foundation.paging import get_or_404
 from foundation.values import Input, Storable
@@ -174,7 +175,7 @@ def _rewrite(actor: Actor, mission: Mission, verb: str, apply: "Callable[[Histor
     text += f", {len(outcome.conflicts)} left alone for a conflict" * bool(outcome.conflicts)
     with state.changing(mission.id) as change:
         change.record(
-            f"changes.{verb}",
+            EventKind(f"changes.{verb}"),
             f"{verb.capitalize()} by {actor.name}: {text}",
             changed=outcome.changed[:100],
             conflicts=outcome.conflicts[:100],
@@ -203,5 +204,7 @@ def apply_as_branch(actor: Actor, mission: Mission, branch: Branch) -> str:
     with _history(mission):
         commit = repository.apply_as_branch(Path(workspace.repository), workspace.root, [*paths], name, mission.title)
     with state.changing(mission.id) as change:
-        change.record("changes.applied", f"Applied as the branch {name}", branch=name, commit=commit, by=actor.name)
+        change.record(
+            EventKind.CHANGES_APPLIED, f"Applied as the branch {name}", branch=name, commit=commit, by=actor.name
+        )
     return name

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from foundation.errors import Invalid
+from foundation.event_kinds import EventKind
 from foundation.values import Choice
 from journal import search
 from journal.models import Event
@@ -106,7 +107,7 @@ class Recall(Tool):
             found = search.ordered(search.Filters(q=self.query[:500]), None, newest_first=True)
         except Invalid:  # it holds no word
             return []
-        ended = found.filter(kind__in=("goal.done", "goal.answered", "goal.failed"))
+        ended = found.filter(kind__in=(EventKind.GOAL_DONE, EventKind.GOAL_ANSWERED, EventKind.GOAL_FAILED))
         return list(ended.exclude(mission_id=context.mission.id)[:5])
 
 

@@ -15,6 +15,7 @@ from pydantic import ConfigDict
 
 from foundation.db import write
 from foundation.errors import Refused
+from foundation.event_kinds import EventKind
 from foundation.guardrails import mask_data
 from missions.tools import mcp_session, remote
 from missions.tools.json_schema import violations
@@ -147,7 +148,7 @@ def store(connector: Connector, definitions: list[Definition]) -> bool:
             unmarked = [name for name, tool in before.items() if tool["read_only"] and name not in marked]
             text = f"The MCP server {row.name} now lists {len(row.tools)} tool{'s' * (len(row.tools) != 1)}"
             text += f". Changed, and so no longer read-only: {', '.join(unmarked)}" if unmarked else ""
-            announce("connector.tools_changed", text, "the server", name=row.name, unmarked=unmarked)
+            announce(EventKind.CONNECTOR_TOOLS_CHANGED, text, "the server", name=row.name, unmarked=unmarked)
         row.listed_at = timezone.now()
         row.save(update_fields=["tools", "listed_at"])
     connector.tools, connector.listed_at = row.tools, row.listed_at

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from foundation.db import return_connection, write
 from foundation.errors import Conflict, Invalid
+from foundation.event_kinds import EventKind
 from foundation.values import Input, Slug, Storable, expanded
 from missions.config import AutonomyConfig
 from missions.workspace import sandbox
@@ -102,7 +103,7 @@ def register(actor: Actor, given: HostWorkspace) -> Workspace:
     with write():
         values = {"repository": repository, "setup_command": given.setup_command}
         workspace = Workspace.objects.update_or_create(name=given.name, defaults=values | {"set_up": False})[0]
-        announce("workspace.changed", f"Set up the workspace {given.name}", actor.name, **values)
+        announce(EventKind.WORKSPACE_CHANGED, f"Set up the workspace {given.name}", actor.name, **values)
     return workspace
 
 

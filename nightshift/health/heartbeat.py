@@ -12,6 +12,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from foundation.db import return_connection, write
+from foundation.event_kinds import EventKind
 from foundation.filters import duration
 from journal.record import record
 from nightshift.health.models import Heartbeat, Uptime
@@ -85,7 +86,7 @@ def _note_uptime(now: datetime) -> None:
         for tenant in Tenant.objects.filter(deleted_at=None, created_at__lt=now - DOWN_AFTER):
             with in_tenant(tenant):
                 text = f"Nothing could run for {lasted}, {span_in_words(since, now, tenant.timezone)}"
-                record("machine.down", text, since=since.isoformat(), until=now.isoformat())
+                record(EventKind.MACHINE_DOWN, text, since=since.isoformat(), until=now.isoformat())
     uptime.seen_at = now
     uptime.save()
 

@@ -9,6 +9,7 @@ from django.utils import timezone
 from django.utils.text import format_lazy
 
 from foundation.db import return_connection, write
+from foundation.event_kinds import EventKind
 from foundation.money import dollars
 from missions.brain.checkup import check_brain
 from missions.brain.choice import current_brain
@@ -87,8 +88,8 @@ def _keep(subject: str, reachable: bool, found: Finding) -> None:
     Probe.objects.update_or_create(subject=subject, defaults=values)
 
 
-def follow_settings(kind: str, **_: object) -> None:
-    if kind == "brain.changed":
+def follow_settings(kind: EventKind, **_: object) -> None:
+    if kind == EventKind.BRAIN_CHANGED:
         Probe.objects.filter(subject=BRAIN).delete()
-    elif kind == "backup.restored":  # the processes that ran as it was made did not crash
+    elif kind == EventKind.BACKUP_RESTORED:  # the processes that ran as it was made did not crash
         Heartbeat.objects.all().delete()

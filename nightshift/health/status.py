@@ -16,6 +16,7 @@ from django.utils import timezone
 from filelock import FileLock
 from pydantic import BaseModel, Field, computed_field
 
+from foundation.event_kinds import EventKind
 from foundation.guardrails import Policy, mask_data
 from journal.models import Event
 from missions.brain.choice import current_brain
@@ -91,7 +92,7 @@ def _reachability(brain: Brain, probe: Probe | None) -> BrainStatus:
         return status
     if probe:
         status.reachable, status.checked_at = probe.reachable, probe.at
-    changed_at = Event.objects.filter(kind="brain.changed").aggregate(at=Max("at"))["at"]
+    changed_at = Event.objects.filter(kind=EventKind.BRAIN_CHANGED).aggregate(at=Max("at"))["at"]
     calls = Charge.objects.filter(at__gte=changed_at or current_tenant().created_at).exclude(state=Charge.State.OPEN)
     last = calls.exclude(model="offline").order_by("-at").first()
     if last is None:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from foundation.db import write
 from foundation.errors import Conflict, NotFound
+from foundation.event_kinds import EventKind
 from foundation.paging import get_or_404
 from foundation.values import Input, Slug, Storable
 from journal import record as journal
@@ -44,7 +45,7 @@ def create_hive(actor: Actor, new: NewHive) -> Hive:
         if Hive.objects.filter(name=new.name).exists():
             raise Conflict(f"There is already a hive named {new.name}.")
         hive = _find_or_make(new.name)
-        journal.record("hive.created", f"Made the hive {hive.name}", by=actor.name, hive=hive.name)
+        journal.record(EventKind.HIVE_CREATED, f"Made the hive {hive.name}", by=actor.name, hive=hive.name)
     return hive
 
 
@@ -53,7 +54,7 @@ def delete_hive(actor: Actor, name_or_id: str) -> None:
     with write():
         hive = get_hive(name_or_id)
         hive.delete()
-        journal.record("hive.deleted", f"Deleted the hive {hive.name}", by=actor.name, hive=hive.name)
+        journal.record(EventKind.HIVE_DELETED, f"Deleted the hive {hive.name}", by=actor.name, hive=hive.name)
 
 
 def post_as(actor: Actor, new: AddressedPost) -> Post:
@@ -69,7 +70,7 @@ def publish(hive_name: str, post: Post) -> Post:
         Hive.objects.filter(pk=post.hive_id).update(last_post_at=post.created_at)
         data = {"by": post.author, "hive": hive_name, "post_id": post.id}
         text = f"{post.author} in {hive_name}: {post.text}"
-        journal.append([Event(kind="hive.posted", text=text, data=data, tainted=bool(post.tainted_by))])
+        journal.append([Event(kind=EventKind.HIVE_POSTED, text=text, data=data, tainted=bool(post.tainted_by))])
     return post
 
 

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from foundation.db import write
 from foundation.errors import Invalid
+from foundation.event_kinds import EventKind
 from foundation.values import Input
 from missions.models import Mission, Workspace
 from missions.services.halt import stop_all
@@ -42,9 +43,9 @@ def delete_tenant(actor: Actor, deletion: Deletion) -> None:
         Tenant.objects.filter(pk=tenant.pk).update(deleted_at=timezone.now())
         for model in (Token, Invitation, Member):
             model.objects.all().delete()
-        announce("member.removed", "Deleted the tenant", actor.name)
+        announce(EventKind.MEMBER_REMOVED, "Deleted the tenant", actor.name)
     with write():
-        announce("tenant.halted", "Stopped everything", actor.name)
+        announce(EventKind.TENANT_HALTED, "Stopped everything", actor.name)
     _erase(tenant)
 
 

@@ -11,6 +11,7 @@ from django.db.models import CharField, F, Field, TextField
 from django.utils import timezone
 
 from foundation.db import return_connection, write
+from foundation.event_kinds import EventKind
 from foundation.guardrails import Policy, mask_data
 from foundation.money import PER_USD
 from foundation.typed_json import TypedJson
@@ -27,7 +28,7 @@ from tenants.signals import announce
 def export_tenant(actor: Actor) -> Iterator[bytes]:
     actor.require(Role.OWNER)
     with write():
-        announce("tenant.exported", "Exported all data", actor.name)
+        announce(EventKind.TENANT_EXPORTED, "Exported all data", actor.name)
     own_workspaces = [workspace.own_folder for workspace in Workspace.objects.filter(host_folder="").order_by("pk")]
     return zip_of(_members(actor.tenant, vault.policy(), [Folder(root) for root in own_workspaces]))
 

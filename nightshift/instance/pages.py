@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST
 
 from foundation.db import write
 from foundation.errors import NotFound
+from foundation.event_kinds import EventKind
 from foundation.forms import Form
 from foundation.paging import get_or_404
 from foundation.values import Input, Usd
@@ -75,7 +76,7 @@ def _create(administrator: str, new: NewTenant) -> tuple[str, str]:
     with write():
         tenant = create_tenant(new)
         with in_tenant(tenant):
-            announce("tenant.created", f"Created the tenant {tenant.slug}", administrator)
+            announce(EventKind.TENANT_CREATED, f"Created the tenant {tenant.slug}", administrator)
             return tenant.slug, invite(local_actor(tenant, administrator), OWNER_INVITATION)
 
 

@@ -21,6 +21,7 @@ from django.utils import timezone
 
 from foundation.db import write
 from foundation.errors import Invalid
+from foundation.event_kinds import EventKind
 from foundation.values import expanded
 from missions.lifecycle import cards, state
 from missions.lifecycle.change import Change
@@ -149,7 +150,7 @@ def pause_everything() -> int:
                 with state.changing(mission_id, or_errand=True) as change:
                     paused += _pause(change)
             Autopilot.objects.update(enabled=False)
-            announce("backup.restored", _RESTORED, "restore")
+            announce(EventKind.BACKUP_RESTORED, _RESTORED, "restore")
     return paused
 
 

@@ -9,6 +9,7 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from foundation.db import write
+from foundation.event_kinds import EventKind
 from journal.record import record
 from missions.lifecycle import cards
 from missions.models import Action, Goal, Message, Mission, Picture, Workspace
@@ -82,4 +83,4 @@ def _remove_rows(among: list[str]) -> None:
         goals.update(brief="", note="", counted=None, first_message=F("last_message") + 1)
         Action.objects.filter(mission__in=ids).exclude(result="").update(result=REMOVED)
         Mission.objects.filter(pk__in=ids).update(output_removed_at=timezone.now())
-        record("output.removed", f"Removed output older than {settings.KEEP_OUTPUT_DAYS} days", missions=ids)
+        record(EventKind.OUTPUT_REMOVED, f"Removed output older than {settings.KEEP_OUTPUT_DAYS} days", missions=ids)

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from foundation.db import storable, write
 from foundation.errors import Conflict, Invalid
+from foundation.event_kinds import EventKind
 from foundation.guardrails import mask
 from foundation.money import dollars, usd_text
 from foundation.paging import get_or_404
@@ -130,4 +131,4 @@ def _move(payment: Payment, status: Status, detail: str, *, outside: bool = Fals
     payment.save()
     data = {"payment_id": payment.id, "amount_usd": usd_text(payment.amount), "result": payment.detail}
     text = f"{dollars(payment.amount)} to {payment.payee}"
-    journal.append([Event(kind=f"payment.{status}", text=text, data=data, tainted=outside)])
+    journal.append([Event(kind=EventKind(f"payment.{status}"), text=text, data=data, tainted=outside)])

@@ -8,6 +8,7 @@ from typing import Annotated
 from django.utils import timezone
 from pydantic import AfterValidator, Field, WithJsonSchema
 
+from foundation.event_kinds import EventKind
 from foundation.money import PER_USD, dollars, from_usd, usd_text
 from foundation.values import Storable, Usd
 from journal.models import Event
@@ -120,7 +121,7 @@ def follow_actions(events: Sequence[Event], **_: object) -> None:
     for event in events:
         if event.data.get("tool") != InitiatePayment.name:
             continue
-        if event.kind == "action.unknown":
+        if event.kind == EventKind.ACTION_UNKNOWN:
             service.note_doubt(_draft(event.data["action_id"]), event.data["why"])
-        elif event.kind == "action.done":
+        elif event.kind == EventKind.ACTION_DONE:
             service.note_happened(event.data["action_id"])

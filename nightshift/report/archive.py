@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field
 
 from foundation import leases
 from foundation.db import write
+from foundation.event_kinds import EventKind
 from foundation.paging import get_or_404
 from foundation.values import Input, plain_number, read_time
 from journal.models import Event
@@ -32,7 +33,7 @@ LOOK_EVERY_SEC = 30
 KEEP_NARRATIONS = timedelta(hours=MAX_HOURS)
 # An event is stamped a moment before it commits. Ending this far back, no report closes on one that it can't see yet.
 SETTLING = timedelta(seconds=10)
-_WAKINGS = ("machine.down", "backup.restored")
+_WAKINGS = (EventKind.MACHINE_DOWN, EventKind.BACKUP_RESTORED)
 
 _threads = JobThreads("report", most=8)
 
@@ -56,7 +57,7 @@ def change_settings(actor: Actor, given: ReportSettings) -> None:
     actor.require(Role.OWNER)
     with write():
         ReportHour.objects.update_or_create(defaults={"hour": given.hour})
-        announce("report.changed", f"Set the morning report to {given.hour:02}:00", actor.name)
+        announce(EventKind.REPORT_CHANGED, f"Set the morning report to {given.hour:02}:00", actor.name)
 
 
 def mornings() -> QuerySet[Morning]:
@@ -125,7 +126,12 @@ def write_morning(day: date) -> None:
 
 def publish(day: date, report: Report) -> None:
     """Called once for each morning, in the transaction that stores it: the place to queue whatever is to be sent."""
-    record("report.written", f"The morning report: {report.title}", day=day.isoformat(), written_by=report.written_by)
+    record(
+        EventKind.REPORT_WRITTEN,
+        f"The morning report: {report.title}",
+        day=day.isoformat(),
+        written_by=report.written_by,
+    )
     if not report.quiet:
         outbox.queue(Channel.objects.filter(morning_report=True), "report", _digest(day, report))
 

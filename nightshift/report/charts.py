@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from django.utils import timezone
 
+from foundation.event_kinds import EventKind
 from foundation.money import from_usd
 from missions.pages.looks import REASONS, STATUSES, with_caveat
 from nightshift.report.schemas import MissionLine, Summary
@@ -14,11 +15,11 @@ from nightshift.report.schemas import MissionLine, Summary
 MAX_LANES = 20
 MAX_MODELS = 8
 MOST_TICKS = 4
-MARKS = {
-    "goal.done": ("good", "Goal done"),
-    "goal.answered": ("neutral", "Unchecked, or with a caveat"),
-    "card.opened": ("waiting", "Asked you"),
-    "goal.failed": ("bad", "Goal failed"),
+MARKS: dict[str, tuple[str, str]] = {
+    EventKind.GOAL_DONE: ("good", "Goal done"),
+    EventKind.GOAL_ANSWERED: ("neutral", "Unchecked, or with a caveat"),
+    EventKind.CARD_OPENED: ("waiting", "Asked you"),
+    EventKind.GOAL_FAILED: ("bad", "Goal failed"),
 }
 
 
@@ -53,7 +54,7 @@ class Charts:
     def _lane(self, mission: MissionLine) -> dict[str, object]:
         start = self._share(mission.first_at)
         # Bad marks are drawn last, so that none is covered.
-        marks = [("goal.answered" if mark.has_caveat else mark.kind, mark.at) for mark in mission.marks]
+        marks = [(EventKind.GOAL_ANSWERED if mark.has_caveat else mark.kind, mark.at) for mark in mission.marks]
         marks.sort(key=lambda mark: list(MARKS).index(mark[0]))
         look = REASONS.get(mission.reason or "") or STATUSES[mission.status]
         return {

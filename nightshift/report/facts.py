@@ -8,6 +8,7 @@ from django.db.models import Case, Count, Q, QuerySet, Value, When
 from django.db.models.fields.json import KT
 from django.urls import reverse
 
+from foundation.event_kinds import EventKind
 from journal.models import Event
 from journal.search import permalink
 from missions.lifecycle import cards
@@ -23,7 +24,12 @@ MAX_PARTS = 3
 ACTIVE = "mission:active"
 STILL_PAUSED = "tick:still_paused"
 # The text of these events quotes a model, a tool or a server.
-_HEARSAY = ("mission.finished:failed", "mission.paused:brain_error", "model.failed", "claim.contradicted")
+_HEARSAY = (
+    "mission.finished:failed",
+    "mission.paused:brain_error",
+    EventKind.MODEL_FAILED,
+    EventKind.CLAIM_CONTRADICTED,
+)
 
 
 def events_in(window: Window) -> QuerySet[Event]:
@@ -49,7 +55,7 @@ def _still_paused(window: Window) -> QuerySet[Autopilot]:
 def count(window: Window) -> Counter[str]:
     """How often each key of MEANINGS occurred, and each other kind that the totals need."""
     varying = variants(events_in(window))
-    kinds = {key for key in MEANINGS if ":" not in key} - set(varying) | {"action.done"}
+    kinds = {key for key in MEANINGS if ":" not in key} - set(varying) | {EventKind.ACTION_DONE}
     counts = Counter(dict(events_in(window).filter(kind__in=kinds).values_list("kind").annotate(Count("pk"))))
     variant = Case(*(When(kind=kind, then=case) for kind, case in varying.items()), default=Value(""))
     varied = events_in(window).filter(kind__in=varying).alias(reason=KT("data__reason")).annotate(variant=variant)
@@ -79,12 +85,12 @@ def gather(window: Window, counts: Counter[str]) -> list[Fact]:
     ids = {event.mission_id for _, event in events} | {card.mission_id for card in waiting}
     missions = Mission.objects.only("text", "offline", "tainted_by", "errand", "errand_for").in_bulk(ids)
     work = _work_of([event.goal_id for _, event in events if event.kind in SUCCEEDED])
-    parts = _parts_of(window, [event for _, event in events if event.kind == "goal.failed" and event.goal_id])
+    parts = _parts_of(window, [event for _, event in events if event.kind == EventKind.GOAL_FAILED and event.goal_id])
 
     listed: defaultdict[str, list[Fact]] = defaultdict(list)
     for key, event in events:
         listed[key].append(fact := _of_event(key, event, missions.get(event.mission_id), work))
-        if event.kind == "goal.failed":
+        if event.kind == EventKind.GOAL_FAILED:
             if mission := missions.get(event.mission_id):
                 fact.text, fact.apart = _failure(event, mission, mission_failed=bool(parts[event.mission_id])), None
             _add_parts(fact, parts[event.goal_id])
@@ -155,7 +161,9 @@ def _work_of(goal_ids: list[str]) -> dict[str, list[Action]]:
 
 def _parts_of(window: Window, failures: list[Event]) -> defaultdict[str, list[Event]]:
     """What failed in these goals, by the goal's id, and the missions' endings that they caused, by the mission's."""
-    inside = Q(kind__in=("action.failed", "check.failed"), goal_id__in=[event.goal_id for event in failures])
+    inside = Q(
+        kind__in=(EventKind.ACTION_FAILED, EventKind.CHECK_FAILED), goal_id__in=[event.goal_id for event in failures]
+    )
     theirs = events_in(window).filter(mission_id__in={event.mission_id for event in failures})
     parts = defaultdict(list)
     for event in theirs.filter(inside | FAILED_THROUGH_GOALS).order_by("mission_id", "-seq"):

@@ -1,4 +1,4 @@
-"""What each kind of event means for the report. A new kind needs only a line in `MEANINGS`."""
+"""What each kind of event means for the report. Every kind is in `MEANINGS` or in `NOT_TOLD`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,13 +7,14 @@ from django.db.models import Case, CharField, Expression, OuterRef, Q, QuerySet,
 from django.db.models.fields.json import KT
 from django.db.models.lookups import IsNull
 
+from foundation.event_kinds import EventKind
 from journal.models import Event
 from missions.models import Approval, Goal, Mission
 from missions.tools.registry import OUTWARD
 from nightshift.report.schemas import Outcome
 
-SUCCEEDED = ("goal.done", "goal.answered")
-FAILED_THROUGH_GOALS = Q(kind="mission.finished", data__has_key="through_goals")
+SUCCEEDED = (EventKind.GOAL_DONE, EventKind.GOAL_ANSWERED)
+FAILED_THROUGH_GOALS = Q(kind=EventKind.MISSION_FINISHED, data__has_key="through_goals")
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,6 @@ MEANINGS: dict[str, Meaning] = {
     "model.failed": _alarm("Model unavailable", "model calls failed", most_listed=1),
     "guardrail.blocked": _alarm("Blocked", "texts were blocked by a guardrail"),
     "charge.overrun": _alarm("Overbilled", "model calls were overbilled", most_listed=3),
-    # Nothing records this one, but a journal of 0.1.0 may hold it.
     "charge.assumed": _alarm("Price assumed", "times a model was used with no price of its own", most_listed=1),
     "notification.failed": _alarm("Not sent", "messages could not be sent", most_listed=3),
     "delivery.failed": _alarm("Not delivered", "results were not delivered"),
@@ -109,6 +109,29 @@ MEANINGS: dict[str, Meaning] = {
     "mission.interrupted": _aside("Interrupted", "times a worker was interrupted", 1),
 }
 
+# fmt: off
+NOT_TOLD = {
+    # Ordinary work, which the totals count or its ending tells of.
+    "action.done", "action.shared", "action.skipped", "action.started", "cap.near", "charge.estimated", "check.passed",
+    "check.tried", "context.reduced", "context.shortened", "delivery.queued", "errand.requested", "goal.replanned",
+    "goal.started", "guardrail.masked", "hive.posted", "mission.escalated", "mission.launched", "mission.resumed",
+    "mission.started", "mission.waiting", "model.replied", "output.removed", "payment.pending", "plan.complete",
+    "plan.proposed", "report.written", "schedule.ran", "tick.ended", "tick.proposed", "tick.resumed",
+    "workspace.set_up", "workspace.snapshot",
+    # Told through their card, for as long as it waits.
+    "action.unknown", "card.decided", "card.opened", "card.shared", "card.withdrawn", "payment.unknown",
+    # What a person did, or a change of settings.
+    "autonomy.changed", "brain.changed", "budget.changed", "changes.applied", "changes.redone", "changes.restored",
+    "channel.added", "channel.changed", "channel.removed", "connector.added", "connector.removed", "connector.tested",
+    "connector.tool_marked", "connector.tools_changed", "file.attached", "goal.edited", "guardrails.changed",
+    "hive.created", "hive.deleted", "invitation.created", "invitation.revoked", "member.joined",
+    "member.password_changed", "member.removed", "member.role_changed", "message.sent", "mission.caps_changed",
+    "notifications.changed", "payments.changed", "report.changed", "rule.added", "rule.revoked", "schedule.changed",
+    "schedule.created", "schedule.deleted", "schedule.paused", "schedule.resumed", "tenant.created", "tenant.exported",
+    "token.created", "token.revoked", "workspace.changed",
+}
+# fmt: on
+
 
 def _any(rows: QuerySet[Any]) -> Q:
     """Not EXISTS, which PostgreSQL may answer by reading the whole table once, in place of a few rows by their keys."""
@@ -118,7 +141,7 @@ def _any(rows: QuerySet[Any]) -> Q:
 def variants(reported: QuerySet[Event]) -> dict[str, Case]:
     """For the kinds whose meaning depends on the event's data, or on what has happened since: SQL for the variant."""
     # Only a goal's failure that this very report tells can stand for another failure.
-    failures = reported.filter(kind="goal.failed").exclude(goal_id="")
+    failures = reported.filter(kind=EventKind.GOAL_FAILED).exclude(goal_id="")
     with_goal = Q(goal_id__in=failures.values("goal_id"))
     with_goals = FAILED_THROUGH_GOALS & Q(mission_id__in=failures.values("mission_id"))
     mission = Mission.objects.filter(pk=OuterRef("mission_id"))
@@ -138,11 +161,13 @@ def variants(reported: QuerySet[Event]) -> dict[str, Case]:
         return Case(When(condition, Value(variant)), default=otherwise or Value(""), output_field=CharField())
 
     return {
-        "goal.done": case(Q(data__offline=True), "offline", case(Q(data__has_key="caveats"), "caveat")),
-        "action.failed": case(goal_done & stays_here, "overcome", case(with_goal, "with_goal")),
-        "check.failed": case(passed_later, "overcome", case(with_goal, "with_goal")),
-        "model.failed": case(_any(mission.filter(brain_failures=0).exclude(reason="brain_error")), "overcome"),
+        EventKind.GOAL_DONE: case(Q(data__offline=True), "offline", case(Q(data__has_key="caveats"), "caveat")),
+        EventKind.ACTION_FAILED: case(goal_done & stays_here, "overcome", case(with_goal, "with_goal")),
+        EventKind.CHECK_FAILED: case(passed_later, "overcome", case(with_goal, "with_goal")),
+        EventKind.MODEL_FAILED: case(_any(mission.filter(brain_failures=0).exclude(reason="brain_error")), "overcome"),
         # "went_on" and "has_card" have no meaning, as a later event or the card tells of the mission.
-        "mission.finished": case(capped & went_on, "went_on", case(with_goals, "failed_with_goal", KT("data__reason"))),
-        "mission.paused": case(has_card, "has_card", KT("data__reason")),
+        EventKind.MISSION_FINISHED: case(
+            capped & went_on, "went_on", case(with_goals, "failed_with_goal", KT("data__reason"))
+        ),
+        EventKind.MISSION_PAUSED: case(has_card, "has_card", KT("data__reason")),
     }

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from django.db.models import Case, Count, Max, Min, Q, QuerySet, Sum, Value, When
 
+from foundation.event_kinds import EventKind
 from foundation.money import dollars, usd_text
 from journal.models import Event
 from missions.models import Mission
@@ -19,7 +20,7 @@ NARRATIVE = "narrative"
 MAX_MISSIONS = 100
 MAX_MARKS = 500
 MAX_BARS = 25
-MARKED = ("goal.done", "goal.answered", "goal.failed", "card.opened")
+MARKED = (EventKind.GOAL_DONE, EventKind.GOAL_ANSWERED, EventKind.GOAL_FAILED, EventKind.CARD_OPENED)
 
 Span = tuple[str, datetime, datetime, int]  # a mission, its first and last event, and how many it had
 
@@ -37,14 +38,14 @@ def summarize(window: Window) -> Summary:
     totals = Totals(
         events=events,
         missions=missions,
-        goals_done=total("goal.done"),
+        goals_done=total(EventKind.GOAL_DONE),
         goals_done_offline=counts["goal.done:offline"],
         goals_done_with_caveat=counts["goal.done:caveat"],
-        goals_answered=total("goal.answered"),
-        goals_failed=total("goal.failed"),
-        goals_skipped=total("goal.skipped"),
-        actions_done=total("action.done"),
-        actions_failed=total("action.failed"),
+        goals_answered=total(EventKind.GOAL_ANSWERED),
+        goals_failed=total(EventKind.GOAL_FAILED),
+        goals_skipped=total(EventKind.GOAL_SKIPPED),
+        actions_done=total(EventKind.ACTION_DONE),
+        actions_failed=total(EventKind.ACTION_FAILED),
         waiting=total("card"),
         needs_attention=sum(counts[key] for key, meaning in MEANINGS.items() if meaning.attention),
         model_calls=spend.calls.total(),

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from foundation.db import write
 from foundation.errors import Conflict, Invalid
+from foundation.event_kinds import EventKind
 from foundation.guardrails import mask_data
 from foundation.paging import get_or_404
 from foundation.values import Choice, Storable, parse
@@ -158,12 +159,12 @@ def delete(actor: Actor, schedule_id: str) -> None:
         schedule.delete()
 
 
-def follow_settings(kind: str, **_: object) -> None:
-    if kind in ("tenant.halted", "backup.restored"):
+def follow_settings(kind: EventKind, **_: object) -> None:
+    if kind in (EventKind.TENANT_HALTED, EventKind.BACKUP_RESTORED):
         # The version of each is raised, so that a Run now that is under way starts nothing either.
         Schedule.objects.update(version=F("version") + 1)
         Schedule.objects.exclude(next_at=None).update(enabled=False, next_at=None)
-    elif kind == "budget.changed":
+    elif kind == EventKind.BUDGET_CHANGED:
         for schedule in Schedule.objects.exclude(zone=current_tenant().timezone).select_for_update(no_key=True):
             _move_to_zone(schedule, current_tenant().timezone)
 
@@ -201,4 +202,4 @@ def _save(schedule: Schedule) -> None:
 
 
 def _announce(actor: Actor, schedule: Schedule, verb: str, text: str) -> None:
-    announce(f"schedule.{verb}", text, actor.name, schedule_id=schedule.id)
+    announce(EventKind(f"schedule.{verb}"), text, actor.name, schedule_id=schedule.id)

@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from foundation.db import storable, write
 from foundation.errors import Conflict, Refused
+from foundation.event_kinds import EventKind
 from foundation.filters import duration
 from foundation.guardrails import mask
 from foundation.money import dollars
@@ -181,9 +182,9 @@ class _Turn:
         theirs.filter(number__lte=self.slot.number - SLOTS_KEPT).delete()
         if self.missed:
             text = f"“{schedule.name}”, {self._runs(self.missed)}"
-            record("schedule.missed", text, schedule_id=schedule.id, count=len(self.missed))
+            record(EventKind.SCHEDULE_MISSED, text, schedule_id=schedule.id, count=len(self.missed))
         text = f"“{schedule.name}” {span_in_words(self.due_at, self.due_at, schedule.zone)}. {detail}".strip()
-        record(f"schedule.{fate}", text, schedule_id=schedule.id, run_id=mission_id or None)
+        record(EventKind(f"schedule.{fate}"), text, schedule_id=schedule.id, run_id=mission_id or None)
 
     def _missed_slots(self) -> list[Slot]:
         older, listed = self.missed[:-MISSED_LISTED], self.missed[-MISSED_LISTED:]

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from foundation.db import write
+from foundation.event_kinds import EventKind
 from foundation.values import Choice, Input, InSeconds, Storable
 from missions.brain.choice import own_provider, set_brain
 from missions.brain.settings import BrainProvider
@@ -68,4 +69,4 @@ def change_ticks(actor: Actor, settings: TickSettings) -> None:
             pilot.working_hours = hours.model_dump(mode="json") if hours else None
             state.reschedule(pilot)
         text = f"Switched autonomy {'on' if pilot.enabled else 'off'}" if switched else "Set how ticks run"
-        announce("autonomy.changed", text, actor.name, level=settings.level, instructions=instructions)
+        announce(EventKind.AUTONOMY_CHANGED, text, actor.name, level=settings.level, instructions=instructions)

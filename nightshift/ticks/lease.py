@@ -10,6 +10,7 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 
 from foundation.db import return_connection, write
+from foundation.event_kinds import EventKind
 from journal import record as journal
 from missions.brain.connection import Patience
 from missions.brain.metered import TenantPayer
@@ -33,7 +34,7 @@ class TickLease(TenantPayer):
         """The caller has the row locked, and has seen that no tick is running."""
         self._taken_over = pilot.leased_until is not None
         if self._taken_over:
-            journal.record("tick.interrupted", "The last tick's process died or stopped answering")
+            journal.record(EventKind.TICK_INTERRUPTED, "The last tick's process died or stopped answering")
         pilot.fence, pilot.leased_until, pilot.called_off = pilot.fence + 1, lease_end(), False
         self._pk, self._fence = pilot.pk, pilot.fence
         self._renewed_at = time.monotonic()

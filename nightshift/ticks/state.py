@@ -11,6 +11,7 @@ from django.utils import timezone
 from pydantic import BaseModel
 
 from foundation.db import storable, write
+from foundation.event_kinds import EventKind
 from foundation.guardrails import mask
 from journal import record as journal
 from missions.models import Action
@@ -104,7 +105,7 @@ def pause(pilot: Autopilot, why: str, *, costly: bool, at_least_sec: float = 0) 
         return
     if pilot.paused_since is None:
         pilot.paused_since = timezone.now()
-        journal.record("tick.paused", why)
+        journal.record(EventKind.TICK_PAUSED, why)
         text = f"{why}\nThey go on once that is over."
         outbox.alert("ticks", outbox.Message("Ticks are paused", text, reverse("autonomy")))
     longest = LONGEST_COSTLY_BACK_OFF_SEC if costly else LONGEST_BACK_OFF_SEC
@@ -124,14 +125,14 @@ def switch_off(pilot: Autopilot) -> None:
     clear_pause(pilot)
 
 
-def follow_settings(kind: str, **_: object) -> None:
-    if kind == "tenant.halted":
+def follow_settings(kind: EventKind, **_: object) -> None:
+    if kind == EventKind.TENANT_HALTED:
         with locked() as pilot:
             switch_off(pilot)
             pilot.halted_at = timezone.now()
             # These claims are withdrawn with nobody's answer, so their missions are new to the next tick.
             Considered.objects.filter(claim__status__in=Action.OPEN).delete()
-    elif kind in ("brain.changed", "budget.changed") and read().paused_since:
+    elif kind in (EventKind.BRAIN_CHANGED, EventKind.BUDGET_CHANGED) and read().paused_since:
         with locked() as pilot:  # it may be what they were waiting for
             pilot.failures = 0
             reschedule(pilot)

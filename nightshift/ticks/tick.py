@@ -12,6 +12,7 @@ from pydantic import BaseModel, computed_field
 
 from foundation.db import return_connection
 from foundation.errors import Conflict, Refused
+from foundation.event_kinds import EventKind
 from foundation.paging import Page
 from journal import record as journal
 from journal.models import Event
@@ -151,7 +152,7 @@ def _tick(pilot: Autopilot, lease: TickLease) -> TickResult:
             executed = [carry_out(action, lease.cancelled) for action in actions]
             with suppress(LeaseLost), lease.commit() as pilot:
                 state.end(pilot, _summary(proposed, actions))
-                journal.record("tick.ended", pilot.last_summary)
+                journal.record(EventKind.TICK_ENDED, pilot.last_summary)
         return TickResult(proposals=proposed, executed_actions=executed)
     finally:
         _tell_listeners()
@@ -166,10 +167,10 @@ def _start(lease: TickLease, situation: Situation, answer: list[Suggestion]) -> 
         proposed = [proposal for proposal, _ in judged]
         if pilot.paused_since:
             state.clear_pause(pilot)
-            journal.record("tick.resumed", "The model answers again, so ticks go on")
+            journal.record(EventKind.TICK_RESUMED, "The model answers again, so ticks go on")
         data = {"proposals": [each.model_dump(exclude={"arguments"}) for each in proposed]}
         text = "; ".join(each.title for each in proposed) or "Nothing to do"
-        journal.append([Event(kind="tick.proposed", text=text, data=data, tainted=bool(situation.tainted_by))])
+        journal.append([Event(kind=EventKind.TICK_PROPOSED, text=text, data=data, tainted=bool(situation.tainted_by))])
         actions = [errands.start(draft, proposal.rationale, pin()) for proposal, draft in judged if draft]
         claims = {action.target: action for action in actions if action.tool == ClaimMission.name}
         situation.mark_seen(pilot, claims, had_room=len(actions) < proposals.MOST_RUN)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from django.urls import reverse
 from django.utils import timezone
 
+from foundation.event_kinds import EventKind
 from foundation.money import dollars
 from tenants.models import Budget, Period
 from tenants.notifications import outbox
@@ -28,4 +29,4 @@ def warn_once(budgets: Iterable[Budget]) -> None:
         budget = min(crossed, key=lambda each: (each.limit - each.spent, each.kind != Budget.Kind.CEILING))
         title = f"{dollars(budget.spent)} of the {dollars(budget.limit)} {budget.in_words} is spent"
         outbox.alert("budget", outbox.Message(title, "Missions pause when it runs out.", reverse("budget")))
-        announce("budget.warned", title, "the ledger")
+        announce(EventKind.BUDGET_WARNED, title, "the ledger")

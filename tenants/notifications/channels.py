@@ -10,6 +10,7 @@ from pydantic import Field
 
 from foundation.db import write
 from foundation.errors import Conflict, Invalid, Throttled
+from foundation.event_kinds import EventKind
 from foundation.paging import get_or_404
 from foundation.values import Choice, Input, Slug, Storable
 from tenants import vault
@@ -62,7 +63,7 @@ def add_channel(actor: Actor, new: NewChannel) -> Channel:
         if Channel.objects.count() > MAX_CHANNELS:
             raise Conflict(f"A tenant can have at most {MAX_CHANNELS} channels. Remove one first.")
         vault.store(channel.secret_name, secret)
-        announce("channel.added", f"Added the channel {new.name} ({new.kind.label})", actor.name, name=new.name)
+        announce(EventKind.CHANNEL_ADDED, f"Added the channel {new.name} ({new.kind.label})", actor.name, name=new.name)
     return channel
 
 
@@ -72,7 +73,9 @@ def change_channel(actor: Actor, channel_id: str, change: ChannelChange) -> Chan
         channel, given = get_or_404(Channel.objects.all(), pk=channel_id), change.model_dump(exclude_none=True)
         vars(channel).update(given)
         channel.save(update_fields=list(given))
-        announce("channel.changed", f"Changed what goes to {channel.name}", actor.name, name=channel.name, **given)
+        announce(
+            EventKind.CHANNEL_CHANGED, f"Changed what goes to {channel.name}", actor.name, name=channel.name, **given
+        )
     return channel
 
 
@@ -82,7 +85,7 @@ def remove_channel(actor: Actor, channel_id: str) -> None:
         channel = get_or_404(Channel.objects.select_for_update(), pk=channel_id)
         vault.store(channel.secret_name, "")
         channel.delete()
-        announce("channel.removed", f"Removed the channel {channel.name}", actor.name, name=channel.name)
+        announce(EventKind.CHANNEL_REMOVED, f"Removed the channel {channel.name}", actor.name, name=channel.name)
 
 
 def try_channel(actor: Actor, channel_id: str) -> str:

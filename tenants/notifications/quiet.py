@@ -8,6 +8,7 @@ from pydantic import BeforeValidator
 
 from foundation.db import write
 from foundation.errors import Invalid
+from foundation.event_kinds import EventKind
 from foundation.values import Input, read_time
 from tenants.access import Actor
 from tenants.models import Role
@@ -44,7 +45,7 @@ def change(actor: Actor, quiet: Quiet) -> None:
         # What the old hours held is looked at again.
         Notice.objects.filter(due_at__gt=timezone.now()).update(due_at=timezone.now())
         text = f"Set quiet hours from {quiet.start:%H:%M} to {quiet.end:%H:%M}" if quiet.start else "Ended quiet hours"
-        announce("notifications.changed", text, actor.name)
+        announce(EventKind.NOTIFICATIONS_CHANGED, text, actor.name)
 
 
 def until(now: datetime) -> datetime | None:

@@ -10,6 +10,7 @@ from django.utils import dateformat, timezone
 
 from foundation import leases
 from foundation.db import write
+from foundation.event_kinds import EventKind
 from tenants.background import Job, JobThreads
 from tenants.notifications import quiet, wire
 from tenants.notifications.models import Channel, Notice
@@ -100,4 +101,4 @@ def record_attempt(channel: Channel, notices: Sequence[Notice], message: Message
     rows.update(status=Status.DROPPED if error else Status.MERGED, due_at=None, ended_at=now)
     rows.filter(pk=notices[0].pk).update(status=Status.FAILED if error else Status.SENT, title=title)
     if error and notices[0].due_at:
-        announce("notification.failed", f"Gave up sending “{title}” to {channel.name}. {error}", "the outbox")
+        announce(EventKind.NOTIFICATION_FAILED, f"Gave up sending “{title}” to {channel.name}. {error}", "the outbox")

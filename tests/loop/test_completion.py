@@ -74,6 +74,7 @@ def test_a_claim_that_the_record_contradicts_is_sent_back_once_and_then_fails(ap
         [finish(files=["report.md"]), write("report.md"), finish(files=["report.md"])],
         [write("docs/report.md"), finish("I created report.md in the docs folder.")],
         [finish("I have not written report.md, as nothing needed saying. See https://example.com/a.html.")],
+        [write("gen.py"), finish("I created a script that generates output.csv when run", files=["gen.py"])],
         [call("delete_file", path="old.md"), finish("Removed old.md.")],
         [call("read_file", path="absent.md"), finish("There is no such file.")],
     ],

@@ -13,16 +13,41 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from foundation.event_kinds import EventKind
 from journal.models import Event
 from missions.models import Mission
 from nightshift.report import summary as summary_module
 from nightshift.report.facts import MAX_FACTS
-from nightshift.report.kinds import MEANINGS
+from nightshift.report.kinds import MEANINGS, NOT_TOLD
 from tenants.models import Role
 from tests.nightshift.night import NARRATIVE, SUMMARY, add_events, echo, facts_in, good_mission, kinds, mixed_night
 from tests.support.loopback import eventually
 from tests.support.missions import LocalApi, skip_back_offs
 from tests.support.model import Error, call, finish, goals, in_order, say, write
+
+ALARMS = [
+    "machine.down",
+    "backup.restored",
+    "payment.failed",
+    "goal.failed",
+    "file.missing",
+    "action.failed",
+    "check.failed",
+    "loop.detected",
+    "model.failed",
+    "guardrail.blocked",
+    "charge.overrun",
+    "charge.assumed",
+    "notification.failed",
+    "delivery.failed",
+    "card.expired",
+    "schedule.missed",
+    "schedule.failed",
+    "schedule.no_budget",
+    "schedule.replaced",
+    "schedule.skipped",
+    "tick.paused",
+]
 
 
 def test_the_summary_agrees_with_the_journal_and_the_bill(api, model):
@@ -209,13 +234,18 @@ def test_missed_and_replaced_runs_are_reported_in_their_own_words(offline_api):
     assert report["sentences"][0] == {"text": "Paid: $5.00 to Acme.", "cites": ["F3"], "outcome": "good"}
 
 
+def test_every_kind_of_event_is_either_told_or_left_out_on_purpose():
+    from_rows = {"card", "mission", "tick"}  # facts about what waits or runs now
+    told = {key.partition(":")[0] for key in MEANINGS} - from_rows
+    assert sorted([*told, *NOT_TOLD]) == sorted(EventKind)
+
+
 def test_a_night_of_100_000_events_has_a_small_prompt_and_counts_every_failure(api, model):
-    alarms = [key for key, meaning in MEANINGS.items() if meaning.attention and ":" not in key]
-    add_events(api, *((kind, "Trouble " * 100) for kind in alarms))
+    add_events(api, *((kind, "Trouble " * 100) for kind in ALARMS))
     with CaptureQueriesContext(connection) as few:
         api.get(SUMMARY)
     few = len(few)
-    add_events(api, *((kind, "Trouble") for kind in alarms * 10), *[("model.replied", "")] * 700)
+    add_events(api, *((kind, "Trouble") for kind in ALARMS * 10), *[("model.replied", "")] * 700)
     columns = ", ".join(field.column for field in Event._meta.fields if field.name != "id")
     with connection.cursor() as cursor:
         for _ in range(7):
@@ -225,13 +255,14 @@ def test_a_night_of_100_000_events_has_a_small_prompt_and_counts_every_failure(a
     assert few == len(many) == 11
     assert summary["totals"]["events"] > 100_000 and len(summary["facts"]) <= MAX_FACTS
     assert len(MEANINGS) <= MAX_FACTS, "each kind needs room for its count"
-    for kind in alarms:
+    assert {fact["kind"] for fact in summary["needs_attention"]} == set(ALARMS)
+    for kind in ALARMS:
         assert sum(fact["count"] for fact in summary["needs_attention"] if fact["kind"] == kind) == 11 * 2**7
     model.on["narrative"] = in_order(Error(400, "context_length_exceeded"), echo)
     assert api.get(NARRATIVE)["written_by"] == "model"
     full, halved = model.asked("narrative")
     assert halved.size < full.size < 12_000
-    assert sum("1,408" in fact["text"] for fact in facts_in(halved)) == len(alarms)
+    assert sum("1,408" in fact["text"] for fact in facts_in(halved)) == len(ALARMS)
 
 
 def test_the_number_of_queries_does_not_grow_with_the_missions(api, model, signed_in):

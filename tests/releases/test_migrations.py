@@ -1,6 +1,9 @@
 """What the kept data folders don't hold, written as 0.1.0 stored it."""
 
 import json
+import sqlite3
+import tarfile
+from contextlib import closing
 from importlib import import_module
 from types import SimpleNamespace
 
@@ -10,8 +13,10 @@ from django.db import connection
 from django_scopes import scopes_disabled
 
 from missions.models import Message, OwnBrain
+from tests.releases.record import HERE
 from tests.support.missions import outcome
 from tests.support.model import finish, write
+from tests.support.site import Site
 
 NEUTRAL = import_module("missions.migrations.0003_neutral_conversation")
 SIGNED = {"extra_content": {"google": {"thought_signature": "c2ln"}}}
@@ -50,3 +55,33 @@ def test_the_old_default_limit_is_lifted_for_a_hosted_model(api, model, stored, 
         with scopes_disabled():
             NEUTRAL.make_room(apps, None)
     assert api.get("/autonomy/config")["brain_provider"]["max_output_tokens"] == then
+
+
+def test_what_the_release_said_in_sentences_becomes_fields(tmp_path):
+    with tarfile.open(HERE / "0.1.0.tar.xz") as archive:
+        archive.extractall(tmp_path / "data", filter="data")
+    check = {"kind": "file", "path": "a.md", "when": "mission"}
+    with closing(sqlite3.connect(tmp_path / "data/autonomy.sqlite3", isolation_level=None)) as db:
+        for sql, *values in [
+            ("missions_mission SET detail = ? WHERE reason = 'completed'", "Completed, but without a.md"),
+            (
+                "missions_mission SET settings = json_set(settings, '$.verification_hooks', json(?))",
+                json.dumps([check]),
+            ),
+            ("missions_goal SET plan = 0, title = ?", "Make this check pass: a.md exists"),
+            ("missions_goal SET caveats = ?", '["Did not pass afterwards: a.md exists."]'),
+            ("missions_action SET status = 'skipped', result = ?", "Not run: it came after finish_goal."),
+            ("journal_event SET text = ? WHERE kind = 'mission.finished'", "No goal succeeded. It gave up."),
+        ]:
+            db.execute(f"UPDATE {sql}", values)
+        with closing(Site(tmp_path)) as site:
+            site.run("tenant", "create", "other")
+
+        def stored(what):
+            return set(db.execute(f"SELECT {what}"))
+
+        assert stored("phase, caveat FROM missions_mission WHERE text = 'Finished'") == {("checking", "without a.md")}
+        assert stored("phase, caveat FROM missions_mission WHERE text = 'Waiting'") == {("working", "")}
+        assert stored("repairs_check, repair_failed FROM missions_goal") == {(0, True)}
+        assert stored("held_back FROM missions_action") == {("never_reached",)}
+        assert stored("data ->> 'through_goals' FROM journal_event WHERE kind = 'mission.finished'") == {(1,)}

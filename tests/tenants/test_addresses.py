@@ -1,10 +1,11 @@
 import ipaddress
 
+import anyio
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tenants import outbound
+from tenants import outbound, outbound_async
 from tenants.addresses import AddressRefused, is_listed, is_public
 from tests.support.sink import Sink
 
@@ -40,6 +41,21 @@ def test_no_spelling_of_a_private_address_is_connected_to(name):
         with pytest.raises(AddressRefused):
             client.get(f"http://{name}:{server.port}/")
         assert server.received == []
+
+
+def test_the_asynchronous_client_connects_through_the_guard_too():
+    """With the test above, this fails if httpx2 stops using the pool that the guard puts in its transport."""
+
+    async def post(url, attempt, also_allowed=""):
+        async with outbound_async.client(attempt, also_allowed) as client:
+            await client.post(url, json={})
+
+    with Sink() as server, outbound.attempt(10) as attempt:
+        with pytest.raises(AddressRefused):
+            anyio.run(post, server.url, attempt)
+        assert (attempt.sent, server.received) == (False, [])
+        anyio.run(post, server.url, attempt, server.host)
+        assert (attempt.sent, len(server.received)) == (True, 1)
 
 
 def test_a_redirect_from_an_allowed_host_is_checked_too():

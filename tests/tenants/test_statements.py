@@ -43,6 +43,7 @@ def spelled_out(row):
 
 @pytest.mark.parametrize("build", QUERIES)
 def test_a_prepared_query_gives_what_the_orm_does_for_each_tenant_and_argument(build):
+    """This fails if Django changes a private part that `prepared` uses."""
     now, fetch = timezone.now(), prepared(build)
     for tenant in (add_missions("one", now), add_missions("two", now)):
         with in_tenant(tenant):

@@ -39,6 +39,16 @@ def test_an_errand_is_no_mission_but_its_actions_and_cards_are_reported(api, web
     assert api.refusal("GET", f"/missions/{errand.id}")[0] == 404
 
 
+def test_an_errand_cannot_be_read_or_steered_as_a_mission(api, webhook):
+    act(api, "call_webhook", connector="hook", payload={})
+    with api.scope():
+        path = f"/missions/{Mission.objects.get().id}"
+    calls = [("GET", path, None), ("PATCH", path, {"max_steps": 5}), ("POST", f"{path}/messages", {"text": "Hello"})]
+    calls += [("POST", f"{path}/{verb}", None) for verb in ("pause", "resume", "stop", "undo")]
+    assert [api.request(*each).status_code for each in calls] == [404] * len(calls)
+    assert api.card()["tool"] == "call_webhook"
+
+
 def test_with_no_mission_it_takes_the_ticks_level_and_a_shared_workspace(api):
     configure(api, level="auto_edit")
     assert act(api, "write_file", path="a.md", content="kept")[0] == 200

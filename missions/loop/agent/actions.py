@@ -7,6 +7,7 @@ from dataclasses import replace
 from django.db import InterfaceError, OperationalError, transaction
 
 from foundation.db import return_connection
+from foundation.event_kinds import EventKind
 from missions.gate import gate, rules
 from missions.lifecycle.outcomes import skip_unreached
 from missions.loop.agent import results, waiting
@@ -124,7 +125,9 @@ def _act(run: Run, conversation: Conversation, action: Action, tool: Tool) -> No
     with run.commit_to_start():  # the point of no return
         action.status = Status.RUNNING
         run.stage(action)
-        run.record("action.started", action.title, action.goal_id, action_id=action.id, allowed_by=action.allowed_by)
+        run.record(
+            EventKind.ACTION_STARTED, action.title, action.goal_id, action_id=action.id, allowed_by=action.allowed_by
+        )
         if files and mission.tainted_by:
             Workspace.objects.filter(pk=mission.workspace_id, tainted_by="").update(tainted_by=mission.tainted_by)
     return_connection()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from django.utils import timezone
 
 from foundation.errors import Refused
+from foundation.event_kinds import EventKind
 from foundation.guardrails import blocked_data
 from foundation.money import usd_text
 from missions.brain import metered
@@ -84,11 +85,11 @@ def ask(run: Run, prompt: Prompt, goal: Goal | None = None, *, is_iteration: boo
     if not reply.calls:  # else it is cleared by a result, as its tools may be what crashes
         mission.crashes = 0
     if hit := blocked_data([reply.text, *(call.arguments for call in reply.calls)], vault.policy()):
-        run.record("guardrail.blocked", f"The model's reply holds {hit.what}", goal, matched=hit.what)
+        run.record(EventKind.GUARDRAIL_BLOCKED, f"The model's reply holds {hit.what}", goal, matched=hit.what)
         raise Finish(Reason.GUARDRAIL, f"Stopped by a guardrail: the model's reply holds {hit.what}")
     usage = reply.usage or Usage()
     run.record(
-        "model.replied",
+        EventKind.MODEL_REPLIED,
         reply.text[:8000] if prompt.purpose == "work" and not reply.more_room else "",
         goal,
         purpose=prompt.purpose,
@@ -112,7 +113,7 @@ def _record_cut_off(run: Run, reply: Reply, goal: Goal | None) -> None:
         text += f", so it is asked for again with room for {reply.more_room:,}"
     elif reply.short_of_money:
         text += ", which is all that the money left allows"
-    run.record("model.cut_off", text, goal, limit=reply.limit)
+    run.record(EventKind.MODEL_CUT_OFF, text, goal, limit=reply.limit)
 
 
 def _ending_after(failure: BrainFailure, run: Run, goal: Goal | None) -> StepEnded:
@@ -127,7 +128,7 @@ def _ending_after(failure: BrainFailure, run: Run, goal: Goal | None) -> StepEnd
         smaller = told if told < current else current * 2 // 3
         if smaller >= SMALLEST_CONTEXT_TOKENS:
             mission.context_tokens = smaller
-            run.record("context.reduced", f"The prompt was too long, so it now fits {smaller:,} tokens", goal)
+            run.record(EventKind.CONTEXT_REDUCED, f"The prompt was too long, so it now fits {smaller:,} tokens", goal)
             return StartAgain()
     if not isinstance(failure, Unavailable):
         return Pause(Reason.BRAIN_ERROR, str(failure))
@@ -139,7 +140,9 @@ def _ending_after(failure: BrainFailure, run: Run, goal: Goal | None) -> StepEnd
     is_costly = failure.billed and mission.brain_failures > LONG_OUTAGE_FAILURES
     longest = LONG_OUTAGE_BACK_OFF_SEC if is_costly else LONGEST_BACK_OFF_SEC
     delay = failure.retry_after or min(2 ** min(mission.brain_failures - 1, 10), longest) * random.uniform(0.5, 1)
-    run.record("model.failed", f"{failure} (trying again in {delay:.0f} s)", goal, failures=mission.brain_failures)
+    run.record(
+        EventKind.MODEL_FAILED, f"{failure} (trying again in {delay:.0f} s)", goal, failures=mission.brain_failures
+    )
     with run.commit():
         if mission.is_active:
             mission.detail = str(failure)

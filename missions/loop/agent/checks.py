@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from foundation.db import storable
+from foundation.event_kinds import EventKind
 from foundation.guardrails import mask
 from missions.brain import prompts
 from missions.brain.messages import Prompt, Unparsed, structured
@@ -63,7 +64,7 @@ def check(run: Run, hook: AnyHook, goal: Goal | None, report: str, files: Sequen
     catch_taint(run)
     output, name = mask(storable(output), vault.policy())[0], describe(hook)
     run.record(
-        "check.passed" if passed else "check.failed",
+        EventKind.CHECK_PASSED if passed else EventKind.CHECK_FAILED,
         name,
         goal,
         hook=hook.kind,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from foundation.event_kinds import EventKind
 from missions.brain import prompts
 from missions.lifecycle.outcomes import end_goal
 from missions.loop.agent import checks, escalation, planning, scripts
@@ -109,7 +110,7 @@ def _actions_of(conversation: Conversation) -> list[Action]:
 
 def _contradict(run: Run, conversation: Conversation, objection: str) -> None:
     goal = conversation.goal
-    run.record("claim.contradicted", objection, goal)
+    run.record(EventKind.CLAIM_CONTRADICTED, objection, goal)
     if goal.contradicted:
         result = f"The model said that it was done, but the record says otherwise. It was told: {objection}"
         end_goal(run, goal, Goal.Status.FAILED, result, run.open_goals)
@@ -172,7 +173,7 @@ def _completed(run: Run, goals: list[Goal], *, verified: bool) -> Finish:
     failed = sum(goal.status == Goal.Status.FAILED for goal in goals)
     clauses = [f"with {failed} failed goal{'s' * (failed != 1)}"] if failed else []
     if missing := ", ".join(never_made(mission.text, mission.workspace.folder)):
-        run.record("file.missing", f"The mission asks for {missing}, which the workspace does not have")
+        run.record(EventKind.FILE_MISSING, f"The mission asks for {missing}, which the workspace does not have")
         clauses.append(f"but without {missing}")
     caveat = ", ".join(clauses) if failed or not missing else f"without {missing}"
     # By now every check has passed, so a repair that fell short takes nothing from the mission.

@@ -1,6 +1,7 @@
 """The ladder that a mission climbs while the same trouble goes on."""
 
 from foundation.errors import Refused
+from foundation.event_kinds import EventKind
 from missions.brain.choice import current_brain
 from missions.loop.agent.scripts import script_of
 from missions.loop.worker.run import Run
@@ -29,7 +30,7 @@ def climb(run: Run, trouble: Trouble, goal: Goal | None = None, symptom: str = "
     if rung == Rung.STRONGER_MODEL and not _has_stronger_model(run):
         rung = Rung.PERSON
     mission.trouble = mission.trouble | {trouble: Escalation(rung, symptom)}
-    run.record("mission.escalated", _STEPS[rung], goal, rung=rung.name.lower(), trouble=trouble)
+    run.record(EventKind.MISSION_ESCALATED, _STEPS[rung], goal, rung=rung.name.lower(), trouble=trouble)
     return rung
 
 

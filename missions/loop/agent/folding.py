@@ -5,6 +5,7 @@ A fold changes the start of the prompt, which empties the provider's cache. So i
 
 from dataclasses import replace
 
+from foundation.event_kinds import EventKind
 from missions.brain import prompts, sizes, wires
 from missions.brain.messages import Prompt
 from missions.brain.provider import Brain
@@ -51,7 +52,7 @@ def fold_if_needed(run: Run, brain: Brain, conversation: Conversation, prompt: P
     conversation.set_aside(len(dropped), note, prompt_room(run))
     why = "to make room" if is_full else "to make the money last"
     text = f"Set older turns aside {why}" + (", after the model had noted what it knows" if note else "")
-    run.record("context.shortened", text, conversation.goal, turns=len(dropped), output=note[:4000])
+    run.record(EventKind.CONTEXT_SHORTENED, text, conversation.goal, turns=len(dropped), output=note[:4000])
     return True
 
 

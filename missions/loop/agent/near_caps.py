@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from foundation.event_kinds import EventKind
 from foundation.money import dollars
 from missions.brain import prompts
 from missions.brain.provider import Brain
@@ -29,7 +30,10 @@ def warn(run: Run, brain: Brain, conversation: Conversation) -> bool:
     conversation.say(prompts.render("near_cap", left=list(near.values()), last_cost=last_cost))
     if is_news:
         run.record(
-            "cap.near", f"Told the agent to save its work: {' and '.join(near.values())} left", goal, caps=list(near)
+            EventKind.CAP_NEAR,
+            f"Told the agent to save its work: {' and '.join(near.values())} left",
+            goal,
+            caps=list(near),
         )
     return True
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, model_validator
 
 from foundation.db import storable
+from foundation.event_kinds import EventKind
 from missions.brain import offline, prompts
 from missions.brain.messages import Prompt, Unparsed, structured
 from missions.brain.schemas import object_of
@@ -69,7 +70,7 @@ def refill(run: Run) -> None:
     if plan.complete:
         mission.phase, mission.checks_passed = Mission.Phase.CHECKING, 0
         if mission.config.enabled:
-            run.record("plan.complete", "The planner finds nothing left to do")
+            run.record(EventKind.PLAN_COMPLETE, "The planner finds nothing left to do")
             for goal in not_started:
                 end_goal(run, goal, Goal.Status.SKIPPED, "It was no longer needed.")
         return
@@ -78,7 +79,7 @@ def refill(run: Run) -> None:
         run.goals = [goal for goal in run.goals if goal not in not_started]
         run.at_next_commit(lambda: Goal.objects.filter(pk__in=[goal.pk for goal in not_started]).delete())
     add_goals(run, plan.goals, known, plan=max((goal.plan for goal in known), default=0) + 1)
-    run.record("plan.proposed", "; ".join(goal.title for goal in plan.goals)[:2000], goals=len(plan.goals))
+    run.record(EventKind.PLAN_PROPOSED, "; ".join(goal.title for goal in plan.goals)[:2000], goals=len(plan.goals))
     if at_cap:
         raise at_step_cap(run)
 
@@ -144,7 +145,9 @@ def _propose(run: Run, known: Sequence[Goal]) -> Plan | None:
         return structured(reply, Plan)
     except Unparsed as error:
         mission.plan_errors = [*mission.plan_errors, storable(str(error))]
-        run.record("plan.rejected", f"The plan could not be read. {mission.plan_errors[-1]}", reply=reply.text[:2000])
+        run.record(
+            EventKind.PLAN_REJECTED, f"The plan could not be read. {mission.plan_errors[-1]}", reply=reply.text[:2000]
+        )
         if len(mission.plan_errors) >= PLAN_TRIES:
             why = f"The model gave no usable plan in {PLAN_TRIES} tries. {mission.plan_errors[-1]}"
             raise Pause(Reason.BRAIN_ERROR, why, [f"Its last reply: {reply.text[:2000]}"]) from None
@@ -166,7 +169,7 @@ def _goes_in_circles(run: Run, plan: Plan, known: Sequence[Goal]) -> bool:
     if loop is None:
         escalation.calm(mission, "plans")
         return False
-    run.record("loop.detected", loop.summary, loop=loop.kind, evidence=loop.evidence)
+    run.record(EventKind.LOOP_DETECTED, loop.summary, loop=loop.kind, evidence=loop.evidence)
     rung = escalation.climb(run, "plans")
     mission.plan_advice = prompts.render("same_goals", loop=loop, from_scratch=rung >= Rung.NEW_PLAN)
     if rung == Rung.PERSON:
@@ -185,4 +188,4 @@ def rethink(run: Run, conversation: Conversation) -> None:
         steps = []
     goal.advice, goal.stuck_on = prompts.render("new_approach", trouble=goal.stuck_on, steps=steps), ""
     conversation.start_afresh()
-    run.record("goal.replanned", "; ".join(steps)[:2000] or "Starting afresh, to find another way", goal)
+    run.record(EventKind.GOAL_REPLANNED, "; ".join(steps)[:2000] or "Starting afresh, to find another way", goal)

@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from foundation.db import storable
+from foundation.event_kinds import EventKind
 from foundation.guardrails import blocked, mask
 from missions.brain import prompts
 from missions.lifecycle.outcomes import close_action
@@ -46,7 +47,9 @@ def record(run: Run, conversation: Conversation, action: Action, result: Result)
     context.hits = []
     if hit := blocked(text, policy):
         # Only withheld: text from outside must not be able to end a mission.
-        run.record("guardrail.blocked", f"Withheld a result that holds {hit.what}", action.goal_id, matched=hit.what)
+        run.record(
+            EventKind.GUARDRAIL_BLOCKED, f"Withheld a result that holds {hit.what}", action.goal_id, matched=hit.what
+        )
         text = "A guardrail withheld this result, because it holds a blocked phrase."
     if action.effect in (Effect.READ, Effect.WRITE, Effect.EXECUTE):
         catch_taint(run)  # only now, since another mission may have written there while this one read

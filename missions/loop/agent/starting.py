@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 
+from foundation.event_kinds import EventKind
 from foundation.guardrails import mask
 from missions.loop.worker.endings import Finish, Wait
 from missions.loop.worker.recovery import lock_workspace
@@ -25,7 +26,7 @@ def start(run: Run) -> None:
                     _set_up(run, workspace)
                 if mission.config.snapshot:
                     workspaces.history(workspace).snapshot(mission.id)
-                    run.record("workspace.snapshot", "Kept a restore point of the workspace")
+                    run.record(EventKind.WORKSPACE_SNAPSHOT, "Kept a restore point of the workspace")
         except WorkspaceError as error:
             raise Finish(Mission.Reason.FAILED, f"The workspace could not be prepared. {error}") from None
         mission.phase = Mission.Phase.WORKING
@@ -46,7 +47,9 @@ def _set_up(run: Run, workspace: Workspace) -> None:
     if ran.ended_by == "stopped":
         raise Wait(0)
     output = mask(workspaces.describe(ran), vault.policy())[0]
-    run.record("workspace.set_up", f"Ran {workspace.setup_command}", passed=ran.exit_code == 0, output=output[-4000:])
+    run.record(
+        EventKind.WORKSPACE_SET_UP, f"Ran {workspace.setup_command}", passed=ran.exit_code == 0, output=output[-4000:]
+    )
     if ran.exit_code != 0:
         raise WorkspaceError(f"Its set-up command failed: {output[-300:]}")
     workspace.set_up = True

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from foundation.event_kinds import EventKind
 from foundation.guardrails import mask
 from journal import live
 from missions.brain import offline, prompts
@@ -54,7 +55,7 @@ def _take_up(run: Run, goal: Goal) -> None:
             run.mission.steps += 1
             goal.status = Goal.Status.RUNNING
             run.stage(goal)
-            run.record("goal.started", goal.title, goal, step=run.mission.steps)
+            run.record(EventKind.GOAL_STARTED, goal.title, goal, step=run.mission.steps)
     goal.status, goal.wake_at, goal.needs_person = Goal.Status.RUNNING, None, False
     run.stage(goal)
 
@@ -122,7 +123,7 @@ def _break_loop(run: Run, conversation: Conversation, loop: doom.Loop) -> None:
     goal = conversation.goal
     goal.unwatched_for = run.mission.config.doom_loop_threshold
     run.stage(goal)
-    run.record("loop.detected", loop.summary, goal, loop=loop.kind, evidence=loop.evidence)
+    run.record(EventKind.LOOP_DETECTED, loop.summary, goal, loop=loop.kind, evidence=loop.evidence)
     advice = prompts.render("loop", loop=loop)
     rung = escalation.climb(run, "loop", goal)
     if rung == Rung.NEW_PLAN:

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from foundation.event_kinds import EventKind
 from missions.lifecycle import cards
 from missions.lifecycle.outcomes import close_action
 from missions.loop.agent.context import Conversation
@@ -46,7 +47,7 @@ def _join_equal(run: Run, goal: Goal, action: Action) -> bool:
         return False
     action.same_as, card.action.awaited = card.action.id, True
     run.stage(card.action)
-    run.record("card.shared", f"Asked again: {card.title}", goal, approval_id=card.id, action_id=action.id)
+    run.record(EventKind.CARD_SHARED, f"Asked again: {card.title}", goal, approval_id=card.id, action_id=action.id)
     cards.hold(run, goal)
     run.outdated = True  # the other goal's conversation holds an older copy of that action
     return True

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from foundation.db import write
+from foundation.event_kinds import EventKind
 from foundation.guardrails import Hit
 from foundation.money import dollars, usd_text
 from missions.brain.connection import Patience
@@ -98,10 +99,10 @@ def settle(run: Run, charge: Charge, bill: Bill, goal: Goal | None = None) -> No
     run.at_next_commit(lambda: run.money.settle(charge, bill.cost, **bill.counts))
     if bill.cost is None and amount and charge.purpose != PROBE:
         text = f"Charged {dollars(amount)} as an estimate: the model reported no usage"
-        run.record("charge.estimated", text, goal, cost_usd=usd_text(amount))
+        run.record(EventKind.CHARGE_ESTIMATED, text, goal, cost_usd=usd_text(amount))
     elif amount > charge.amount:
         text = f"The model billed {dollars(amount)}, more than the {dollars(charge.amount)} that its request allowed"
-        run.record("charge.overrun", text, goal, cost_usd=usd_text(amount))
+        run.record(EventKind.CHARGE_OVERRUN, text, goal, cost_usd=usd_text(amount))
 
 
 def call_next_in_line() -> None:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, suppress
 from typing import Literal
 
 from foundation.db import return_connection
+from foundation.event_kinds import EventKind
 from missions.brain.prices import Bill
 from missions.lifecycle import cards, state
 from missions.lifecycle.change import Change
@@ -99,7 +100,7 @@ def ask_what_happened(change: Change, goal: Goal, action: Action, why: str) -> N
     """Only a person can find out. The model is not told, because it would try again."""
     action.status = Status.UNKNOWN
     change.stage(action)
-    change.record("action.unknown", action.title, goal, action_id=action.id, tool=action.tool, why=why)
+    change.record(EventKind.ACTION_UNKNOWN, action.title, goal, action_id=action.id, tool=action.tool, why=why)
     preview = Preview("json", json.dumps(action.arguments, indent=2, ensure_ascii=False))
     cards.open_card(change, Approval.Kind.OUTCOME_UNKNOWN, action.title, why, preview, action)
     if goal.status in Goal.OPEN:

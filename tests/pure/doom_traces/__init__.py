@@ -14,7 +14,7 @@ class Trace:
     useful: int | None = None  # in a loop, how many exchanges were worth making; None in a healthy trace
 
     def alarm(self):
-        """After how many exchanges the detector speaks, and what it says. The trail goes through JSON, as when stored."""
+        """After how many exchanges the detector speaks, and what it says. The trail goes through JSON, as if stored."""
         trail = []
         for exchange in self.exchanges:
             trail.append(json.loads(json.dumps(fingerprint(exchange))))
