@@ -8,6 +8,7 @@ from contextlib import suppress
 import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
+from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
 from nightshift.health import instance, status
@@ -87,11 +88,12 @@ def test_each_broken_part_fails_with_its_fix(offline_api, model, settings, close
     )
     assert "a-long-password" not in json.dumps(found) and not written()["ok"]
     recorder = MigrationRecorder(connection)
-    recorder.record_unapplied("nightshift", "0002_keep_standard_tier")
+    latest = MigrationLoader(connection).graph.leaf_nodes("nightshift")[0]
+    recorder.record_unapplied(*latest)
     try:
         assert "migrations" in named(doctor(), "failed")
     finally:
-        recorder.record_applied("nightshift", "0002_keep_standard_tier")
+        recorder.record_applied(*latest)
 
 
 def test_every_tick_replaces_the_file_whole_and_a_tenant_sees_only_its_part(
