@@ -110,6 +110,7 @@ class EventKind(StrEnum):
     SCHEDULE_SKIPPED = "schedule.skipped"
     TENANT_CREATED = "tenant.created"
     TENANT_EXPORTED = "tenant.exported"
+    TENANT_HALT_LIFTED = "tenant.halt_lifted"
     TENANT_HALTED = "tenant.halted"
     TICK_ENDED = "tick.ended"
     TICK_INTERRUPTED = "tick.interrupted"

@@ -18,7 +18,7 @@ from tenants.access import SESSION_TENANT, Actor, actor_for_user
 from tenants.switching import FORM_FIELD
 
 RECONNECT = 1012
-EVERY_PAGE_FOLLOWS = "card."
+EVERY_PAGE_FOLLOWS = ("card.", "tenant.halt")
 
 
 class _OpenSockets:

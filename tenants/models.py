@@ -32,6 +32,8 @@ class Tenant(models.Model):
     # Raised by each change of settings, so that running missions know to read them again.
     version = models.PositiveIntegerField(default=0)
     created_at = models.DateTimeField(auto_now_add=True)
+    halted_at = models.DateTimeField(null=True)  # everything was stopped, and nothing may start
+    halted_by = models.CharField(max_length=200, default="")
     deleted_at = models.DateTimeField(null=True)  # nobody can use it, and its data is being removed
 
     def __str__(self) -> str:

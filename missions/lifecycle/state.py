@@ -17,6 +17,7 @@ from missions.lifecycle.outcomes import end_goal, skip_unreached
 from missions.models import Action, Approval, Goal, Mission
 from missions.models.queries import open_goals_of
 from missions.tools.registry import Preview
+from tenants import halting
 from tenants.scoping import current_tenant
 
 Status = Mission.Status
@@ -73,6 +74,7 @@ def resume(change: Change, text: str) -> None:
     """Go on in place, from a pause or from a cap that has been raised."""
     mission = change.mission
     if mission.status == Status.FINISHED:
+        halting.refuse_if_halted()
         _wind_up(change)  # its worker may not have let go yet, and its cards are withdrawn already
     if mission.reason == Reason.DOOM_LOOP:
         mission.trouble = {}

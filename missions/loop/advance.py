@@ -24,6 +24,7 @@ from missions.loop.worker.run import Run
 from missions.loop.worker.spans import span
 from missions.loop.worker.sweep import note_served, others_are_due
 from missions.models import Goal, Mission
+from missions.services import halt
 from tenants import vault
 from tenants.models import Tenant
 from tenants.prepared import first, prepared
@@ -69,7 +70,9 @@ def _tenant_of(mission_id: str) -> QuerySet[Tenant]:
 
 
 def _step(run: Run) -> None:
-    mission = run.mission
+    mission, tenant = run.mission, current_tenant()
+    if tenant.halted_at:  # it was launched just as the halt gathered the others
+        raise Finish(Reason.STOPPED, halt.stopped_by(tenant.halted_by))
     if run.out_of_time:
         raise Finish(Reason.DEADLINE, f"Stopped at its limit of {mission.config.max_hours:g} hours")
     if mission.errand:

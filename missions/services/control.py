@@ -17,6 +17,7 @@ from missions.lifecycle.outcomes import end_goal
 from missions.models import Goal, Mission
 from missions.models.queries import open_goals_of
 from missions.services.launch import begin, check_brain, note_hits, screened
+from tenants import halting
 from tenants.access import Actor
 from tenants.models import Role
 
@@ -47,6 +48,7 @@ def start(actor: Actor, mission_id: str) -> Mission:
     actor.require(Role.OPERATOR)
     with state.changing(mission_id) as change:
         _require(change.mission, "started", Status.BACKLOG)
+        halting.refuse_if_halted()
         check_brain(change.mission)
         begin(change)
     return change.mission

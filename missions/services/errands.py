@@ -20,6 +20,7 @@ from missions.lifecycle.change import Change
 from missions.models import Action, Goal, Message, Mission, Workspace
 from missions.services.launch import begin, screened_arguments
 from missions.tools.registry import Context, Effect, Tool, Toolbox, ToolError
+from tenants import halting
 
 SHARED_WORKSPACE = "actions"
 _INHERITED = {"level", "sandbox", "track_changes", "approval_hours"}
@@ -95,6 +96,7 @@ def _give_workspace(errand: Mission) -> None:
 
 
 def start(draft: Draft, rationale: str = "", pinned_until: datetime | None = None) -> Action:
+    halting.refuse_if_halted()
     errand, tool = draft.errand, draft.tool
     _give_workspace(errand)
     errand.pinned_until = pinned_until

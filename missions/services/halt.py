@@ -1,4 +1,4 @@
-"""The one switch that stops everything that a tenant is running."""
+"""The one switch that stops everything that a tenant is running, until an owner lifts it."""
 
 from collections import defaultdict
 
@@ -6,13 +6,12 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from foundation.db import after_commit, write
-from foundation.event_kinds import EventKind
 from missions.lifecycle import cards, dispatch, state
 from missions.lifecycle.change import Change, flush_all
 from missions.models import Approval, Mission
+from tenants import halting
 from tenants.access import Actor
 from tenants.models import Role
-from tenants.signals import announce
 
 Status = Mission.Status
 # Paused and waiting missions count too: a new budget period or a decision would set them going.
@@ -27,8 +26,20 @@ def halt(actor: Actor) -> int:
     """Returns how many missions it stopped."""
     actor.require(Role.OPERATOR)
     with write():  # first, so that whatever starts missions is off before they are gathered
-        announce(EventKind.TENANT_HALTED, "Stopped everything", actor.name)
-    return stop_all(f"Stopped with everything else by {actor.name}")
+        halting.begin(actor.name)
+    return stop_all(stopped_by(actor.name))
+
+
+def stopped_by(name: str) -> str:
+    return f"Stopped with everything else by {name}"
+
+
+def lift(actor: Actor) -> None:
+    """The missions that were stopped stay so."""
+    actor.require(Role.OWNER)
+    with write():
+        if halting.is_halted():
+            halting.end(actor.name)
 
 
 def stop_all(detail: str) -> int:

@@ -25,7 +25,7 @@ from missions.lifecycle.change import Change
 from missions.models import Mission, Rule, Workspace
 from missions.workspace import service as workspaces
 from missions.workspace.files import WorkspaceError
-from tenants import vault
+from tenants import halting, vault
 from tenants.access import Actor
 from tenants.models import Role
 from tenants.notifications import channels
@@ -66,6 +66,7 @@ def launch(
     digest = hashlib.sha256(new.model_dump_json().encode()).hexdigest()
     if earlier := _launched_before(idempotency_key, digest):
         return earlier
+    halting.refuse_if_halted()
     text, hits = screened(new.text, "text")
     settings = mask_data(new.model_dump(mode="json", include=set(AutonomyConfig.model_fields)), vault.policy())[0]
     mission = Mission(

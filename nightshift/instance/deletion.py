@@ -18,7 +18,7 @@ from missions.services.halt import stop_all
 from missions.workspace.service import Busy, locked
 from nightshift.instance.tables import rows_of, tenant_models
 from nightshift.ticks import state as ticks
-from tenants import carry_over
+from tenants import carry_over, halting
 from tenants.access import Actor
 from tenants.members import changing_people
 from tenants.models import Invitation, Member, Role, Tenant, Token
@@ -45,7 +45,7 @@ def delete_tenant(actor: Actor, deletion: Deletion) -> None:
             model.objects.all().delete()
         announce(EventKind.MEMBER_REMOVED, "Deleted the tenant", actor.name)
     with write():
-        announce(EventKind.TENANT_HALTED, "Stopped everything", actor.name)
+        halting.begin(actor.name)
     _erase(tenant)
 
 

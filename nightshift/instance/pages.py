@@ -7,7 +7,6 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
-from django.template.defaultfilters import pluralize
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
@@ -17,8 +16,6 @@ from foundation.event_kinds import EventKind
 from foundation.forms import Form
 from foundation.paging import get_or_404
 from foundation.values import Input, Usd
-from missions.models import Mission
-from missions.services.halt import UNDER_WAY, halt
 from nightshift.instance.deletion import Deletion, delete_tenant
 from nightshift.instance.export import export_tenant
 from nightshift.instance.overview import monthly_csv, standings
@@ -107,15 +104,6 @@ def instance_csv(request: Request) -> HttpResponse:
 
 def _attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{name}"'}
-
-
-@needs(Role.OPERATOR)
-def stop_everything(request: Request) -> HttpResponse:
-    if request.method == "POST":
-        stopped = halt(request.actor)
-        messages.success(request, f"Stopped {stopped} mission{pluralize(stopped)}. Ticks and schedules are off.")
-        return redirect(request.path)
-    return render(request, "people/halt.html", {"under_way": Mission.listed.filter(UNDER_WAY).count()})
 
 
 @needs(Role.OWNER)

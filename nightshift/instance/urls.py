@@ -6,7 +6,6 @@ urlpatterns = [
     path("instance/", pages.instance, name="instance"),
     path("instance/spend.csv", pages.instance_csv, name="instance-csv"),
     path("sample/remove/", pages.remove_sample, name="sample-remove"),
-    path("settings/stop/", pages.stop_everything, name="stop-everything"),
     path("settings/data/", pages.data, name="data"),
     path("settings/data/export/", pages.export, name="data-export"),
 ]

@@ -12,6 +12,7 @@ class Schedule(PublicRow):
     own_workspace = models.CharField(max_length=50)  # used unless the settings name another
     if_waiting = models.CharField(max_length=10, default="replace")
     enabled = models.BooleanField(default=True)
+    held_by_halt = models.BooleanField(default=False)  # it is resumed when the halt is lifted
     next_at = models.DateTimeField(null=True)  # None: paused, or no slot is left
     zone = models.CharField(max_length=64)  # the one that `next_at` was worked out in
     last_mission_id = models.CharField(max_length=23, default="")

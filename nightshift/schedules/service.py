@@ -1,6 +1,7 @@
 """Saving, pausing and deleting schedules."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 from typing import Annotated, Any, Literal
@@ -22,7 +23,7 @@ from missions.models import Mission, Rule
 from missions.services.launch import Attachment, NewMission, rehearse, screened
 from nightshift.schedules.models import Schedule
 from nightshift.schedules.timing import FIELDS, Timing
-from tenants import vault
+from tenants import halting, vault
 from tenants.access import Actor
 from tenants.models import Role
 from tenants.scoping import current_tenant
@@ -137,8 +138,10 @@ def set_paused(actor: Actor, schedule_id: str, paused: bool) -> Schedule:
     actor.require(Role.OPERATOR)
     with write():
         schedule = get_schedule(schedule_id, lock=True)
-        if schedule.enabled == paused:
-            schedule.enabled = not paused
+        if not paused:
+            halting.refuse_if_halted()
+        if schedule.enabled == paused or schedule.held_by_halt:
+            schedule.enabled, schedule.held_by_halt = not paused, False
             _aim(schedule)
             _save(schedule)
             verb = "paused" if paused else "resumed"
@@ -163,7 +166,14 @@ def follow_settings(kind: EventKind, **_: object) -> None:
     if kind in (EventKind.TENANT_HALTED, EventKind.BACKUP_RESTORED):
         # The version of each is raised, so that a Run now that is under way starts nothing either.
         Schedule.objects.update(version=F("version") + 1)
-        Schedule.objects.exclude(next_at=None).update(enabled=False, next_at=None)
+        is_halt = kind == EventKind.TENANT_HALTED
+        Schedule.objects.exclude(next_at=None).update(enabled=False, next_at=None, held_by_halt=is_halt)
+    elif kind == EventKind.TENANT_HALT_LIFTED:
+        for schedule in Schedule.objects.filter(held_by_halt=True).select_for_update(no_key=True):
+            schedule.enabled, schedule.held_by_halt = True, False
+            with suppress(Invalid):  # its only time passed meanwhile
+                _aim(schedule)
+            _save(schedule)
     elif kind == EventKind.BUDGET_CHANGED:
         for schedule in Schedule.objects.exclude(zone=current_tenant().timezone).select_for_update(no_key=True):
             _move_to_zone(schedule, current_tenant().timezone)
@@ -187,6 +197,8 @@ def _fill(schedule: Schedule, new: NewSchedule) -> None:
     schedule.enabled, schedule.if_waiting = not new.paused, new.if_waiting
     if (schedule.timing, schedule.enabled) != before:
         _aim(schedule)
+    if schedule.next_at and halting.is_halted():
+        schedule.enabled, schedule.next_at, schedule.held_by_halt = False, None, True
 
 
 def _aim(schedule: Schedule) -> None:

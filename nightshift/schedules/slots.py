@@ -28,7 +28,7 @@ from nightshift.schedules import last_run
 from nightshift.schedules.models import Schedule, Slot
 from nightshift.schedules.service import get_schedule, mission_of, timing_of
 from nightshift.schedules.timing import span_in_words
-from tenants import ledger, vault
+from tenants import halting, ledger, vault
 from tenants.access import Actor
 from tenants.background import Job, JobThreads
 from tenants.models import Role, Tenant
@@ -79,6 +79,7 @@ def take_due_slots() -> None:
 def run_now(actor: Actor, schedule_id: str) -> Slot:
     """An extra run, also of a paused schedule. The coming slots stay as they are."""
     actor.require(Role.OPERATOR)
+    halting.refuse_if_halted()
     try:
         return _Turn(get_schedule(schedule_id), by=actor.name).run()
     except _Overtaken:

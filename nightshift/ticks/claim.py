@@ -16,7 +16,6 @@ from missions.models import Mission
 from missions.models.queries import get_mission
 from missions.services import control
 from missions.tools.registry import Context, Effect, Preview, Tool, ToolError, register
-from nightshift.ticks import state
 from tenants.access import Actor
 from tenants.models import Role
 from tenants.scoping import current_tenant
@@ -73,9 +72,6 @@ class ClaimMission(Tool):
 
     def run(self, context: Context) -> str:
         self._lock()
-        with state.locked() as pilot:  # a halt that is gathering missions would miss one that starts just then
-            if pilot.halted_at and pilot.halted_at > context.mission.created_at:
-                raise ToolError("Everything was stopped, so it was not claimed.")
         mission = control.start(Actor(current_tenant(), Role.OPERATOR, context.mission.launched_by), self.mission_id)
         return f"Started “{mission.title}”."
 

@@ -13,6 +13,7 @@ from missions.config import Level
 from missions.services.launch import screened
 from nightshift.ticks import state
 from nightshift.ticks.hours import WorkingHours
+from tenants import halting
 from tenants.access import Actor
 from tenants.models import Role
 from tenants.signals import announce
@@ -61,10 +62,13 @@ def change_ticks(actor: Actor, settings: TickSettings) -> None:
     instructions, hours = screened(settings.instructions, "instructions")[0], settings.working_hours
     with write():
         with state.locked() as pilot:
-            switched = pilot.enabled != settings.autonomy_enabled
+            is_held = settings.autonomy_enabled and halting.is_halted()
+            enabled = settings.autonomy_enabled and not is_held
+            pilot.held_by_halt |= is_held
+            switched = pilot.enabled != enabled
             if switched and pilot.enabled:
                 state.switch_off(pilot)
-            pilot.enabled, pilot.interval_sec = settings.autonomy_enabled, settings.autonomy_interval_sec
+            pilot.enabled, pilot.interval_sec = enabled, settings.autonomy_interval_sec
             pilot.level, pilot.instructions = settings.level, instructions
             pilot.working_hours = hours.model_dump(mode="json") if hours else None
             state.reschedule(pilot)

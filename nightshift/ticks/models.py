@@ -23,7 +23,7 @@ class Autopilot(TenantRow):
     failures = models.PositiveIntegerField(default=0)
     paused_since = models.DateTimeField(null=True)
     paused_because = models.TextField(default="")
-    halted_at = models.DateTimeField(null=True)
+    held_by_halt = models.BooleanField(default=False)  # it is switched on when the halt is lifted
 
     leased_until = models.DateTimeField(null=True)
     fence = models.PositiveIntegerField(default=0)

@@ -128,10 +128,14 @@ def switch_off(pilot: Autopilot) -> None:
 def follow_settings(kind: EventKind, **_: object) -> None:
     if kind == EventKind.TENANT_HALTED:
         with locked() as pilot:
+            pilot.held_by_halt |= pilot.enabled
             switch_off(pilot)
-            pilot.halted_at = timezone.now()
             # These claims are withdrawn with nobody's answer, so their missions are new to the next tick.
             Considered.objects.filter(claim__status__in=Action.OPEN).delete()
+    elif kind == EventKind.TENANT_HALT_LIFTED:
+        with locked() as pilot:
+            pilot.enabled, pilot.held_by_halt = pilot.held_by_halt, False
+            reschedule(pilot)
     elif kind in (EventKind.BRAIN_CHANGED, EventKind.BUDGET_CHANGED) and read().paused_since:
         with locked() as pilot:  # it may be what they were waiting for
             pilot.failures = 0

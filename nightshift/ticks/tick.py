@@ -29,7 +29,7 @@ from nightshift.ticks.lease import TickLease
 from nightshift.ticks.models import Autopilot
 from nightshift.ticks.proposals import Proposal, Suggestion
 from nightshift.ticks.situation import Situation, has_news
-from tenants import ledger
+from tenants import halting, ledger
 from tenants.access import Actor
 from tenants.background import Job, JobThreads
 from tenants.models import Role
@@ -111,6 +111,7 @@ def _wait_for_turn() -> tuple[Autopilot, TickLease]:
     until = time.monotonic() + WAIT_FOR_TURN_SEC
     while time.monotonic() < until:
         with state.locked() as pilot:
+            halting.refuse_if_halted()
             if not state.is_running(pilot):
                 return pilot, TickLease(pilot)
         return_connection()

@@ -159,8 +159,9 @@ ROUTES = {
     "/v1/schedules/{schedule_id}/run": OPERATOR,
     "/v1/schedules/{schedule_id}/slots": VIEWER,
     "/v1/tenant": OWNER_WRITES,
-    "/v1/tenant/halt": OPERATOR,
+    "/v1/tenant/halt": USUAL,
 }
+BY_METHOD = {("DELETE", "/v1/tenant/halt"): OWNER}
 SOCKETS = {"/live/": VIEWER}
 
 # A parameter: one of the first tenant's objects. These run in its scope, once it has a mission with a waiting card.

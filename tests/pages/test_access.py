@@ -20,6 +20,7 @@ from tests.pages.access_table import (
     ADMINISTRATOR,
     ANYONE,
     BODIES,
+    BY_METHOD,
     OPERATOR,
     OWNER,
     PARAMETERS,
@@ -43,7 +44,7 @@ class Door:
 
     @property
     def need(self):
-        listed = ROUTES[self.route]
+        listed = BY_METHOD.get((self.method, self.route)) or ROUTES[self.route]
         return listed if isinstance(listed, str) else listed[self.method != "GET"]
 
     @property

@@ -74,7 +74,7 @@ def test_the_switch_stops_all_but_the_backlog_and_only_in_this_tenant(api, model
     assert statuses(api.mission(waiting)) == ["failed"] and len(model.requests) == asked
     events = api.events(waiting)
     assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
-    assert api.post("/tenant/halt") == {"stopped_missions": 0}
+    assert api.post("/tenant/halt")["stopped_missions"] == 0
 
 
 def test_the_administrator_makes_a_tenant_invites_its_owner_and_sets_its_allowance(signed_in):

@@ -27,10 +27,10 @@ def test_it_follows_a_change_of_time_zone(offline_api):
     assert next_runs(other, theirs) == ["2027-03-01T23:00"]
 
 
-def test_stopping_everything_pauses_it_and_a_pause_is_not_made_up_for(offline_api, clock):
+def test_a_pause_is_not_made_up_for(offline_api, clock):
     api = offline_api
     path = schedule(api)
-    api.post("/tenant/halt")
+    api.patch(path, paused=True)
     come_to(clock, "2027-03-01T18:10")
     api.patch(path, max_steps=5)
     assert (api.get(path)["paused"], fates(api, path)) == (True, [])

@@ -5,8 +5,8 @@ import pytest
 from foundation.db import write
 from missions.models import Mission
 from nightshift.instance.restore import pause_everything
+from tenants import halting
 from tenants.models import Role
-from tenants.signals import announce
 from tests.support.missions import LocalApi, run_due
 from tests.ticks.support import act, at_once, configure, kinds, posts
 
@@ -153,7 +153,7 @@ def test_a_claim_that_meets_a_halt_half_way_starts_nothing(api):
     act(api, "claim_mission", mission_id=mission)
     api.decide(api.card(), "approve")
     with api.scope(), write():
-        announce("tenant.halted", "Stopped everything", "the test")
+        halting.begin("the test")
     assert api.go_on(mission)["status"] == "backlog"
 
 

@@ -27,7 +27,7 @@ def chores():
     return [*start_due_runs(), *start_due_ticks(), *write_due_mornings(), *sending.send_due()]
 
 
-def test_after_stopping_everything_nothing_starts_until_ticks_are_on_and_then_the_backlog_is_new(offline_api, clock):
+def test_after_stopping_everything_nothing_starts_until_it_is_lifted_and_then_the_backlog_is_new(offline_api, clock):
     api = offline_api
     mission = api.launch(start=False)
     schedule(api)
@@ -38,7 +38,7 @@ def test_after_stopping_everything_nothing_starts_until_ticks_are_on_and_then_th
     clock.shift(7200)
     assert (start_due_runs(), start_due_ticks(), api.cards()) == ([], [], [])
 
-    configure(api, autonomy_enabled=True)
+    api.delete("/tenant/halt")
     assert sweep_ticks() == 1
     assert [card["arguments"] for card in api.cards()] == [{"mission_id": mission}]
 
