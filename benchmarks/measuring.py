@@ -102,5 +102,5 @@ def _call(environment, function, arguments):
 
     django.setup()
     settings.ALLOWED_HOSTS.append("testserver")
-    pkgutil.resolve_name("autonomy_site.database:migrate")()
+    pkgutil.resolve_name("nightshift.instance.database:migrate")()
     return pkgutil.resolve_name(function)(*arguments)
