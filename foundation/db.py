@@ -1,11 +1,14 @@
 """Transactions that behave alike on SQLite and PostgreSQL."""
 
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
+from unicodedata import normalize
 
 from django.db import connection, transaction
+from django.db.models import Q
 
 # SQLite has one writer. Threads that queue here are woken in turn; threads left to its busy timeout can starve.
 _sqlite_writer = threading.Lock()
@@ -60,3 +63,14 @@ def return_connection() -> None:
 def storable(text: str) -> str:
     """PostgreSQL refuses NUL, and no encoder takes half a surrogate pair."""
     return text.replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+def holding(field: str, words: str) -> Q:
+    """In either letter case. SQLite's own comparison, and PostgreSQL's in some locales, knows only that of ASCII."""
+    if words.isascii():
+        return Q(**{f"{field}__icontains": words})
+    cases = (
+        {each for each in (char, char.lower(), char.upper()) if len(each) == 1} for char in normalize("NFC", words)
+    )
+    pattern = "".join(f"[{''.join(both)}]" if len(both) > 1 else re.escape(*both) for both in cases)
+    return Q(**{f"{field}__regex": pattern})

@@ -8,9 +8,11 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from foundation import markup, money
+from foundation.values import in_words
 
 register = template.Library()
 register.filter("dollars", money.dollars)
+register.filter("in_words", in_words)
 
 
 @register.filter

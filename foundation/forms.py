@@ -9,7 +9,7 @@ from django.template.loader import render_to_string
 from pydantic import ValidationError
 
 from foundation.errors import Forbidden, NotFound, Refused
-from foundation.values import SchemaT, problems
+from foundation.values import SchemaT, WrongFields, problems
 
 WHOLE_FORM = ""
 
@@ -59,8 +59,9 @@ class Form:
         except (Forbidden, NotFound):
             raise
         except Refused as error:
-            self.errors, self.status = {getattr(error, "field", WHOLE_FORM): str(error)}, error.status
-            self.headers = error.headers
+            at_one_field = {getattr(error, "field", WHOLE_FORM): str(error)}
+            self.errors = error.found if isinstance(error, WrongFields) else at_one_field
+            self.status, self.headers = error.status, error.headers
         return not self.errors
 
     def data_for(self, schema: type[SchemaT]) -> dict[str, Any]:

@@ -33,6 +33,7 @@ MAX_FIELDS = 200
 LONGEST_NUMBER = 100
 _PLAINER = {
     "extra_forbidden": "There is no such field.",
+    "string_pattern_mismatch": "Use the letters a to z, digits, - and _, and start with a letter or a digit.",
     "int_parsing": "Give a whole number, in digits alone.",
     "float_parsing": "Give a valid number, such as 1.5.",
     "decimal_parsing": "Give an amount in US dollars, such as 2.50.",
@@ -85,12 +86,25 @@ def explain(found: Mapping[str, str]) -> str:
     return " ".join(f"{field}: {message.rstrip('.')}." if field else message for field, message in found.items())
 
 
+class WrongFields(Invalid):
+    """A script is told each field's name. A page shows each message at its field, without the name."""
+
+    def __init__(self, found: Mapping[str, str]) -> None:
+        super().__init__(explain(found), field=next(iter(found)))
+        self.found = dict(found)
+
+
+def in_words(name: str) -> str:
+    """A field's name, as a label."""
+    words = re.sub(r"_usd$", " in dollars", name).replace("_", " ")
+    return words[:1].upper() + words[1:]
+
+
 def parse(schema: type[SchemaT], values: object) -> SchemaT:
     try:
         return schema.model_validate(values)
     except ValidationError as error:
-        found = problems(error.errors())
-        raise Invalid(explain(found), field=next(iter(found))) from None
+        raise WrongFields(problems(error.errors())) from None
 
 
 def storable_json(value: Any, depth: int = 0) -> Any:
@@ -239,8 +253,18 @@ Url = Annotated[str, Field(max_length=2000), AfterValidator(_url)]
 Origin = Annotated[Url, AfterValidator(_origin)]
 SmtpUrl = Annotated[str, AfterValidator(_smtp_url)]
 Key = Annotated[str, Field(max_length=4000), AfterValidator(_key)]
-Slug = Annotated[
-    str,
-    Field(pattern=r"^[a-z0-9][a-z0-9_-]*$", max_length=50),
-    BeforeValidator(lambda value: re.sub(r"\s+", "-", value.strip().lower()) if isinstance(value, str) else value),
-]
+
+
+def _as_name(value: object) -> object:
+    return re.sub(r"\s+", "-", unicodedata.normalize("NFC", value).strip().lower()) if isinstance(value, str) else value
+
+
+def _of_letters(name: str) -> str:
+    if not (name[:1].isalnum() and all(unicodedata.category(char)[0] in "LMN" or char in "-_" for char in name)):
+        raise ValueError("Use letters, digits, - and _, and start with a letter or a digit.")
+    return name
+
+
+# In any script. A `Slug` is for a name that a folder or a tool gets too.
+Name = Annotated[str, Field(max_length=50), BeforeValidator(_as_name), AfterValidator(_of_letters)]
+Slug = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]*$", max_length=50), BeforeValidator(_as_name)]

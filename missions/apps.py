@@ -7,6 +7,7 @@ class MissionsConfig(AppConfig):
     name = "missions"
 
     def ready(self) -> None:
+        from missions.gate.rules import follow_connectors
         from missions.lifecycle import notices
         from missions.loop.worker import sweep
         from missions.services.control import resume_after_change
@@ -15,6 +16,7 @@ class MissionsConfig(AppConfig):
         from tenants.signals import changed
 
         changed.connect(resume_after_change)
+        changed.connect(follow_connectors)
         outbox.gather(notices.CARDS, notices.compose_cards)
         sweep.every(sending.LOOK_EVERY_SEC, sending.send_due)
         sweep.every(5, expire_overdue)

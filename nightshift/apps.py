@@ -11,10 +11,12 @@ class NightshiftConfig(AppConfig):
         from missions.brain.choice import script_samples
         from missions.gate.rules import schedule_sources
         from missions.loop.worker.sweep import every
+        from missions.pages.outcomes import later_news
         from nightshift.health import probes, status
         from nightshift.health.heartbeat import heart
         from nightshift.instance.deletion import finish_deletions
         from nightshift.instance.retention import remove_old_output
+        from nightshift.payments.pages import outcomes as payment_outcomes
         from nightshift.payments.tool import follow_actions
         from nightshift.report import archive
         from nightshift.sample import script
@@ -22,6 +24,7 @@ class NightshiftConfig(AppConfig):
         from nightshift.schedules.slots import start_due_runs
         from nightshift.ticks.state import follow_settings
         from nightshift.ticks.tick import start_due_ticks, ticked
+        from tenants.notifications.channels import user_sources
         from tenants.signals import changed
 
         every(1, heart.beat_if_due)  # first, so that downtime is on record before a report is written
@@ -34,7 +37,9 @@ class NightshiftConfig(AppConfig):
         changed.connect(schedules.follow_settings)
         changed.connect(probes.follow_settings)
         ticked.connect(status.write_after_tick)
+        later_news.append(payment_outcomes)
         schedule_sources.append(schedules.names)
+        user_sources.append(schedules.names_by_channel)
         script_samples(script)
         appended.connect(follow_actions)
         for tools in ("hives.tools", "ticks.claim"):

@@ -14,7 +14,7 @@ from foundation.db import write
 from foundation.errors import Conflict, Invalid
 from foundation.event_kinds import EventKind
 from foundation.paging import get_or_404
-from foundation.values import Choice, Input, Key, Slug, Storable, Url
+from foundation.values import Choice, Input, Key, Slug, Storable, Url, WrongFields
 from tenants import vault
 from tenants.access import Actor
 from tenants.addresses import AddressRefused, allowed_entry
@@ -77,17 +77,17 @@ def add_connector(actor: Actor, new: NewConnector, *, allow_private: bool = Fals
 def _check_place(new: NewConnector) -> None:
     is_mcp = new.kind == Connector.Kind.MCP
     if is_mcp and "__" in f"{new.name}_":
-        raise Invalid("name: It can't hold two underscores or end with one, since they set its tools apart.", "name")
+        raise WrongFields({"name": "It can't hold two underscores or end with one, since they set its tools apart."})
     if not new.command:
         if not new.url:
-            raise Invalid("url: Give an address that starts with http:// or https://.", field="url")
+            raise WrongFields({"url": "Give an address that starts with http:// or https://."})
         return
     if new.url or not is_mcp:
-        raise Invalid("command: Only an MCP server can have one, and then it has no address.", field="command")
+        raise WrongFields({"command": "Only an MCP server can have one, and then it has no address."})
     variables, words = split_command(new.command)
     program = shutil.which(words[0], path=variables.get("PATH"))
     if not program or not program.startswith("/"):
-        raise Invalid(f"command: There is no program {words[0]}. Give its full path.", field="command")
+        raise WrongFields({"command": f"There is no program {words[0]}. Give its full path."})
     if bool(new.secret) != any(SECRET_PLACEHOLDER in value for value in variables.values()):
         raise Invalid(
             f"command: To pass a secret, give it, and start the command with NAME={SECRET_PLACEHOLDER}.",
@@ -100,13 +100,13 @@ def split_command(command: str) -> tuple[dict[str, str], list[str]]:
     try:
         words = shlex.split(command)
     except ValueError as error:
-        raise Invalid(f"command: {error}.", field="command") from None
+        raise WrongFields({"command": f"{error}."}) from None
     variables = {}
     while words and (assignment := re.fullmatch(r"([A-Za-z_]\w*)=(.*)", words[0], re.DOTALL)):
         variables[assignment[1]] = assignment[2]
         del words[0]
     if not words:
-        raise Invalid("command: Name the program to start.", field="command")
+        raise WrongFields({"command": "Name the program to start."})
     return variables, words
 
 
@@ -116,7 +116,7 @@ def _check_signing_secret(secret: str) -> None:
     except ValueError:
         usable = False
     if not usable:
-        raise Invalid("secret: What follows whsec_ must be base64. Copy it again.", field="secret")
+        raise WrongFields({"secret": "What follows whsec_ must be base64. Copy it again."})
 
 
 def remove_connector(actor: Actor, connector_id: str) -> None:

@@ -168,6 +168,7 @@ class Charge(TenantRow):
     mission_id = models.CharField(max_length=23, default="")
     purpose = models.CharField(max_length=20)
     model = models.CharField(max_length=200)
+    settings_digest = models.CharField(max_length=16, default="")  # tells a test of other settings from those in use
     on_allowance = models.BooleanField(default=False)
     state = models.CharField(max_length=10, choices=State, default=State.OPEN)
     amount = models.BigIntegerField()
@@ -180,6 +181,7 @@ class Charge(TenantRow):
     class Meta:
         indexes = [
             models.Index(fields=["tenant", "at"], name="charge_by_time"),
+            models.Index(fields=["tenant", "at"], condition=models.Q(state="estimate"), name="charge_estimated"),
             models.Index(
                 fields=["tenant", "state", "mission_id"], condition=models.Q(state="open"), name="charge_open"
             ),

@@ -157,6 +157,7 @@ def _call(brain: Brain, prompt: Prompt, payer: Payer) -> Reply:
     price, policy, now = brain.price(), vault.policy(), timezone.now()
     wire, request = wires.choose(brain, prompt)
     charge = Charge(purpose=prompt.purpose, model=brain.model, on_allowance=brain.from_environment)
+    charge.settings_digest = brain.digest
     quote = Quote(charge, price, sizes.most_tokens(request.prompt), request.reply_tokens, now)
     quote.may_go_uncounted = brain.api == Api.CHAT and not brain.traits.reports_usage
     payer.reserve(quote, brain.provider.max_concurrency)

@@ -7,6 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.urls import reverse_lazy
 from django.utils import timezone
+from xxhash import xxh3_64_hexdigest
 
 from foundation.errors import Invalid
 from foundation.guardrails import mask
@@ -43,6 +44,13 @@ class Brain:
     @property
     def offline(self) -> bool:
         return self.provider.kind == "offline"
+
+    @property
+    def digest(self) -> str:
+        """Of all that decides whether its server lets it in."""
+        return xxh3_64_hexdigest(
+            f"{self.provider.base_url} {self.provider.protocol} {self.model} {self.api_key}".encode()
+        )
 
     def with_settings(self, **changes: Any) -> "Brain":
         return replace(self, provider=self.provider.model_copy(update=changes))

@@ -55,8 +55,7 @@ def judge(tool: Tool, mission: Mission, rules: Sequence[Rule]) -> Verdict:
     if denial := next((rule for rule in matching if not rule.allows), None):
         return Verdict("deny", f"A rule forbids {describe(denial)}.", denial)
     level = mission.config.level
-    reaches_outside = tool.reaches_outside or tool.effect == Effect.EXTERNAL
-    if reaches_outside and mission.tainted_by and tool.effect != Effect.PAYMENT:
+    if is_suspended(tool, mission.tainted_by) and tool.effect != Effect.PAYMENT:
         if trusted := next((rule for rule in matching if rule.after_outside_content), None):
             return _by_rule(trusted)
         return Verdict("ask", f"This mission has read outside content from {mission.tainted_by}, which may steer it.")
@@ -72,6 +71,15 @@ def judge(tool: Tool, mission: Mission, rules: Sequence[Rule]) -> Verdict:
     if matching and tool.effect != Effect.PAYMENT:
         return _by_rule(matching[0])
     return Verdict("ask", goes_further or _WHY[tool.effect].format(level=LEVEL_NAMES[level]))
+
+
+def reaches_outside(tool: Tool) -> bool:
+    return tool.reaches_outside or tool.effect == Effect.EXTERNAL
+
+
+def is_suspended(tool: Tool, tainted_by: str) -> bool:
+    """Whether an ordinary rule for this call has stopped holding, because of what was read."""
+    return reaches_outside(tool) and tainted_by not in ("", tool.own_source())
 
 
 def denial_of(tool: Tool, mission: Mission) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
@@ -14,8 +14,9 @@ from foundation.errors import Conflict, Invalid, NotFound
 from foundation.event_kinds import EventKind
 from foundation.guardrails import mask
 from foundation.paging import get_or_404
-from foundation.values import Storable
-from missions.config import AutonomyConfig, Grant
+from foundation.values import Choice, Input, Storable
+from journal.record import record
+from missions.config import AutonomyConfig, Grant, Hours
 from missions.gate import gate
 from missions.lifecycle import cards, state
 from missions.lifecycle.change import Change
@@ -29,6 +30,8 @@ from tenants.models import Role
 from tenants.signals import announce
 
 MAX_IN_A_SCOPE = 500  # the gate reads them all for each action
+# Adding one counts too, as 0.1.0 kept the rules of those that were removed.
+CONNECTOR_REPLACED = (EventKind.CONNECTOR_REMOVED, EventKind.CONNECTOR_ADDED)
 Scope = Literal["mission", "schedule", "tenant"]
 Id = Annotated[str, Field(min_length=1, max_length=23), Storable]
 
@@ -36,6 +39,16 @@ Id = Annotated[str, Field(min_length=1, max_length=23), Storable]
 class NewRule(Grant):
     mission_id: Id | None = Field(None, description="For this mission alone.")
     schedule_id: Id | None = Field(None, description="For the missions of this schedule. With neither: for all.")
+    also_waiting: bool = Field(True, description="False: an allowing rule leaves the cards that wait as they are.")
+
+
+class Terms(Input):
+    """Those of the rule that "always" makes of a card."""
+
+    scope: Annotated[Scope, Choice] = Field("mission", description="With `always`.")
+    expires_in_hours: Hours | None = Field(None, description="With `always`: when the rule ends.")
+    after_outside_content: bool = Field(False, description="With `always`: it holds for a tainted mission too.")
+    also_waiting: bool = Field(True, description="With `always`. False: other cards that it covers go on waiting.")
 
 
 # The app that has schedules adds a function that gives the tenant's, as names by id.
@@ -70,15 +83,16 @@ def add_rule(actor: Actor, new: NewRule) -> Rule:
         raise NotFound("There is no such schedule.")
     rule = _checked(new)
     rule.mission, rule.schedule_id = mission, new.schedule_id or ""
-    return _add(actor, rule)
+    return _add(actor, rule, new.also_waiting)
 
 
 def schedule_names() -> dict[str, str]:
     return {schedule_id: name for source in schedule_sources for schedule_id, name in source().items()}
 
 
-def always(actor: Actor, mission: Mission, tool: Tool, scope: Scope, hours: float | None, after_outside: bool) -> Rule:
+def always(actor: Actor, mission: Mission, tool: Tool, terms: Terms) -> Rule:
     """The narrowest useful rule that covers this call."""
+    scope, after_outside = terms.scope, terms.after_outside_content
     _require_role(actor, scope == "tenant", after_outside)
     if scope == "mission" and not mission.shown_id:
         raise Invalid("This action belongs to no mission, so a rule for it needs the scope tenant.", field="scope")
@@ -86,11 +100,11 @@ def always(actor: Actor, mission: Mission, tool: Tool, scope: Scope, hours: floa
         raise Invalid("No schedule started this mission.", field="scope")
     if tool.target_field and not tool.narrowest_rule():
         raise Invalid("This call names no target, so a rule for it would cover every call.", field="decision")
-    rule = _draft(Grant(tool=tool.name, expires_in_hours=hours, after_outside_content=after_outside))
+    rule = _draft(Grant(tool=tool.name, expires_in_hours=terms.expires_in_hours, after_outside_content=after_outside))
     rule.target = tool.narrowest_rule()
     rule.mission_id = mission.shown_id if scope == "mission" else None
     rule.schedule_id = mission.schedule_id if scope == "schedule" else ""
-    return _add(actor, rule)
+    return _add(actor, rule, terms.also_waiting)
 
 
 def check_grants(actor: Actor, config: AutonomyConfig) -> list[Rule]:
@@ -121,6 +135,21 @@ def revoke_rule(actor: Actor, rule_id: str) -> None:
         if not Rule.objects.filter(pk=rule.pk, revoked_at=None).update(revoked_at=timezone.now()):
             raise Conflict("This rule was already revoked.")
         announce(EventKind.RULE_REVOKED, f"Revoked: {_in_words(rule)}", actor.name, rule_id=rule.id)
+
+
+def is_for_connector(name: str, tool: str, target: str) -> bool:
+    kind = every_tool(Context(Mission())).get(tool)
+    return tool.startswith(f"{name}__") or (bool(kind and kind.target_field == "connector") and target.lower() == name)
+
+
+def follow_connectors(kind: EventKind, data: dict[str, Any], **_: object) -> None:
+    """A yes was for that connector, and never for another that later has its name."""
+    if kind in CONNECTOR_REPLACED:
+        named = Q(target=data["name"]) | Q(tool__startswith=data["name"])
+        for rule in in_force().filter(named, allows=True):
+            if is_for_connector(data["name"], rule.tool, rule.target):
+                Rule.objects.filter(pk=rule.pk).update(revoked_at=timezone.now())
+                record(EventKind.RULE_REVOKED, f"Ended with its connector: {_in_words(rule)}", rule_id=rule.id)
 
 
 def count_use(rule: Rule) -> None:
@@ -169,19 +198,21 @@ def _checked(grant: Grant) -> Rule:
     return rule
 
 
-def _add(actor: Actor, rule: Rule) -> Rule:
+def _add(actor: Actor, rule: Rule, also_waiting: bool) -> Rule:
     rule.created_by = actor.name
     with write():
         in_scope = in_force().filter(mission=rule.mission_id, schedule_id=rule.schedule_id)
         fields = ("allows", "tool", "target", "after_outside_content", "expires_at")
         if same := in_scope.filter(**{name: getattr(rule, name) for name in fields}).first():
-            return same
-        if in_scope.count() >= MAX_IN_A_SCOPE:
+            rule = same
+        elif in_scope.count() >= MAX_IN_A_SCOPE:
             raise Conflict(f"There are {MAX_IN_A_SCOPE} rules of this scope already. Revoke some first.")
-        rule.save(force_insert=True)
-        announce(EventKind.RULE_ADDED, _in_words(rule), actor.name, rule_id=rule.id)
-        # Afterwards, since each mission is locked in turn, and the caller may hold the lock of one.
-        after_commit(partial(_settle_waiting_cards, rule))
+        else:
+            rule.save(force_insert=True)
+            announce(EventKind.RULE_ADDED, _in_words(rule), actor.name, rule_id=rule.id)
+        if also_waiting or not rule.allows:
+            # Afterwards, since each mission is locked in turn, and the caller may hold the lock of one.
+            after_commit(partial(_settle_waiting_cards, rule))
     return rule
 
 
@@ -195,7 +226,9 @@ def _settle_waiting_cards(rule: Rule) -> None:
         waiting = waiting.filter(mission__schedule_id=rule.schedule_id)
     for mission_id in sorted(set(waiting.values_list("mission", flat=True))):
         with state.changing(mission_id, or_errand=True) as change:
-            toolbox, rules = Toolbox(Context(change.mission)), gate.rules_for(change.mission)
+            toolbox = Toolbox(Context(change.mission))
+            # An older rule must not take along the cards that its maker chose to leave waiting.
+            rules = [each for each in gate.rules_for(change.mission) if each.pk == rule.pk or not each.allows]
             for card in waiting.filter(mission=mission_id).select_related("action"):
                 _settle_if_covered(change, card, toolbox, rules)
 

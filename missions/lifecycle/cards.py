@@ -1,10 +1,11 @@
 """Opening and closing the inbox's cards."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from django.db.models import QuerySet
@@ -16,10 +17,12 @@ from foundation.guardrails import mask_data
 from missions.lifecycle import notices
 from missions.lifecycle.change import Change
 from missions.models import Action, Approval, Goal, Mission
-from missions.tools.registry import Preview, Tool
+from missions.tools.registry import OUTWARD, Preview, Tool
 from tenants import vault
 from tenants.prepared import prepared
 
+GIST_LENGTH = 160
+_IN_THE_TITLE = ("connector", "amount_usd")
 PAUSE_KINDS = (Approval.Kind.BUDGET, Approval.Kind.DOOM_LOOP, Approval.Kind.BRAIN_ERROR)
 
 
@@ -55,13 +58,27 @@ def open_card(
 ) -> Approval:
     shown = mask_data(asdict(preview), vault.policy())[0] if preview else {}
     if action:
-        fields |= {"action": action, "tool": action.tool, "arguments": action.arguments}
+        fields |= {"action": action, "tool": action.tool, "arguments": action.arguments, "gist": gist_of(action)}
     card = Approval(mission=change.mission, kind=kind, title=title, why_it_asks=why_it_asks, preview=shown, **fields)
     change.stage(card)
     goal_id = action.goal_id if action else None
     change.record(EventKind.CARD_OPENED, title, goal_id, approval_id=card.id, card_kind=kind, why=why_it_asks)
     notices.card_opened(card)
     return card
+
+
+def gist_of(action: Action) -> str:
+    is_remote = action.effect in OUTWARD or "__" in action.tool
+    said = (value for name, value in action.arguments.items() if is_remote and name not in _IN_THE_TITLE)
+    return " ".join(" · ".join(islice(_values_in(list(said)), 20))[:GIST_LENGTH].split())
+
+
+def _values_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _values_in(item)
+    elif value not in ("", None):
+        yield str(value)
 
 
 def hold(change: Change, goal: Goal, until: datetime | None = None) -> None:

@@ -78,6 +78,9 @@ def resume(change: Change, text: str) -> None:
         _wind_up(change)  # its worker may not have let go yet, and its cards are withdrawn already
     if mission.reason == Reason.DOOM_LOOP:
         mission.trouble = {}
+        for goal in open_goals_of(mission.id):  # the loop may have used the calls that the advice needs
+            goal.iterations_forgiven = goal.iterations
+            change.stage(goal)
     if mission.reason == Reason.BRAIN_ERROR:
         mission.plan_errors, mission.context_tokens, mission.reply_tokens = [], None, None
     set_status(mission, Status.RUNNING if mission.leased else Status.QUEUED)

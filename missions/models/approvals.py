@@ -27,6 +27,7 @@ class Approval(TrackedRow):
     status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
     version = models.PositiveIntegerField(default=1)
     title = models.TextField()
+    gist = models.TextField(default="")  # the start of what it sends, to tell cards with one title apart
     tool = models.CharField(max_length=200, default="")
     arguments = models.JSONField(default=dict)
     agent_says = models.TextField(default="")
@@ -41,9 +42,15 @@ class Approval(TrackedRow):
     class Meta:
         indexes = [
             models.Index(fields=["tenant", "id"], name="approval_by_time"),
+            models.Index(fields=["tenant", "closed_at", "id"], name="approval_by_decision"),
             models.Index(fields=["tenant", "status", "id"], name="approval_by_status"),
             models.Index(fields=["tenant", "status", "mission", "id"], name="approval_by_mission"),
         ]
+
+    @property
+    def what_ran(self) -> str:
+        """Its title, unless an edit has changed what that says."""
+        return self.action.title if self.action and self.action.edited and self.closed_at else self.title
 
 
 class Rule(PublicRow):

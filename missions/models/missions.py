@@ -75,6 +75,7 @@ class Mission(TrackedRow):
     saved_by_cache = models.BigIntegerField(default=0)
     saved_by_economy = models.BigIntegerField(default=0)
     active_sec = models.FloatField(default=0)
+    sec_before_follow_up = models.FloatField(default=0)  # of `active_sec`: a follow-up has its hours anew
     active_since = models.DateTimeField(null=True)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
@@ -154,11 +155,16 @@ class Mission(TrackedRow):
         return self.status in (self.Status.QUEUED, self.Status.RUNNING)
 
     @property
+    def sec_used(self) -> float:
+        """Of its hours, up to `active_since`."""
+        return self.active_sec - self.sec_before_follow_up
+
+    @property
     def deadline(self) -> datetime | None:
         """When its time runs out. None while its clock stands still."""
         if self.active_since is None:
             return None
-        return self.active_since + timedelta(hours=self.config.max_hours, seconds=-self.active_sec)
+        return self.active_since + timedelta(hours=self.config.max_hours, seconds=-self.sec_used)
 
 
 class Goal(TrackedRow):
@@ -189,6 +195,7 @@ class Goal(TrackedRow):
     )  # the place, among the mission's, of the check that it is for
     repair_failed = models.BooleanField(default=False)  # that check failed again, as its last caveat says
     iterations = models.PositiveIntegerField(default=0)
+    iterations_forgiven = models.PositiveIntegerField(default=0)  # made before a person helped it out of a loop
 
     # While waiting: when it goes on by itself. `needs_person` is true while a card holds it.
     wake_at = models.DateTimeField(null=True)
@@ -216,6 +223,11 @@ class Goal(TrackedRow):
     class Meta:
         ordering = ["number"]
         constraints = [models.UniqueConstraint(fields=["mission", "number"], name="one_goal_per_number")]
+
+    @property
+    def calls_used(self) -> int:
+        """Of its mission's `max_iterations`."""
+        return self.iterations - self.iterations_forgiven
 
     @property
     def verdict(self) -> str:

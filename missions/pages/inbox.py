@@ -1,5 +1,7 @@
 """The inbox. With htmx a decision answers with the next card; without, it redirects to it."""
 
+import json
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -13,35 +15,32 @@ from django.urls import reverse
 from foundation.db import storable
 from foundation.errors import Refused
 from foundation.forms import Form
-from foundation.paging import PageQuery, get_or_404, page_of
+from foundation.paging import get_or_404
 from foundation.values import parse
-from missions.gate import gate, rules
+from missions.gate import offers, rules
 from missions.lifecycle import cards
-from missions.models import Approval, Goal, Mission, Rule
-from missions.pages import arguments
+from missions.models import Approval, Goal, Mission
+from missions.pages import arguments, outcomes
+from missions.pages.history import decided
 from missions.services import remedies
-from missions.services.decisions import PAST, Decision, Verb, decide, verbs_for
+from missions.services.decisions import PAST, Decision, Verb, decide, obstacle, verbs_for
 from missions.tools.registry import Context, Effect, Toolbox, ToolError
 from tenants.access import Actor, Request
 
 CARDS_SHOWN = 200
-HISTORY_SHOWN = 50
+_YES = (Verb.APPROVE, Verb.EDIT, Verb.ALWAYS)
 SCOPES = {"mission": "This mission", "schedule": "This schedule’s missions", "tenant": "Every mission"}
 EXPIRIES = [("", "Until it is revoked"), (12, "For 12 hours"), (168, "For a week"), (720, "For 30 days")]
-# A list needs none of these, and each can be long.
-_BULKY = ("arguments", "preview", "agent_says", "action__arguments", "action__result", "action__goal__brief")
 _OF_A_WAITING_CARD = (
-    *("kind", "version", "title", "created_at", "action__effect", "action__goal__title"),
+    *("kind", "version", "title", "gist", "created_at", "action__effect", "action__goal__title"),
     *("mission__text", "mission__status", "mission__errand"),
 )
 
 
-def _listed(rows: QuerySet[Approval]) -> QuerySet[Approval]:
-    return rows.select_related("mission", "action__goal").defer(*_BULKY)
-
-
 def waiting_cards() -> QuerySet[Approval]:
-    return _listed(cards.pending()).only(*_OF_A_WAITING_CARD).order_by("mission_id", "pk")
+    return (
+        cards.pending().select_related("mission", "action__goal").only(*_OF_A_WAITING_CARD).order_by("mission_id", "pk")
+    )
 
 
 def of_mission(mission_id: str) -> Q:
@@ -71,16 +70,11 @@ def card(request: Request, card_id: str) -> HttpResponse:
     if not (form.posted and _decide(request.actor, form, shown)):
         return _show(request, _get(card_id) if form.posted else shown, form)
     verb = "Raised the cap" if "limit_usd" in form.typed else PAST[Verb(form.result.decision)]
-    messages.success(request, f"{verb}: {shown.title[:120]}")
+    taken = _get(card_id)
+    messages.success(request, f"{verb}: {taken.what_ran[:120]}")
+    _warn_of_obstacles(request, [taken])
     later = Q(mission__gt=shown.mission_id) | Q(mission=shown.mission_id, pk__gt=shown.pk)
     return _move_on(request, _chosen(request).filter(later).first() or _chosen(request).first())
-
-
-def history(request: Request) -> HttpResponse:
-    query = parse(PageQuery, {"cursor": request.GET.get("cursor"), "limit": HISTORY_SHOWN})
-    closed, cursor = page_of(_listed(Approval.objects.exclude(status=Approval.Status.PENDING)), query)
-    rows = [(each, _decided(each)) for each in closed]
-    return render(request, "inbox/history.html", {"rows": rows, "cursor": cursor})
 
 
 def _get(card_id: str) -> Approval:
@@ -94,10 +88,20 @@ def _form(request: Request, shown: Approval, posted: bool) -> Form:
 def _decide(actor: Actor, form: Form, shown: Approval) -> bool:
     if "limit_usd" in form.typed:
         return form.submit(remedies.Raise, partial(remedies.raise_cap, actor, shown.id))
-    is_edit = form.typed.get("decision") == Verb.EDIT
-    if is_edit and not form.attempt(partial(arguments.edited, shown.arguments, form.typed)):
+    verb = form.typed.get("decision")
+    if verb in _YES and not form.attempt(partial(arguments.edited, shown.arguments, form.typed)):
         return False
-    return form.submit(Decision, partial(decide, actor, shown.id), arguments=form.result)
+    if verb in (Verb.APPROVE, Verb.EDIT):  # the fields say which it is, whichever of the two buttons was pressed
+        verb = Verb.APPROVE if form.result is None else Verb.EDIT
+    is_taken = form.submit(Decision, partial(decide, actor, shown.id), decision=verb, arguments=form.result)
+    form.errors = arguments.at_their_fields(shown.arguments, form.errors)
+    return is_taken
+
+
+def _warn_of_obstacles(request: Request, taken: Iterable[Approval]) -> None:
+    for each in taken:
+        if each.decision in _YES and (why := obstacle(each)):
+            messages.warning(request, f"“{each.what_ran[:120]}” has not run. {why}")
 
 
 def _decide_selected(request: Request) -> None:
@@ -111,6 +115,7 @@ def _decide_selected(request: Request) -> None:
             refusals.append(str(error))
     if taken:
         messages.success(request, f"{PAST[Verb(taken[0].decision)]} {len(taken)} of {len(taken) + len(refusals)}.")
+        _warn_of_obstacles(request, taken)
     if refusals or not taken:
         why = " ".join(list(dict.fromkeys(refusals))[:3])
         messages.error(request, f"{len(refusals)} not decided. {why}" if refusals else "Select some cards first.")
@@ -138,12 +143,19 @@ def _details(actor: Actor, shown: Approval, form: Form) -> dict[str, Any]:
     action, pending = shown.action, shown.status == Approval.Status.PENDING
     may_decide = actor.is_owner if action and action.effect == Effect.PAYMENT else actor.can_operate
     verbs = verbs_for(shown) if pending and may_decide else []
-    details = {
+    fields = arguments.fields_of(shown.arguments)
+    details: dict[str, Any] = {
         "card": shown,
         "verbs": verbs,
-        "decided": _decided(shown),
-        "arguments": arguments.fields_of(shown.arguments),
+        "decided": decided(shown),
+        "arguments": fields,
+        "has_more_arguments": len(fields) == arguments.MAX_FIELDS,
+        "is_edited": any(form.values[each.name] != each.text for each in fields),
+        "obstacle": pending and obstacle(shown),
+        "outcome": None if pending else outcomes.of([shown])[0],
     }
+    if action and action.edited and not pending and shown.kind == Approval.Kind.ACTION:
+        details["as_edited"] = json.dumps(action.arguments, indent=2, ensure_ascii=False)
     if action and pending:
         queued = Goal.objects.filter(mission=shown.mission, status=Goal.Status.QUEUED).values_list("number", "after")
         held = {action.goal.number}
@@ -155,9 +167,7 @@ def _details(actor: Actor, shown: Approval, form: Form) -> dict[str, Any]:
         with suppress(ToolError):  # the tool may have gone since; the decision then says so
             tool = Toolbox(Context(shown.mission)).parse(shown.tool, shown.arguments)
             details |= {
-                "rule": gate.describe(Rule(tool=tool.name, target=tool.narrowest_rule())),
-                "rule_is_suspended": (tool.reaches_outside or tool.effect == Effect.EXTERNAL)
-                and shown.mission.tainted_by,
+                "offer": offers.offer_for(shown, tool),
                 "scopes": [(scope, SCOPES[scope]) for scope in rules.scopes_for(actor, shown.mission)],
                 "expiries": EXPIRIES,
             }
@@ -165,7 +175,3 @@ def _details(actor: Actor, shown: Approval, form: Form) -> dict[str, Any]:
         details["cap"] = cap = remedies.holding_cap(actor, shown.mission)
         form.values.setdefault("limit_usd", cap.suggested_usd)
     return details
-
-
-def _decided(closed: Approval) -> str:
-    return f"{PAST[Verb(closed.decision)]} by {closed.decided_by}" if closed.decision else closed.status.capitalize()

@@ -26,7 +26,7 @@ from missions.gate.gate import LEVEL_NAMES, UNASKED
 from missions.models import Mission, Workspace
 from missions.models.queries import get_mission
 from missions.pages import checks, grants, schema_fields, timeline
-from missions.services import files
+from missions.services import files, remedies
 from missions.services.examples import examples
 from missions.services.launch import MAX_ATTACHMENTS, Attachment, NewMission, launch
 from missions.tools.registry import Effect
@@ -43,6 +43,8 @@ PRESETS = {
     ),
     "ask": ("Ask me first", {"level": "suggest", "max_steps": 3, "economy": "false", checks.UNTIL: ""}),
 }
+# A preset replaces only these, and never a command that was typed.
+SUGGESTED_COMMANDS = {values[checks.UNTIL] for _, values in PRESETS.values()}
 LEVELS = {
     Level.SUGGEST: "Reads by itself. Asks before every change.",
     Level.AUTO_EDIT: "Changes its own files. Asks before commands and the web.",
@@ -122,7 +124,8 @@ def _change_form(form: Form) -> None:
     """Without JavaScript, a button that adds or removes a row, or chooses a preset, sends the whole form."""
     match form.typed.get("more", "").split():
         case ["preset", key] if key in PRESETS:
-            form.values |= PRESETS[key][1]
+            own_command = form.values.get(checks.UNTIL, "") not in SUGGESTED_COMMANDS
+            form.values |= PRESETS[key][1] | ({checks.UNTIL: form.values[checks.UNTIL]} if own_command else {})
         case ["add", "rule"]:
             form.values |= grants.new_row()
         case ["add", kind] if kind in checks.KINDS:
@@ -185,7 +188,9 @@ def _settings() -> list[schema_fields.SchemaField]:
 
 
 def _is_on(form: Form, preset: dict[str, object]) -> bool:
-    return all(str(form.values.get(name, "")).lower() == str(value) for name, value in preset.items())
+    return all(
+        str(form.values.get(name, "")).lower() == str(value) for name, value in preset.items() if name != checks.UNTIL
+    )
 
 
 def initial(request: Request, earlier: Mission | None) -> dict[str, Any]:
@@ -262,6 +267,7 @@ def _outlook(values: dict[str, Any]) -> dict[str, Any]:
     try:
         found["brain"] = brain = current_brain()
         brain.price()
+        found["no_budget"] = remedies.spent_budget(brain)
         found["economy_saves"] = round(brain.economy_saves * 100)
     except Invalid as error:
         found["brain_problem"] = str(error)

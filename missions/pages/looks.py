@@ -135,12 +135,6 @@ def look_within(goal: Goal, mission: Mission) -> Look:
     return look(goal)
 
 
-@register.filter
-def outcome_look(closed: Approval) -> Look:
-    """What came of a card. Its risk no longer matters."""
-    return EVENTS.get(f"action.{closed.action.status}" if closed.action else "", EVENTS["card"])
-
-
 @register.simple_tag
 def status(look: Look) -> SafeString:
     return badge(*look)

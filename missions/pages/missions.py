@@ -1,23 +1,26 @@
 """The list of missions, and one mission's overview and controls."""
 
+from contextlib import suppress
 from functools import partial
 
+from django.contrib import messages
 from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from foundation.db import storable
-from foundation.errors import NotFound
+from foundation.db import holding, storable
+from foundation.errors import NotFound, Refused
 from foundation.event_kinds import EventKind
 from foundation.forms import Form, number_in
 from foundation.money import usd_text
 from foundation.paging import PageQuery, page_of
 from foundation.values import parse
+from missions.brain.choice import current_brain
 from missions.models import Goal, Mission
 from missions.models.queries import get_mission
 from missions.pages import inbox, timeline
 from missions.pages.looks import STATUSES
-from missions.services import control
+from missions.services import control, remedies
 from missions.services.halt import UNDER_WAY
 from tenants.access import Request
 
@@ -32,6 +35,8 @@ FILTERS = {
     "backlog": ("Backlog", Q(status=Status.BACKLOG)),
     "finished": ("Finished", Q(status=Status.FINISHED)),
 }
+# For the controls whose effect does not show by itself.
+DONE = {"message": "Sent. The agent reads it before its next turn.", "caps": "Saved the caps."}
 BUTTONS = {"start": control.start, "pause": control.pause, "resume": control.resume, "stop": control.stop}
 
 
@@ -39,7 +44,7 @@ def index(request: Request) -> HttpResponse:
     chosen, words = request.GET.get("status", ""), storable(request.GET.get("q", "").strip()[:200])
     rows = Mission.listed.filter(FILTERS.get(chosen, FILTERS[""])[1])
     query = parse(PageQuery, {"cursor": request.GET.get("cursor"), "limit": MISSIONS_SHOWN})
-    missions, cursor = page_of(rows.filter(text__icontains=words) if words else rows, query)
+    missions, cursor = page_of(rows.filter(holding("text", words)) if words else rows, query)
     filters = [(key, label) for key, (label, _) in FILTERS.items()]
     context = {"missions": missions, "cursor": cursor, "filters": filters, "chosen": chosen, "words": words}
     return render(request, "missions/index.html", context)
@@ -60,11 +65,18 @@ def overview(request: Request, mission_id: str) -> HttpResponse:
     }
     form = next((each for each in forms.values() if each.posted), None)
     if form and _act(request, form, mission.id):
+        if doing in DONE:
+            messages.success(request, DONE[doing])
         return redirect(request.path)
     if form is forms["button"]:
         form.flash_errors()
         return redirect(request.path)
     context = {"mission": mission, "forms": forms, **_progress(mission, number_in(request, "before"))}
+    if mission.reason == Mission.Reason.BUDGET and mission.held_by != "mission":
+        context["other_cap"] = remedies.holding_cap(request.actor, mission)
+    if mission.offline and mission.status == Status.FINISHED:
+        with suppress(Refused):
+            context["brain"] = current_brain()
     return render(request, "missions/overview.html", context, status=form.status if form else 200)
 
 

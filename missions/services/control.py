@@ -37,7 +37,7 @@ class Note(Input):
 
 
 class FollowUp(Note):
-    steps: Steps = Field(3, description="How many more goals it may start.")
+    steps: Steps = Field(3, description="How many more goals it may start, at least.")
 
 
 class GoalEdit(Input):
@@ -100,7 +100,7 @@ def change_caps(actor: Actor, mission_id: str, caps: Caps) -> Mission:
         freed = {
             Reason.BUDGET: config.budget_usd > before.budget_usd,
             Reason.MAX_STEPS: config.max_steps > mission.steps,
-            Reason.DEADLINE: config.max_hours * 3600 > mission.active_sec,
+            Reason.DEADLINE: config.max_hours * 3600 > mission.sec_used,
         }
         if mission.reason and freed.get(Reason(mission.reason)):
             state.resume(change, "Resumed with a higher cap")
@@ -144,13 +144,22 @@ def follow_up(actor: Actor, mission_id: str, more: FollowUp) -> Mission:
         _require(mission, "followed up", Status.FINISHED)
         if mission.leased or mission.needs_recovery or mission.due_at:
             raise Conflict("This mission is still winding up. Try again in a moment.")
-        check_brain(mission)
+        _choose_brain_again(mission)
         add_note(change, actor, more.text)
-        _set_caps(change, actor, Caps(max_steps=min(mission.steps + more.steps, 1000)))
-        mission.verified, mission.active_sec, mission.trouble = False, 0, {}
+        if (steps := min(mission.steps + more.steps, 1000)) > mission.config.max_steps:
+            _set_caps(change, actor, Caps(max_steps=steps))
+        mission.verified, mission.sec_before_follow_up, mission.trouble = False, mission.active_sec, {}
         mission.started_at = mission.started_at or mission.finished_at
         state.resume(change, f"Followed up by {actor.name}")
     return change.mission
+
+
+def _choose_brain_again(mission: Mission) -> None:
+    """The offline brain can't read a request, so a model that has been connected since takes over."""
+    mission.offline = False
+    check_brain(mission)
+    if mission.offline and mission.config.enabled and mission.reason == Reason.COMPLETED:
+        raise Conflict("The offline brain can't read a follow-up. Connect a model first.")
 
 
 def edit_goal(actor: Actor, mission_id: str, goal_id: str, edit: GoalEdit) -> Mission:

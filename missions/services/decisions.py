@@ -8,8 +8,7 @@ from pydantic import Field
 
 from foundation.errors import Conflict, Invalid
 from foundation.paging import get_or_404
-from foundation.values import Choice, Input, JsonObject, Storable
-from missions.config import Hours
+from foundation.values import Choice, JsonObject, Storable, parse
 from missions.gate import gate, rules
 from missions.lifecycle import cards, state
 from missions.lifecycle.change import Change
@@ -17,7 +16,7 @@ from missions.lifecycle.outcomes import close_action, wake
 from missions.models import Action, Approval, Goal, Mission
 from missions.services import control
 from missions.services.launch import screened, screened_arguments
-from missions.tools.registry import Context, Effect, Tool, Toolbox, ToolError
+from missions.tools.registry import OUTWARD, Context, Effect, Tool, Toolbox, ToolError
 from tenants.access import Actor
 from tenants.models import Role
 
@@ -47,14 +46,11 @@ PAST = {
 }
 
 
-class Decision(Input):
+class Decision(rules.Terms):
     version: int
     decision: Annotated[Verb, Choice]
     note: Annotated[str, Field(max_length=4000), Storable] = ""
-    arguments: JsonObject | None = Field(None, description="With `edit`: the arguments that change.")
-    scope: Annotated[rules.Scope, Choice] = Field("mission", description="With `always`.")
-    expires_in_hours: Hours | None = Field(None, description="With `always`: when the rule ends.")
-    after_outside_content: bool = Field(False, description="With `always`: it holds for a tainted mission too.")
+    arguments: JsonObject | None = Field(None, description="With `edit`, or `always`: the arguments that change.")
 
 
 def verbs_for(card: Approval) -> list[Verb]:
@@ -91,6 +87,20 @@ def decide(actor: Actor, card_id: str, decision: Decision) -> Approval:
     return card
 
 
+def obstacle(card: Approval) -> str:
+    """Why a yes would not make this action run now, if it would not."""
+    if card.kind != Kind.ACTION or card.action is None:
+        return ""
+    if card.action.effect in OUTWARD:
+        toolbox = Toolbox(Context(card.mission, action_id=card.action.id))
+        try:
+            toolbox.checked(card.tool, card.action.arguments)
+        except ToolError as error:
+            cause = error if card.tool in toolbox.tools else "Its connector or its tool is gone."
+            return f"As things stand, it will fail. {cause}"
+    return "Its mission is paused, so it runs only once that goes on." * (card.mission.status == Mission.Status.PAUSED)
+
+
 def _check(actor: Actor, card: Approval, decision: Decision) -> None:
     if card.action and card.action.effect == Effect.PAYMENT:
         actor.require(Role.OWNER)
@@ -106,8 +116,8 @@ def _check(actor: Actor, card: Approval, decision: Decision) -> None:
         raise Invalid(f"This card takes: {', '.join(verbs)}.", field="decision")
     if decision.decision == Verb.RESPOND and not decision.note:
         raise Invalid("Write your answer.", field="note")
-    if (decision.decision == Verb.EDIT) != (decision.arguments is not None):
-        raise Invalid("`arguments` goes with the decision `edit`, and only with it.", field="arguments")
+    if decision.decision != Verb.ALWAYS and (decision.decision == Verb.EDIT) != (decision.arguments is not None):
+        raise Invalid("`edit` needs `arguments`, and only `always` may have them too.", field="arguments")
 
 
 def _settle_action(change: Change, actor: Actor, card: Approval, action: Action, decision: Decision) -> None:
@@ -123,11 +133,11 @@ def _settle_action(change: Change, actor: Actor, card: Approval, action: Action,
         result = f"It is not known whether this happened. The owner says to go on without repeating it.{said}"
         close_action(change, action, Action.Status.SKIPPED, result)
     else:
-        if verb == Verb.EDIT:
-            _edit(change, action, decision.arguments or {})
+        if decision.arguments is not None:
+            _edit(change, action, decision.arguments)
+            card.gist = cards.gist_of(action)
         if verb == Verb.ALWAYS:
-            tool, hours = _parse(change, action.tool, action.arguments), decision.expires_in_hours
-            rules.always(actor, change.mission, tool, decision.scope, hours, decision.after_outside_content)
+            rules.always(actor, change.mission, _parse(change, action.tool, action.arguments), decision)
         if card.note:
             control.add_note(change, actor, card.note)
         action.status, action.allowed_by = Action.Status.APPROVED, actor.name
@@ -135,8 +145,11 @@ def _settle_action(change: Change, actor: Actor, card: Approval, action: Action,
 
 
 def _parse(change: Change, name: str, arguments: JsonObject) -> Tool:
+    toolbox = Toolbox(Context(change.mission))
+    if name in toolbox.tools:
+        parse(toolbox.tools[name], arguments)  # the toolbox's own error is worded for a model
     try:
-        return Toolbox(Context(change.mission)).checked(name, arguments)
+        return toolbox.checked(name, arguments)
     except ToolError as error:
         raise Invalid(str(error), field="arguments") from None
 

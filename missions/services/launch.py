@@ -131,7 +131,7 @@ def rehearse(actor: Actor, new: NewMission, attachments: Sequence[Attachment] = 
 
 def _check_settings(actor: Actor, mission: Mission, new: NewMission, needs_brain: bool) -> list[Rule]:
     granted = rules.check_grants(actor, new)
-    if new.deliver_to:
+    if new.deliver_to and not mission.schedule_id:  # a run still does its work, and the report says that nobody got it
         channels.named(new.deliver_to, field="deliver_to")
     if new.start and needs_brain:
         check_brain(mission)

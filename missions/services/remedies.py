@@ -1,18 +1,24 @@
-"""Settling a budget card by raising the cap that holds its mission."""
+"""Which cap holds work up, and settling a budget card by raising it."""
 
 from dataclasses import dataclass
 from decimal import Decimal
+
+from django.utils import timezone
 
 from foundation.db import write
 from foundation.errors import Invalid
 from foundation.money import MAX_USD, PER_USD, dollars, from_usd, usd_text
 from foundation.values import Input, Usd
+from missions.brain.metered import SHORTEST_REPLY_TOKENS
+from missions.brain.provider import Brain
 from missions.models import Approval, Mission
 from missions.services import control
 from missions.services.decisions import Decision, Verb, decide
 from tenants import ledger
 from tenants.access import Actor
 from tenants.budget import TenantChange, change_tenant, set_allowance
+
+SMALLEST_PROMPT_TOKENS = 1000
 
 
 class Raise(Input):
@@ -38,6 +44,17 @@ def holding_cap(actor: Actor, mission: Mission) -> Cap:
     if mission.held_by == "allowance":
         return Cap("the allowance", ledger.budgets()["allowance"].limit, "the administrator", actor.is_administrator)
     return Cap("this mission’s budget", mission.budget, "an operator", actor.can_operate)
+
+
+def spent_budget(brain: Brain) -> str:
+    """Says so if the tenant's ceiling or allowance leaves too little for even the smallest call."""
+    reply_tokens = min(SHORTEST_REPLY_TOKENS, brain.reply_tokens)
+    least = brain.price().worst_case(SMALLEST_PROMPT_TOKENS, reply_tokens, timezone.now())
+    for budget in ledger.applying_of(ledger.budgets().values(), on_allowance=brain.from_environment):
+        if least and budget.spent + least > budget.limit:
+            why = f"{dollars(budget.spent)} of the {dollars(budget.limit)} {budget.in_words} is spent"
+            return f"{why}, which leaves too little for a model call."
+    return ""
 
 
 def raise_cap(actor: Actor, card_id: str, given: Raise) -> Approval:

@@ -4,11 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from foundation.db import holding
 from foundation.errors import Invalid
 from foundation.event_kinds import EventKind
 from foundation.values import Choice
 from journal import search
 from journal.models import Event
+from missions import taint
 from missions.models import Action
 from missions.models.values import Claim
 from missions.tools.registry import Context, Effect, Question, Result, Sleep, Tool, ToolError, register
@@ -87,7 +89,7 @@ class Recall(Tool):
             return Result(page(found.result, self.offset, context.result_limit), outside=found.outside)
         if not self.query.strip():
             raise ToolError("Give `action` (a number) or `query`.")
-        matches = list(earlier.filter(result__icontains=self.query).order_by("-number")[:10])
+        matches = list(earlier.filter(holding("result", self.query)).order_by("-number")[:10])
         lines = []
         for match in matches:
             start = max(0, match.result.lower().find(self.query.lower()) - 100)
@@ -95,11 +97,11 @@ class Recall(Tool):
             count = match.result.lower().count(self.query.lower())
             first_of = f" (the first of {count} matches)" if count > 1 else ""
             lines.append(f"action {match.number} ({match.title}), offset {start}{first_of}: {excerpt}")
-        outside = next((match.outside for match in matches if match.outside), "")
+        outside = taint.joined(*(match.outside for match in matches))
         for event in self._other_missions_results(context):
             ending = f"{event.text[:200]} [{event.kind}] {event.data['result'][:600]}"
             lines.append(f"another mission, {event.at:%Y-%m-%d}: {ending}")
-            outside = outside or ("another mission's result, in the journal" if event.tainted else "")
+            outside = taint.joined(outside, "another mission's result, in the journal" if event.tainted else "")
         return Result("\n".join(lines) or "Nothing matches.", outside=outside)
 
     def _other_missions_results(self, context: Context) -> list[Event]:

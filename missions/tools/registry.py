@@ -200,6 +200,10 @@ class Tool(BaseModel):
         """A rule that denies may reach further than one that allows."""
         return self.covered_by(rule_target)
 
+    def own_source(self) -> str:
+        """The source that its answers are marked with, if those alone need not suspend a rule for this call."""
+        return ""
+
     def changes_files(self) -> list[str] | Literal["any"]:
         """The workspace paths that it may change."""
         return []

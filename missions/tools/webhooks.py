@@ -2,7 +2,6 @@
 
 import json
 from typing import Any, ClassVar
-from urllib.parse import urlsplit
 
 from django.utils import timezone
 
@@ -64,14 +63,16 @@ class CallWebhook(ConnectorTool):
         # Bound to the connector itself: one made later under the same name may lead elsewhere.
         return Preview("json", json.dumps(self.payload, indent=2, ensure_ascii=False), self.find(context).id)
 
+    def own_source(self) -> str:
+        """It is the owner's endpoint, and all that its words could get sent goes back to itself."""
+        return f"the webhook {self.target()}"
+
     def run(self, context: Context) -> Result:
-        connector = self.find(context)
-        status, answer = post_signed(connector, self.payload, context)
+        status, answer = post_signed(self.find(context), self.payload, context)
         text = f"The webhook answered {status}. {answer}".strip()
         # A bare acknowledgement can't carry instructions, so it doesn't taint the mission.
         plain = "".join(filter(str.isalnum, answer)).lower() in ("", "ok", "oktrue", "accepted", "statusok")
-        source = "" if plain else f"the webhook {connector.name} ({urlsplit(connector.url).hostname})"
-        return Result(text, failed=not 200 <= status < 300, outside=source)
+        return Result(text, failed=not 200 <= status < 300, outside="" if plain else self.own_source())
 
 
 def post_signed(connector: Connector, payload: dict[str, Any], context: Context) -> tuple[int, str]:

@@ -45,10 +45,17 @@ def probe(actor: Actor) -> None:
     with write():
         Probe.objects.exclude(subject__in=[target[0] for target in targets]).delete()
         for (subject, name, _, _, fix), trouble in zip(targets, troubles, strict=True):
-            found = Finding(name=name, state="ok", detail="Its server takes connections. Nothing was sent.")
-            _keep(
-                subject, not trouble, Finding(name=name, state="warning", detail=trouble, fix=fix) if trouble else found
-            )
+            _keep(subject, not trouble, _finding(name, trouble, fix))
+
+
+def _finding(name: str, trouble: str, fix: str) -> Finding:
+    """A connection says nothing of the key, and without its model a night does nothing at all."""
+    if trouble:
+        return Finding(name=name, state="failed" if name == BRAIN else "warning", detail=trouble, fix=fix)
+    if name == BRAIN:
+        detail = "Its server takes connections. Whether it takes the key is not known yet."
+        return Finding(name=name, state="idle", detail=detail, fix=f"Test it at {SETTINGS_PATH}")
+    return Finding(name=name, state="ok", detail="Its server takes connections. Nothing was sent.")
 
 
 def _trouble_reaching(url: str, allowed_host: str) -> str:

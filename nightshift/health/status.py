@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from foundation.guardrails import Policy, mask_data
 from journal.models import Event
 from missions.brain.choice import current_brain
 from missions.brain.provider import SETTINGS_PATH, Brain, Unusable
+from missions.services.remedies import spent_budget
 from nightshift.health import instance
 from nightshift.health.findings import Finding
 from nightshift.health.models import Probe
@@ -30,6 +31,8 @@ from nightshift.ticks.state import TickStatus, tick_status
 from tenants.models import Charge, Connector, Tenant
 from tenants.notifications.models import Channel
 from tenants.scoping import current_tenant, in_tenant
+
+TESTED_BEFORE_SAVING = timedelta(hours=1)
 
 
 class BrainStatus(BaseModel):
@@ -58,7 +61,9 @@ def tenant_status(installation: Sequence[Finding] = ()) -> TenantStatus:
         brain = current_brain()
         brain_status = _reachability(brain, probes.get(BRAIN))
         found.append(_brain_finding(brain, brain_status, probes.get(BRAIN)))
-        brain.price()
+        if why := spent_budget(brain):
+            fix = f"Raise it at {reverse('budget')} or wait until it renews."
+            found.append(Finding(name="budget", state="warning", detail=f"{why} Missions pause.", fix=fix))
         if brain.names_stronger_model and not brain.has_stronger_model:
             warning = f"The price of {brain.stronger().model} is not known, so no mission turns to that model."
             fix = f"Give the stronger model's prices at {SETTINGS_PATH}"
@@ -93,8 +98,9 @@ def _reachability(brain: Brain, probe: Probe | None) -> BrainStatus:
     if probe:
         status.reachable, status.checked_at = probe.reachable, probe.at
     changed_at = Event.objects.filter(kind=EventKind.BRAIN_CHANGED).aggregate(at=Max("at"))["at"]
-    calls = Charge.objects.filter(at__gte=changed_at or current_tenant().created_at).exclude(state=Charge.State.OPEN)
-    last = calls.exclude(model="offline").order_by("-at").first()
+    # A test of these very settings counts, also one made just before they were saved.
+    calls = Charge.objects.filter(at__gte=(changed_at or current_tenant().created_at) - TESTED_BEFORE_SAVING)
+    last = calls.filter(settings_digest=brain.digest).exclude(state=Charge.State.OPEN).order_by("-at").first()
     if last is None:
         return status
     # A call that failed is settled at nothing. One that is only estimated may have been answered, or timed out.
@@ -115,7 +121,7 @@ def _brain_finding(brain: Brain, status: BrainStatus, probe: Probe | None) -> Fi
         return Finding(name=BRAIN, state="idle", detail=f"It is not known yet whether {brain.model} answers.")
     if status.reachable:
         return Finding(name=BRAIN, state="ok", detail=f"{brain.model} answered the last call.")
-    return Finding(name=BRAIN, state="warning", detail=f"The last call to {brain.model} failed.", fix=str(FIX_BRAIN))
+    return Finding(name=BRAIN, state="failed", detail=f"The last call to {brain.model} failed.", fix=str(FIX_BRAIN))
 
 
 def _connector_finding(connector: Connector, probe: Probe | None) -> Finding:

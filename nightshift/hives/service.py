@@ -9,7 +9,7 @@ from foundation.db import write
 from foundation.errors import Conflict, NotFound
 from foundation.event_kinds import EventKind
 from foundation.paging import get_or_404
-from foundation.values import Input, Slug, Storable
+from foundation.values import Input, Name, Storable
 from journal import record as journal
 from journal.models import Event
 from missions.services.launch import screened
@@ -22,7 +22,7 @@ PostText = Annotated[str, Field(min_length=1, max_length=8000), Storable]
 
 
 class NewHive(Input):
-    name: Slug
+    name: Name
 
 
 class NewPost(Input):
@@ -30,7 +30,7 @@ class NewPost(Input):
 
 
 class AddressedPost(NewPost):
-    hive: Slug
+    hive: Name
 
 
 def get_hive(name_or_id: str) -> Hive:

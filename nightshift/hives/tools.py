@@ -6,7 +6,8 @@ from typing import Annotated
 from django.db.models import QuerySet
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
-from foundation.values import Slug, Storable
+from foundation.values import Name, Storable
+from missions import taint
 from missions.brain import prompts
 from missions.models import Action, Mission
 from missions.services.errands import TICK
@@ -24,7 +25,7 @@ class HiveTool(Tool):
     @classmethod
     def rule_target(cls, typed: str, context: Context) -> str:
         try:
-            return TypeAdapter(Slug).validate_python(typed)
+            return TypeAdapter(Name).validate_python(typed)
         except ValidationError:
             raise ToolError("Give a hive's name: letters, digits and dashes.") from None
 
@@ -37,7 +38,7 @@ class PostToHive(HiveTool):
     effect = Effect.WRITE
     transactional = True
 
-    hive: Slug
+    hive: Name
     text: PostText
 
     def title(self) -> str:
@@ -74,7 +75,7 @@ class ReadHive(HiveTool):
     name = "read_hive"
     effect = Effect.READ
 
-    hive: Annotated[Slug | None, BeforeValidator(lambda name: name or None)] = None
+    hive: Annotated[Name | None, BeforeValidator(lambda name: name or None)] = None
     before: Annotated[str, Field(max_length=30), Storable] = ""
 
     @classmethod
@@ -118,7 +119,7 @@ def as_line(post: Post, limit: int = 40_000) -> str:
 
 
 def taint_of(posts: Iterable[Post]) -> str:
-    return next((post.tainted_by for post in posts if post.tainted_by), "")
+    return taint.joined(*(post.tainted_by for post in posts))
 
 
 @prepared

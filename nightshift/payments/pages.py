@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from functools import partial
 
 from django.contrib import messages
@@ -7,11 +8,27 @@ from django.shortcuts import redirect
 from foundation.forms import Form
 from foundation.money import usd_text
 from foundation.paging import PageQuery, page_of
-from nightshift.payments import service as service
+from missions.models import Action
+from missions.pages.looks import Look
+from missions.tools.registry import Effect
+from nightshift.payments import service
 from nightshift.payments.models import Payment
 from tenants.access import Request, needs
 from tenants.budget import TenantChange, change_tenant
 from tenants.models import Connector, Role
+
+_LOOKS: dict[str, Look] = {
+    Payment.Status.SETTLED: Look("It was paid", "good", "check"),
+    Payment.Status.PENDING: Look("The payee has yet to confirm it", "waiting", "clock"),
+    Payment.Status.FAILED: Look("It was not paid", "bad", "x"),
+    Payment.Status.UNKNOWN: Look("It may have been paid", "waiting", "question"),
+}
+
+
+def outcomes(actions: Sequence[Action]) -> dict[str, Look]:
+    """For the inbox: an owner may have said since what became of a payment."""
+    ids = [action.id for action in actions if action.effect == Effect.PAYMENT]
+    return {pk: _LOOKS[status] for pk, status in Payment.objects.filter(pk__in=ids).values_list("pk", "status")}
 
 
 @needs(Role.VIEWER, Role.OWNER)
@@ -25,9 +42,10 @@ def payments(request: Request) -> HttpResponse:
         return redirect(request.path)
     marking.flash_errors()
     rows, older = page_of(Payment.objects.all(), PageQuery(cursor=request.GET.get("before", "")[:30], limit=50))
+    in_doubt = service.cards_in_doubt(rows)
     context = {
         "standing": standing,
-        "payments": rows,
+        "payments": [(payment, in_doubt.get(payment.id)) for payment in rows],
         "older": older,
         "in_the_loop": service.in_the_loop(rows),
         "cards": service.awaiting_approval()[:50],

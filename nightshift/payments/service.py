@@ -113,6 +113,12 @@ def in_the_loop(payments: Sequence[Payment]) -> set[str]:
     return set(actions.values_list("pk", flat=True))
 
 
+def cards_in_doubt(payments: Sequence[Payment]) -> dict[str, str]:
+    """The card that asks what became of each, by the payment's id."""
+    unknown = [payment.id for payment in payments if payment.status == Status.UNKNOWN]
+    return dict(cards.pending().filter(action__in=unknown).values_list("action", "pk"))
+
+
 def confirm(actor: Actor, payment_id: str, confirmation: Confirmation) -> Payment:
     """An owner says what became of a payment that the payee left pending, or whose outcome was never known."""
     actor.require(Role.OWNER)

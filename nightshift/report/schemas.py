@@ -9,8 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
-from foundation.errors import Invalid
-from foundation.values import InHours
+from foundation.values import InHours, WrongFields
 from journal.search import Since, Until
 
 Outcome = Literal["bad", "waiting", "good", "neutral"]
@@ -41,9 +40,9 @@ class WindowQuery(BaseModel):
         until = min(self.until or now, now)
         since = self.since or until - timedelta(hours=self.hours)
         if since > until:
-            raise Invalid("since: The window must start before it ends, and in the past.", field="since")
+            raise WrongFields({"since": "The window must start before it ends, and in the past."})
         if until - since > timedelta(hours=MAX_HOURS):
-            raise Invalid("since: A window can be at most 366 days long.", field="since")
+            raise WrongFields({"since": "A window can be at most 366 days long."})
         return Window(since, until, live=until == now)
 
 

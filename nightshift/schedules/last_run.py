@@ -1,5 +1,6 @@
 """What a run is told about the runs before it."""
 
+from missions import taint
 from missions.brain import prompts
 from missions.models import Goal, Mission
 from nightshift.schedules.models import Schedule, Slot
@@ -19,7 +20,7 @@ def hand_over(schedule: Schedule, mission: Mission) -> None:
     if not runs:
         return
     text = prompts.render("last_run", runs=[(run, _results(run)) for run in runs])
-    source = next((run.tainted_by for run in runs if run.tainted_by), "")
+    source = taint.joined(*(run.tainted_by for run in runs))
     mission.last_run, mission.tainted_by, mission.has_read = prompts.outside(text, source), source, True
 
 

@@ -1,5 +1,6 @@
 """Saving, pausing and deleting schedules."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -19,6 +20,7 @@ from foundation.guardrails import mask_data
 from foundation.paging import get_or_404
 from foundation.values import Choice, Storable, parse
 from missions.config import AutonomyConfig, Text
+from missions.gate import rules
 from missions.models import Mission, Rule
 from missions.services.launch import Attachment, NewMission, rehearse, screened
 from nightshift.schedules.models import Schedule
@@ -59,6 +61,13 @@ def get_schedule(schedule_id: str, *, lock: bool = False) -> Schedule:
 
 def names() -> dict[str, str]:
     return dict(Schedule.objects.order_by("name").values_list("pk", "name"))
+
+
+def names_by_channel() -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for name, channel in Schedule.objects.order_by("name").values_list("name", "mission__deliver_to"):
+        found[channel].append(name)
+    return found
 
 
 def timing_of(schedule: Schedule) -> Timing:
@@ -154,15 +163,15 @@ def delete(actor: Actor, schedule_id: str) -> None:
     actor.require(Role.OPERATOR)
     with write():
         schedule = get_schedule(schedule_id, lock=True)
-        rules = Rule.objects.filter(schedule_id=schedule.id, revoked_at=None)
+        ending = Rule.objects.filter(schedule_id=schedule.id, revoked_at=None)
         if Mission.objects.filter(pk=schedule.last_mission_id, finished_at=None).exists():
-            rules = rules.filter(allows=True)
-        rules.update(revoked_at=timezone.now())
+            ending = ending.filter(allows=True)
+        ending.update(revoked_at=timezone.now())
         _announce(actor, schedule, "deleted", f"Deleted the schedule “{schedule.name}”")
         schedule.delete()
 
 
-def follow_settings(kind: EventKind, **_: object) -> None:
+def follow_settings(kind: EventKind, data: dict[str, Any], **_: object) -> None:
     if kind in (EventKind.TENANT_HALTED, EventKind.BACKUP_RESTORED):
         # The version of each is raised, so that a Run now that is under way starts nothing either.
         Schedule.objects.update(version=F("version") + 1)
@@ -174,9 +183,21 @@ def follow_settings(kind: EventKind, **_: object) -> None:
             with suppress(Invalid):  # its only time passed meanwhile
                 _aim(schedule)
             _save(schedule)
+    elif kind in rules.CONNECTOR_REPLACED:
+        for schedule in Schedule.objects.select_for_update(no_key=True):
+            _forget_connector(schedule, data["name"])
     elif kind == EventKind.BUDGET_CHANGED:
         for schedule in Schedule.objects.exclude(zone=current_tenant().timezone).select_for_update(no_key=True):
             _move_to_zone(schedule, current_tenant().timezone)
+
+
+def _forget_connector(schedule: Schedule, name: str) -> None:
+    """Each run would be granted these anew."""
+    granted = schedule.mission["rules"]
+    kept = [g for g in granted if g["kind"] == "deny" or not rules.is_for_connector(name, g["tool"], g["target"])]
+    if kept != granted:
+        schedule.mission["rules"] = kept
+        _save(schedule)
 
 
 def _move_to_zone(schedule: Schedule, zone: str) -> None:

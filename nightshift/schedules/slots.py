@@ -16,19 +16,18 @@ from foundation.errors import Conflict, Refused
 from foundation.event_kinds import EventKind
 from foundation.filters import duration
 from foundation.guardrails import mask
-from foundation.money import dollars
 from journal.record import record
 from missions.brain.choice import current_brain
-from missions.brain.metered import SHORTEST_REPLY_TOKENS
 from missions.lifecycle import state
 from missions.loop.worker.lease import this_process
 from missions.models import Mission
 from missions.services.launch import launch
+from missions.services.remedies import spent_budget
 from nightshift.schedules import last_run
 from nightshift.schedules.models import Schedule, Slot
 from nightshift.schedules.service import get_schedule, mission_of, timing_of
 from nightshift.schedules.timing import span_in_words
-from tenants import halting, ledger, vault
+from tenants import halting, vault
 from tenants.access import Actor
 from tenants.background import Job, JobThreads
 from tenants.models import Role, Tenant
@@ -43,7 +42,6 @@ MISSED_LISTED = 24
 MISSED_COUNTED = 10_000
 SLOTS_KEPT = 500
 LATE_AFTER = timedelta(minutes=5)
-SMALLEST_PROMPT_TOKENS = 1000
 _threads = JobThreads("schedule", most=8)
 
 
@@ -121,8 +119,9 @@ class _Turn:
     def run(self) -> Slot:
         new = mission_of(self.schedule)
         self._may_replace(Mission.objects.filter(pk=self.schedule.last_mission_id).first())
-        if not new.offline:
-            _require_budget()
+        # A run whose first call can't fit would only add a paused mission to the inbox.
+        if not new.offline and (why := spent_budget(current_brain())):
+            raise _NoRun(Fate.NO_BUDGET, why)
         # Whoever saved the schedule had the role that its rules need.
         actor = Actor(current_tenant(), Role.OWNER, f"the schedule {self.schedule.name}")
         launch(actor, new, schedule_id=self.schedule.id, try_hooks=False, admit=self._admit)
@@ -199,15 +198,3 @@ class _Turn:
         more = ", and any after those" if len(self.missed) == MISSED_COUNTED else ""
         when = span_in_words(slots[0], slots[-1], self.schedule.zone)
         return f"{len(slots):,} run{'s' * (len(slots) != 1)} {when}{more}"
-
-
-def _require_budget() -> None:
-    """A run whose first call can't fit would only add a paused mission to the inbox."""
-    brain = current_brain()
-    least = brain.price().worst_case(
-        SMALLEST_PROMPT_TOKENS, min(SHORTEST_REPLY_TOKENS, brain.reply_tokens), timezone.now()
-    )
-    for budget in ledger.applying_of(ledger.budgets().values(), on_allowance=brain.from_environment):
-        if least and budget.spent + least > budget.limit:
-            why = f"{dollars(budget.spent)} of the {dollars(budget.limit)} {budget.in_words} is spent"
-            raise _NoRun(Fate.NO_BUDGET, f"{why}, which leaves too little for a model call.")

@@ -21,7 +21,7 @@ RECENT_SHOWN = 10
 
 @needs(Role.VIEWER, Role.OWNER)
 def autonomy(request: Request) -> HttpResponse:
-    form = _settings_form(request, posted=True)
+    form = _settings_form(request)
     typed = {end: form.typed.get(f"working_hours.{end}", "").strip() for end in ("start", "end")}
     days = request.POST.getlist("days")
     hours = None
@@ -34,7 +34,7 @@ def autonomy(request: Request) -> HttpResponse:
         return redirect("autonomy")
     if form.posted:
         form.values["days"] = days
-    return _page(form)
+    return _page(form, None if request.htmx else request.session.pop(_preview_key(request), None))
 
 
 @needs(Role.OPERATOR)
@@ -52,24 +52,30 @@ def tick_now(request: Request) -> HttpResponse:
 def preview(request: Request) -> HttpResponse:
     """A POST, since it costs money."""
     asking = Form(request)
-    asking.attempt(partial(tick.preview, request.actor))
+    if asking.attempt(partial(tick.preview, request.actor)):
+        request.session[_preview_key(request)] = [each.model_dump(mode="json") for each in asking.result.items]
     asking.flash_errors()
-    return _page(_settings_form(request, posted=False), preview=asking.result)
+    return redirect("autonomy")
 
 
-def _settings_form(request: Request, *, posted: bool) -> Form:
+def _preview_key(request: Request) -> str:
+    return f"preview:{request.actor.tenant.pk}"
+
+
+def _settings_form(request: Request) -> Form:
     values = read_config().model_dump(mode="json", exclude={"brain_provider"})
     hours = values.pop("working_hours") or {"days": list(DAYS)}
     values |= {f"working_hours.{end}": hours.get(end) for end in ("start", "end")}
-    return Form(request, values | {"days": hours["days"]}, posted=posted)
+    return Form(request, values | {"days": hours["days"]})
 
 
-def _page(form: Form, **more: Any) -> HttpResponse:
+def _page(form: Form, proposals: list[dict[str, Any]] | None) -> HttpResponse:
     errands = Mission.objects.filter(errand=True).order_by("-pk").values_list("pk", flat=True)[:RECENT_SHOWN]
     context = {
         "ticks": tick_status(),
         "recent": Action.objects.filter(mission__in=list(errands)).select_related("mission").order_by("-pk"),
         "levels": list(LEVEL_NAMES.items()),
         "days": DAYS,
+        "proposals": proposals,
     }
-    return form.render("settings/autonomy.html", context | more)
+    return form.render("settings/autonomy.html", context)

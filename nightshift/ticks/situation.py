@@ -10,6 +10,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from foundation.money import dollars
+from missions import taint
 from missions.brain import prompts
 from missions.brain.choice import own_provider
 from missions.models import Action, Mission, Rule
@@ -86,7 +87,7 @@ class Situation:
     @property
     def tainted_by(self) -> str:
         sources = [*(a.outside for a in self._answers), *(m.tainted_by for m in self.new_missions + self.old_missions)]
-        return taint_of(self.posts) or next(filter(None, sources), "")
+        return taint.joined(taint_of(self.posts), *sources)
 
     def describe(self) -> str:
         claims = Considered.objects.filter(mission__in=self.old_missions).exclude(claim=None)

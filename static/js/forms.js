@@ -7,11 +7,15 @@ document.addEventListener("submit", (event) => {
   }
 }, true);
 
+// A field is sent by the button that follows it, and never by one that belongs to another part of its form.
 document.addEventListener("keydown", (event) => {
-  const { form, tagName } = event.target;
-  if (event.key === "Enter" && (event.metaKey || event.ctrlKey) && tagName === "TEXTAREA") {
-    form?.requestSubmit(form.querySelector("button.primary"));
-  }
+  const field = event.target;
+  const sends = field.tagName === "TEXTAREA" ? event.metaKey || event.ctrlKey : field.matches("[data-enter-presses-next] input:not([type=checkbox])");
+  if (event.key !== "Enter" || event.isComposing || !sends || !field.form) return;
+  event.preventDefault();
+  const follows = (element) => field.compareDocumentPosition(element) & Node.DOCUMENT_POSITION_FOLLOWING;
+  const buttons = [...field.form.elements].filter((each) => each.type === "submit" && follows(each));
+  (buttons.find((button) => button.matches(".primary")) ?? buttons[0])?.click();
 });
 
 for (const input of document.querySelectorAll("[data-browser-timezone]")) {
@@ -26,3 +30,35 @@ document.addEventListener("htmx:after:swap", ({ detail }) => {
   field?.focus();
   (field ?? document.querySelector("main [role=alert]"))?.scrollIntoView({ block: "center" });
 });
+
+// What has been typed into some fields, in a form that can be stored and put back.
+const typed = {
+  within: (root) => [...root.querySelectorAll("input:not([type=hidden], [type=password], [type=file]), textarea, select")],
+  isTicked: (field) => field.type === "checkbox" || field.type === "radio",
+  keyOf: (field) => field.id || `${field.name}=${typed.isTicked(field) ? field.value : ""}`,
+  isChanged: (field) =>
+    typed.isTicked(field) ? field.checked !== field.defaultChecked
+    : field.options ? field.selectedIndex !== Math.max([...field.options].findIndex((option) => option.defaultSelected), 0)
+    : field.value !== field.defaultValue,
+  keep(key, fields) {
+    const values = fields.map((field) => [typed.keyOf(field), typed.isTicked(field) ? field.checked : field.value]);
+    if (values.length) sessionStorage.setItem(key, JSON.stringify(Object.fromEntries(values)));
+    else sessionStorage.removeItem(key);
+  },
+  putBack(key, root) {
+    const kept = JSON.parse(sessionStorage.getItem(key) ?? "{}");
+    for (const field of typed.within(root).filter((each) => typed.keyOf(each) in kept)) {
+      field[typed.isTicked(field) ? "checked" : "value"] = kept[typed.keyOf(field)];
+      if (typed.isChanged(field)) field.closest("details")?.setAttribute("open", "");
+    }
+  },
+};
+
+// One form's button loads the page anew, which must not empty its other forms.
+addEventListener("submit", (event) => {
+  if (event.defaultPrevented || event.target.closest("#inbox")) return;
+  const others = typed.within(document).filter((field) => field.form !== event.target && field.form?.method === "post");
+  typed.keep(`others:${location.pathname}`, others.filter(typed.isChanged));
+});
+typed.putBack(`others:${location.pathname}`, document);
+sessionStorage.removeItem(`others:${location.pathname}`);

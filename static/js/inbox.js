@@ -16,6 +16,7 @@
     const inBulk = document.querySelector(".entry :checked") && document.querySelector(`[data-bulk-key="${key}"]`);
     const control = inBulk || document.querySelector(`#card [data-key~="${key}"]`);
     if (control?.matches("textarea")) return control.focus();
+    if (control && getComputedStyle(control).pointerEvents === "none") return; // the card has only just appeared
     control?.click();
     if (control?.matches("summary")) control.parentElement.querySelector("input:not([type=hidden]), textarea, select")?.focus();
   }
@@ -34,11 +35,17 @@
   function markOpenCard() {
     const card = byId("card");
     const current = openEntry();
-    for (const entry of entries()) entry.querySelector("a").ariaCurrent = entry === current ? "true" : null;
+    for (const entry of entries()) {
+      entry.querySelector("a").ariaCurrent = entry === current ? "true" : null;
+      // A decision on the selection would leave behind what was typed on this one.
+      const box = entry.querySelector("input");
+      if (box && (box.disabled = drafts.has(entry.dataset.card))) box.checked = false;
+    }
     if (card) byId("card-gone").hidden = Boolean(current || !("pending" in card.dataset) || byId("more-cards"));
   }
 
   function showNewCard() {
+    drafts.restore();
     history.replaceState(null, "", byId("card")?.dataset.url ?? `/inbox/${location.search}`);
     if (!document.querySelector("#card [aria-invalid]")) byId("card-title")?.focus({ preventScroll: true });
     if (byId("pane").getBoundingClientRect().top < 0) byId("pane").scrollIntoView();
@@ -50,7 +57,10 @@
     if (entry) list.scrollTop += entry.getBoundingClientRect().top - list.getBoundingClientRect().top - list.clientHeight / 2;
   }
 
+  drafts.restore();
+  markOpenCard();
   showOpenEntry();
+  document.addEventListener("input", markOpenCard);
 
   const isForPane = (ctx) => ctx.sourceEvent?.type === "click" || ctx.sourceEvent?.type === "submit";
   function countRequests(by) {

@@ -20,13 +20,15 @@
     const preset = event.target.closest("[data-preset]");
     if (!preset) return;
     event.preventDefault();
-    for (const [name, value] of valuesOf(preset)) set(name, value);
+    // A preset replaces another's command, and never one that was typed.
+    const suggested = [...document.querySelectorAll("[data-preset]")].map((each) => JSON.parse(each.dataset.preset).until);
+    for (const [name, value] of valuesOf(preset)) if (name !== "until" || suggested.includes(read(name))) set(name, value);
     form().dispatchEvent(new Event("input", { bubbles: true }));
   });
 
   document.addEventListener("input", () => {
     for (const preset of document.querySelectorAll("[data-preset]")) {
-      const isOn = valuesOf(preset).every(([name, value]) => read(name) === String(value));
+      const isOn = valuesOf(preset).every(([name, value]) => name === "until" || read(name) === String(value));
       preset.ariaCurrent = isOn ? "true" : null;
     }
   });

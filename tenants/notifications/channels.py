@@ -1,5 +1,6 @@
 """Adding, changing, testing and removing a tenant's channels."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Annotated
 
@@ -12,7 +13,7 @@ from foundation.db import write
 from foundation.errors import Conflict, Invalid, Throttled
 from foundation.event_kinds import EventKind
 from foundation.paging import get_or_404
-from foundation.values import Choice, Input, Slug, Storable
+from foundation.values import Choice, Input, Slug, Storable, WrongFields
 from tenants import vault
 from tenants.access import Actor
 from tenants.models import Role
@@ -24,6 +25,8 @@ from tenants.signals import announce
 MAX_CHANNELS = 20
 TESTS_A_MINUTE = 10
 Given = Annotated[str, Field(max_length=2000, coerce_numbers_to_str=True), Storable] | None
+# The app that has schedules adds a function that gives their names, by the name of the channel that they deliver to.
+user_sources: list[Callable[[], dict[str, list[str]]]] = []
 
 
 class NewChannel(Input):
@@ -53,7 +56,7 @@ def add_channel(actor: Actor, new: NewChannel) -> Channel:
     secret, address = services.read_form(new.kind, typed)
     if wire.client(services.apprise_url(new.kind, secret, address)) is None:
         field = next(name for name, value in typed.items() if value)
-        raise Invalid(f"{field}: Apprise can't send to this. Copy it again.", field=field)
+        raise WrongFields({field: "Apprise can't send to this. Copy it again."})
     with write():
         channel, made = Channel.objects.get_or_create(
             name=new.name, defaults={"address": address, **new.model_dump(include=plain)}

@@ -30,10 +30,11 @@ def page(request: Request) -> HttpResponse:
         return redirect("channels")
     kinds = {kind.value: kind.label for kind in Channel.Kind if kind != Channel.Kind.APPRISE or actor.is_administrator}
     chosen = request.POST.get("kind") or request.GET.get("add", "")
+    users = {name: names for source in channels.user_sources for name, names in source().items()}
     shown = {
         "form": form,
         "quiet_form": quiet_form,
-        "channels": Channel.objects.order_by("name"),
+        "channels": [(each, users.get(each.name)) for each in Channel.objects.order_by("name")],
         "kinds": kinds,
         "chosen": chosen if chosen in kinds else Channel.Kind.SLACK.value,
         "no_smtp": "" if services.can_send_mail() else services.NO_SMTP,

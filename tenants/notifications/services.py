@@ -12,6 +12,7 @@ from urllib.parse import quote, unquote, urlencode, urlsplit
 from django.conf import settings
 
 from foundation.errors import Conflict, Invalid
+from foundation.values import WrongFields
 from tenants.notifications.models import Channel
 
 Kind = Channel.Kind
@@ -93,7 +94,7 @@ def read_form(kind: str, typed: Mapping[str, str | None]) -> tuple[str, str]:
     service = SERVICES[kind]
     takes = [part.field for part in (service.secret, service.address) if part]
     if stray := next((name for name, value in typed.items() if value and name not in takes), None):
-        raise Invalid(f"{stray}: A channel of the kind {kind} takes only {' and '.join(takes)}.", field=stray)
+        raise WrongFields({stray: f"A channel of the kind {kind} takes only {' and '.join(takes)}."})
     secret, address = (part.read(typed) if part else "" for part in (service.secret, service.address))
     # With its host, or a topic that is an ordinary word would be masked wherever that word stands.
     return f"ntfy.sh/{secret}" if kind == Kind.NTFY else secret, address

@@ -5,16 +5,30 @@ from functools import partial
 
 from django.conf import settings
 from django.contrib import messages
+from django.db.models import Q, Sum
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from foundation.forms import Form, lines
+from foundation.forms import Form, lines, number_in
 from foundation.money import usd_text
+from foundation.paging import get_or_404
 from tenants import ledger
 from tenants.access import Request, needs
 from tenants.budget import TenantChange, change_tenant
-from tenants.models import Budget, Role
+from tenants.models import Budget, Charge, Role
 
+CHARGES_SHOWN = 25
+PURPOSES = {
+    "plan": "A mission’s plan",
+    "work": "A mission’s turn",
+    "fold": "A mission’s note of what it knows",
+    "rubric": "A mission’s check",
+    "probe": "A look at whether the server is back",
+    "actions": "A tick",
+    "narrative": "The night’s story",
+    "test": "A test of the model",
+    "carried_over": "Spent before this tenant was made anew",
+}
 PERIODS = [("day", "Each day"), ("month", "Each month"), ("total", "In total")]
 
 
@@ -31,10 +45,27 @@ def budget(request: Request) -> HttpResponse:
     if form.submit(TenantChange, partial(change_tenant, request.actor)):
         messages.success(request, "Saved the budget.")
         return redirect(request.path)
-    context = {"budgets": budgets, "periods": PERIODS, "zones": sorted(zoneinfo.available_timezones())}
-    return form.render(
-        "settings/budget.html", context | {"has_shared_key": bool(settings.MODEL or settings.OPENAI_API_KEY)}
-    )
+    context: dict[str, object] = {
+        "budgets": budgets,
+        "periods": PERIODS,
+        "zones": sorted(zoneinfo.available_timezones()),
+    }
+    context["has_shared_key"] = bool(settings.MODEL or settings.OPENAI_API_KEY)
+    return form.render("settings/budget.html", context | _charges(request, ceiling))
+
+
+def _charges(request: Request, ceiling: Budget) -> dict[str, object]:
+    rows = Charge.objects.order_by("-at", "-pk")
+    if before := number_in(request, "before"):
+        at = get_or_404(rows, pk=before).at
+        rows = rows.filter(Q(at__lt=at) | Q(pk__lt=before), at__lte=at)
+    found = list(rows[: CHARGES_SHOWN + 1])
+    estimates = Charge.objects.filter(state=Charge.State.ESTIMATE, at__gte=ceiling.starts_at or ledger.EPOCH)
+    return {
+        "charges": [(charge, PURPOSES.get(charge.purpose, "A call")) for charge in found[:CHARGES_SHOWN]],
+        "older": found[CHARGES_SHOWN - 1].pk if len(found) > CHARGES_SHOWN else None,
+        "estimated": int(estimates.aggregate(amount=Sum("amount", default=0))["amount"]),
+    }
 
 
 @needs(Role.OWNER)

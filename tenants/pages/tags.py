@@ -8,6 +8,7 @@ from django.utils.safestring import SafeString
 
 from foundation.components import notice
 from foundation.forms import Form
+from foundation.values import in_words
 from tenants import switching
 
 register = template.Library()
@@ -33,7 +34,9 @@ def csrf_token(context: Context) -> SafeString:
 def fields(context: Context, content: str, form: Form) -> SafeString:
     """Goes around a form's fields. Adds the CSRF token, and shows any error that none of the fields showed."""
     unshown = [(at, text) for at, text in form.errors.items() if not _is_shown(form, at, content)]
-    alerts = ((notice(f"{at}: {text}" if at and not text.endswith(".") else text, "bad"),) for at, text in unshown)
+    alerts = (
+        (notice(f"{in_words(at)}: {text}" if at and not text.endswith(".") else text, "bad"),) for at, text in unshown
+    )
     token = csrf_token(context)
     return format_html("{}{}{}", token, format_html_join("", '<div role="alert">{}</div>', alerts), content)
 

@@ -239,3 +239,18 @@ def test_the_page_adds_lists_and_revokes_rules(offline_api, signed_in):
     assert signed_in("viewer").post(f"{page}{rule['id']}/revoke/").status_code == 403
     signed_in("operator").post(f"{page}{rule['id']}/revoke/")
     assert offline_api.all("/rules") == []
+
+
+def test_a_yes_for_a_connector_ends_with_it_and_a_no_stays(api, model, webhook, tickets):
+    api.post("/rules", tool="call_webhook", target="hook")
+    api.post("/rules", tool="desk__close_ticket")
+    denial = api.post("/rules", kind="deny", tool="call_webhook", target="hook", mission_id=api.launch(start=False))
+    granted = ["allow call_webhook Hook", "allow write_file hook"]
+    schedule = api.post("/schedules", text="Send", repeat="hourly", rules=granted)["id"]
+    for connector in api.all("/connectors"):
+        api.delete(f"/connectors/{connector['id']}")
+    api.post("/connectors", name="hook", kind="webhook", url=webhook.url)
+    model.work(call("call_webhook", connector="hook", payload={}), finish())
+    assert (api.run()["status"], webhook.received) == ("waiting", [])
+    assert [rule["id"] for rule in api.all("/rules") if not rule["revoked_at"]] == [denial["id"]]
+    assert "call_webhook" not in str(api.get(f"/schedules/{schedule}")["rules"]) != "[]"

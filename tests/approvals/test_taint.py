@@ -38,6 +38,24 @@ def test_after_a_page_a_rule_no_longer_sends_and_the_card_names_the_page(api, mo
     assert (api.go_on(mission)["status"], len(sent(webhook))) == ("finished", 1)
 
 
+@pytest.mark.parametrize("also_reads", [None, "page", "other webhook"])
+def test_a_webhooks_own_answers_alone_leave_its_rule_standing_also_for_the_next_mission(
+    api, model, webhook, article, also_reads
+):
+    webhook.body = b'{"status":"success"}'
+    api.post("/connectors", name="other", kind="webhook", url=f"{webhook.url}/other")
+    api.post("/rules", tool="call_webhook", target="other", after_outside_content=True)
+    more = {
+        "page": [call("fetch_url", url=article)],
+        "other webhook": [call("call_webhook", connector="other", payload={})],
+    }
+    model.work(SEND, write("a.md"), *more.get(also_reads, []), write("b.md"), SEND, finish())
+    read_it(api, article, rules=ALLOWED, workspace="notes")
+    model.work(SEND, finish())
+    api.run(rules=ALLOWED, workspace="notes")
+    assert (len(sent(webhook)), len(api.cards())) == ((1, 2) if also_reads else (3, 0))
+
+
 def test_recall_hands_outside_content_back_as_outside_content(api, model, article):
     model.work(call("fetch_url", url=article), call("recall", action=1), call("recall", query="owner"), finish())
     read_it(api, article)

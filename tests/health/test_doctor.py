@@ -59,7 +59,7 @@ def test_a_plain_run_sends_nothing_and_spends_nothing(api, model, webhook, setti
     found = doctor()
     part = found["tenants"]["acme"]
     assert (found["ok"], model.requests, webhook.received) == (True, [], [])
-    assert named(part, "ok") == {"brain", "prices", "connector hook", "connector shop"}
+    assert named(part, "ok") == {"prices", "connector hook", "connector shop"}
     assert named(part, "warning") == {"connector gone"} and "keep_awake" in named(found, "warning")
     assert written()["tenants"]["acme"]["components"] == part["components"]
     settings.PRIVATE_HOSTS = []
@@ -67,12 +67,12 @@ def test_a_plain_run_sends_nothing_and_spends_nothing(api, model, webhook, setti
 
 
 def test_with_brain_the_model_must_answer_and_call_tools(api, model):
-    model.on |= {"work": call("finish_goal", status="done", summary="x"), "_colour": say({"colour": "vermilion"})}
+    model.on |= {"work": call("finish_goal", status="done", summary="x"), "test": say({"colour": "vermilion"})}
     found = doctor("--brain", "--tenant", "acme")
     assert found["ok"] and named(found["tenants"]["acme"], "ok") >= {"brain answers", "brain tools", "brain usage"}
     model.on["work"] = Error(401, "Wrong key")
     part = doctor("--brain", "--tenant", "acme")["tenants"]["acme"]
-    assert (named(part, "failed"), part["brain_provider"]["reachable"]) == ({"brain answers"}, False)
+    assert (named(part, "failed"), part["brain_provider"]["reachable"]) == ({"brain", "brain answers"}, False)
 
 
 def test_each_broken_part_fails_with_its_fix(offline_api, model, settings, closed_port, monkeypatch):

@@ -19,6 +19,15 @@ def asking_to_write(api, model, text="Write the notes", paths=("notes.md",), **s
     return api.run(text, level="suggest", max_steps=len(paths), **settings)
 
 
+def asking_to_send(api, model, texts):
+    """A mission with a card of the webhook `hook` for each text."""
+    model.plan(*[(f"Send {text}", []) for text in texts])
+    model.on["work"] = lambda request: by_turn(
+        call("call_webhook", connector="hook", payload={"text": request.goal.removeprefix("Send ")}), finish()
+    )
+    return api.run("Announce the sale", max_steps=len(texts))
+
+
 def every_ending(api, model):
     """A finished mission whose goals are done, answered, failed and skipped."""
     model.plan(("Write the brief", []), ("Explain the cycle", []), ("Find the rainfall", []), ("Chart it", [2]))

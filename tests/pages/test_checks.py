@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from journal import live
 from missions.models import Action, Mission
 from tests.pages import scenes
+from tests.pages.inbox import opened, press
 from tests.support.browser import PHONE
 from tests.support.loopback import eventually
 from tests.support.missions import run_due
@@ -23,17 +24,6 @@ CUT_OFF = """() => {
     window.RealSocket = WebSocket;
     WebSocket = function () { return new RealSocket(`ws://${location.host}/nowhere/`) };
 }"""
-
-
-def press(page, key):
-    """The inbox takes no key while a card is loading, so that none can hit a card that was not seen."""
-    expect(page.locator("#pane")).not_to_have_attribute("aria-busy", "true")
-    page.keyboard.press(key)
-
-
-def opened(page, card):
-    expect(page.locator("#card")).to_have_attribute("data-card", f"{card['id']}:{card['version']}")
-    expect(page).to_have_url(re.compile(card["id"]))
 
 
 def test_twenty_cards_of_three_missions_take_one_key_each_on_a_phone(api, model, visit):

@@ -92,7 +92,7 @@ def test_an_unknown_outcome_outlives_the_run_that_is_replaced(api, model, webhoo
     assert (fates(api, path), card["kind"], api.card()["id"]) == (["ran", "replaced"], "outcome_unknown", card["id"])
 
 
-def test_a_run_that_cannot_start_says_why_once_and_the_schedule_goes_on(api, sink, clock):
+def test_a_run_that_cannot_start_says_why_once_and_the_schedule_goes_on(api, sink, clock, signed_in):
     add_channel(api, sink)
     path = schedule(api, deliver_to="team")
     api.patch("/tenant", budget_usd="0.01")
@@ -101,11 +101,12 @@ def test_a_run_that_cannot_start_says_why_once_and_the_schedule_goes_on(api, sin
     assert [each.payload["title"] for each in sink.received] == ["Did not run: Write the brief"]
     api.patch("/tenant", budget_usd="5")
     come_to(clock, "2027-03-01T15:00")
+    assert "sent nowhere: Write the brief" in signed_in().get("/settings/notifications/").text
     with api.scope():
         Channel.objects.all().delete()
     come_to(clock, "2027-03-01T16:00")
-    assert (fates(api, path), len(runs(api))) == (["no_budget", "no_budget", "ran", "failed"], 1)
-    assert "no notification channel named team" in attention(api)[0]["text"]
+    assert (fates(api, path), len(runs(api))) == (["no_budget", "no_budget", "ran", "ran"], 2)
+    assert "the channel team was removed" in attention(api)[0]["text"]
 
 
 def test_a_run_sees_the_last_result_and_files_and_inherits_its_taint(api, model, webhook, web, clock):

@@ -24,7 +24,7 @@ def test_the_page_previews_ticks_and_shows_a_pause(api, model, signed_in):
     signed_in().post(AUTONOMY, FORM)
     operator = signed_in("operator")
     model.on["actions"] = proposes(post("<b>Hello</b>"))
-    shown = operator.post(f"{AUTONOMY}preview/").text
+    shown = operator.post(f"{AUTONOMY}preview/", follow=True).text
     assert "Would run" in shown and "&lt;b&gt;Hello" in shown and api.all("/hives") == []
     assert "Post to the hive log" in operator.post(f"{AUTONOMY}tick/", follow=True).text
     assert posts(api) == ["<b>Hello</b>"]

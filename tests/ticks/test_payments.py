@@ -131,3 +131,21 @@ def test_a_mission_pays_by_the_same_way_and_the_payees_words_do_not_reach_it(api
     assert "refused" in model.asked("work")[1].results[0] and "twice" not in model.asked("work")[1].text
     assert api.all("/payments")[0]["mission_id"] == mission["id"]
     assert "payment.failed" in [each["kind"] for each in api.get("/night-shift/summary")["needs_attention"]]
+
+
+def test_the_pages_say_what_was_paid_after_an_edit_a_doubt_and_a_correction(api, payee, signed_in):
+    client = signed_in()
+    ask(api, "9")
+    card = api.card()
+    refused = client.post(f"/inbox/{card['id']}/", {"version": 1, "decision": "approve", "argument-1": "0.001"}).text
+    assert "Give whole cents" in refused and "amount_usd" not in refused.lower().replace("/amount_usd", "")
+    payee.status = 202
+    decide(api, "edit", arguments={"amount_usd": "5"})
+    api.patch(f"/payments/{card['action_id']}", status="failed")
+    history = client.get("/inbox/history/").text
+    assert [words in history for words in ("Pay $5.00", "It was not paid", "$9.00", "went through")] == [1, 1, 0, 0]
+
+    payee.hangs_up = True
+    ask(api, "1")
+    decide(api)
+    assert f'/inbox/{api.card()["id"]}/">Say what happened' in client.get("/settings/payments/").text

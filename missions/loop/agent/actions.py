@@ -129,7 +129,8 @@ def _act(run: Run, conversation: Conversation, action: Action, tool: Tool) -> No
             EventKind.ACTION_STARTED, action.title, action.goal_id, action_id=action.id, allowed_by=action.allowed_by
         )
         if files and mission.tainted_by:
-            Workspace.objects.filter(pk=mission.workspace_id, tainted_by="").update(tainted_by=mission.tainted_by)
+            # The mission has just caught the workspace's own sources, so none is lost.
+            Workspace.objects.filter(pk=mission.workspace_id).update(tainted_by=mission.tainted_by)
     return_connection()
     if history:
         history.begin(action.id, paths)

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from django.db.models import QuerySet
 
+from missions import taint
 from missions.brain import prompts
 from missions.loop.worker.run import Run
 from missions.models import Action, Goal
@@ -26,9 +27,8 @@ _STATES = {
 def catch_taint(run: Run) -> None:
     """Reading a workspace that outside content has reached flags the reader."""
     mission = run.mission
-    shared = mission.workspace.name or mission.workspace.host_folder
-    if shared and not mission.tainted_by:
-        mission.tainted_by = _taint_of(mission.workspace_id)[0]
+    if mission.workspace.name or mission.workspace.host_folder:
+        mission.tainted_by = taint.joined(mission.tainted_by, *_taint_of(mission.workspace_id))
 
 
 @prepared

@@ -52,6 +52,6 @@ def _near(run: Run, brain: Brain, goal: Goal) -> dict[str, str]:
         minutes = max(int(time_left.total_seconds() // 60), 1)
         near["time"] = f"{minutes} minute{'s' * (minutes != 1)}"
     limit = mission.config.max_iterations
-    if (calls := limit - goal.iterations) <= min(limit * SHARE_OF_CALLS, MOST_CALLS):
+    if (calls := limit - goal.calls_used) <= min(limit * SHARE_OF_CALLS, MOST_CALLS):
         near["calls"] = f"{calls} turn{'s' * (calls != 1)}"
     return near

@@ -7,6 +7,7 @@ from django.utils import timezone
 from foundation.db import storable
 from foundation.event_kinds import EventKind
 from foundation.guardrails import blocked, mask
+from missions import taint
 from missions.brain import prompts
 from missions.lifecycle.outcomes import close_action
 from missions.loop.agent import doom, waiting
@@ -55,7 +56,7 @@ def record(run: Run, conversation: Conversation, action: Action, result: Result)
         catch_taint(run)  # only now, since another mission may have written there while this one read
     if result.outside:
         action.outside = mask(storable(result.outside), policy)[0]
-        mission.tainted_by = mission.tainted_by or action.outside
+        mission.tainted_by = taint.joined(mission.tainted_by, action.outside)
     if result.image:
         picture = Picture(mission_id=mission.id, **vars(result.image))
         action.picture_id, action.image = picture.id, result.image

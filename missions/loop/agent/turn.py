@@ -32,7 +32,7 @@ def work_on(run: Run, goal: Goal) -> None:
         actions.carry_out(run, conversation, action)
     elif goal.claim:
         completion.judge_claim(run, conversation, goal.claim)
-    elif goal.iterations >= limit:
+    elif goal.calls_used >= limit:
         why = f"It used all {limit} of its model calls without finishing."
         end_goal(run, goal, Goal.Status.FAILED, why, run.open_goals)
     elif executor := scripts.script_of(run).execute:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from foundation.db import return_connection
 from foundation.event_kinds import EventKind
+from missions import taint
 from missions.brain.prices import Bill
 from missions.lifecycle import cards, state
 from missions.lifecycle.change import Change
@@ -116,7 +117,7 @@ def record_late_result(late: Action) -> None:
         for card in cards.pending().filter(action=action):
             cards.close_card(change, card, Approval.Status.WITHDRAWN, f"The answer came after all: {card.title}")
         action.outside = late.outside
-        change.mission.tainted_by = change.mission.tainted_by or late.outside
+        change.mission.tainted_by = taint.joined(change.mission.tainted_by, late.outside)
         close_action(change, action, Status(late.status), late.result)
         wake(change, action)
 
