@@ -237,6 +237,10 @@ def _key(value: str) -> str:
 
 
 Typed = BeforeValidator(plain_number)
+# For a large count, in which a comma or a dot can only part the thousands.
+Grouped = BeforeValidator(
+    lambda value: re.sub(r"(?<=\d)[,.](?=\d{3}\b)", "", value) if isinstance(value, str) else value
+)
 InSeconds, InHours, InDays = map(_length_in, "shd")
 Date = Annotated[date, BeforeValidator(_date)]
 Choice = BeforeValidator(_choice)

@@ -14,8 +14,8 @@ _CARRY_IPV4 = [ipaddress.ip_network(net) for net in ("64:ff9b::/96", "::ffff:0:0
 class AddressRefused(Exception):
     def __init__(self, host: str, port: int) -> None:
         super().__init__(
-            f"{host}:{port} is a private address. The administrator can allow it in Settings "
-            "or with AUTONOMY_PRIVATE_HOSTS."
+            f"{host}:{port} is a private address. The administrator can allow it with the box beside the address "
+            "in Settings, or with AUTONOMY_PRIVATE_HOSTS."
         )
 
 

@@ -64,9 +64,14 @@ def _bring_up_to_date(budget: Budget, now: datetime) -> bool:
     return True
 
 
+@prepared
+def _read_budgets() -> QuerySet[Budget]:
+    return Budget.objects.all()
+
+
 def budgets() -> dict[str, Budget]:
     """The tenant's budgets as they stand, by kind. For display: it takes no lock."""
-    found = {budget.kind: budget for budget in Budget.objects.all()}
+    found = {budget.kind: budget for budget in _read_budgets()}
     for budget in found.values():
         _bring_up_to_date(budget, timezone.now())
     return found

@@ -114,6 +114,7 @@ def site(request, tmp_path):
         {"DATABASE_URL": request.getfixturevalue("postgres").new_database()} if django_settings.ON_POSTGRES else {}
     )
     with closing(Site(tmp_path, **database)) as installation:
+        installation.skips_first_migration = True
         yield installation
 
 

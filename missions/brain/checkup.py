@@ -172,7 +172,8 @@ def _reach(examiner: _Examiner, *, is_listed: bool) -> None:
         examiner.step("Asking whether the model is there")
         metered.probe(brain.with_settings(**_AT_MOST), examiner)
         examiner.checkup.is_estimate = True
-    examiner.checkup.findings.append(Finding("answers", "good", f"The server answers, and has {brain.model}."))
+    text = f"The server lists {brain.model}." if is_listed else f"The server answers a request for {brain.model}."
+    examiner.checkup.findings.append(Finding("answers", "good", text))
 
 
 def _tools(examiner: _Examiner) -> Finding:

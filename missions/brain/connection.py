@@ -85,7 +85,16 @@ def _failure_behind(error: BaseException | None, sent: bool) -> BrainFailure | N
     broken = next((each for each in causes if isinstance(each, httpx2.RequestError | outbound.Cancelled)), None)
     if broken is None:
         return None
-    what = "The connection to the model broke" if sent else "The model could not be reached"
+    if any(isinstance(each, ConnectionRefusedError) for each in causes):
+        return Unavailable(
+            "The model could not be reached. Check that its server is running, and the port in the base URL."
+        )
+    what = (
+        "The model's server did not answer in time"
+        if isinstance(broken, httpx2.ReadTimeout)
+        else "The connection to the model broke"
+    )
+    what = what if sent else "The model could not be reached"
     return Unavailable(f"{what}: {outbound.cause(broken)}", billed=sent)
 
 

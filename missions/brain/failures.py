@@ -161,7 +161,8 @@ def refusal_in_words(status: int, answer: str) -> str:
     if is_web_page(answer):
         return f"The model's server answered {status} with a web page. {CHECK_ADDRESS if status < 500 else ''}".strip()
     message = f"The model's server answered {status}: {provider_message(answer)}"
-    return f"{message.rstrip('.')}. Check the model's name and the base URL." if status == 404 else message
+    advice = {401: "Check the API key.", 404: "Check the model's name and the base URL."}.get(status)
+    return f"{message.rstrip('.')}. {advice}" if advice else message
 
 
 def provider_message(answer: str) -> str:

@@ -37,6 +37,7 @@ PROVIDERS = {
 _ROOTS = {Api.AZURE: "/openai/v1", Api.GEMINI: "/v1beta/openai", Api.GROQ: "/openai/v1", Api.OPENROUTER: "/api/v1"}
 
 
+@lru_cache(maxsize=1024)
 def is_at(url: str, domain: str) -> bool:
     return f".{(urlsplit(url).hostname or '').rstrip('.')}".endswith(f".{domain}")
 

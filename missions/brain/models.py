@@ -34,3 +34,7 @@ class BrainTest(PublicRow):
     alive_at = models.DateTimeField(default=timezone.now)
     cancelled = models.BooleanField(default=False)
     found = models.JSONField(null=True)
+
+    @property
+    def seconds(self) -> int:
+        return int((timezone.now() - self.created_at).total_seconds())

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from foundation.values import Choice, Input, Key, Storable, Typed, Url, Usd
+from foundation.values import Choice, Grouped, Input, Key, Storable, Typed, Url, Usd
 
 DEFAULT_URLS = {"openai-compatible": "https://api.openai.com/v1", "ollama": "http://127.0.0.1:11434"}
 
@@ -25,8 +25,8 @@ class BrainProvider(Input):
     cache_write_usd_per_mtok: Usd | None = None
     effort: Annotated[Literal["none", "low", "medium", "high"], Choice] | None = None
     vision: bool | None = None
-    context_tokens: Annotated[int, Field(ge=1024, le=10_000_000), Typed] | None = None
-    max_output_tokens: Annotated[int, Field(ge=16, le=1_000_000), Typed] | None = None
+    context_tokens: Annotated[int, Field(ge=1024, le=10_000_000), Typed, Grouped] | None = None
+    max_output_tokens: Annotated[int, Field(ge=16, le=1_000_000), Typed, Grouped] | None = None
     max_concurrency: Annotated[int, Field(ge=1, le=10_000), Typed] | None = None
     escalation_model: ModelName | None = None
     escalation_input_usd_per_mtok: Usd | None = None

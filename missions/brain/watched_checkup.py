@@ -33,6 +33,11 @@ def start(actor: Actor, brain: Brain) -> BrainTest:
     return test
 
 
+def running(actor: Actor) -> BrainTest | None:
+    theirs = BrainTest.objects.filter(started_by=actor.name, cancelled=False, alive_at__gt=timezone.now() - DEAD_AFTER)
+    return next((test for test in theirs if not test.found), None)
+
+
 def cancel(actor: Actor, test_id: str) -> None:
     actor.require(Role.OWNER)
     with write():

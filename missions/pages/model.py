@@ -6,7 +6,6 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
 
 from foundation.errors import Invalid, Refused
@@ -52,12 +51,17 @@ def model(request: Request) -> HttpResponse:
         form.submit(BrainProvider, lambda provider: _with_own(request, provider, action, shown), **given)
     elif is_saved:
         with suppress(Refused):
-            shown |= _published_rates(current_brain())
+            shown |= _published_rates(brain := current_brain())
+            form.values["allow_private"] = bool(brain.allowed_host)
     if form.posted and action == "save" and not form.errors:
         messages.success(request, "Saved. Missions use this from their next step.")
         return HttpResponseClientRedirect(request.path) if request.htmx else redirect(request.path)
     if action == "prices":  # half a form is no mistake yet
         form.errors, form.status = {}, 200
+    if action == "list":  # only its own part of the page is replaced, so that typing can go on
+        shown["list_problem"], form.errors = " ".join(form.errors.values()), {}
+    if "test" not in shown and (running := watched_checkup.running(request.actor)):
+        shown["test"] = running
     is_hosted = PRESETS[chosen].settings.get("base_url", "").startswith("https:")
     shown["may_be_private"] = not is_hosted or form.posted
     return form.render(
@@ -84,8 +88,7 @@ def watch_test(request: Request, test_id: str) -> HttpResponse:
     if request.method == "POST":
         watched_checkup.cancel(request.actor, test_id)
     test, checkup = watched_checkup.look_at(request.actor, test_id)
-    seconds = int((timezone.now() - test.created_at).total_seconds())
-    return render(request, "settings/checkup.html", {"test": test, "checkup": checkup, "seconds": seconds})
+    return render(request, "settings/checkup.html", {"test": test, "checkup": checkup})
 
 
 def _as_typed(saved: BrainProvider) -> dict[str, Any]:
@@ -95,7 +98,7 @@ def _as_typed(saved: BrainProvider) -> dict[str, Any]:
 def _test(request: Request, brain: Brain) -> dict[str, Any]:
     """Without JavaScript nothing could follow it, so the page waits for the result."""
     if request.htmx:
-        return {"test": watched_checkup.start(request.actor, brain), "seconds": 0}
+        return {"test": watched_checkup.start(request.actor, brain)}
     return {"checkup": check_brain(request.actor, brain)}
 
 

@@ -62,3 +62,12 @@ addEventListener("submit", (event) => {
 });
 typed.putBack(`others:${location.pathname}`, document);
 sessionStorage.removeItem(`others:${location.pathname}`);
+
+// A form that takes a while to get right keeps what is typed over a reload or a look elsewhere, until it is saved.
+{
+  const keyOf = (form) => `typed:${location.pathname}${form.getAttribute("action")}`;
+  const slowForm = ({ target }) => target.closest("[data-keeps-typed]");
+  document.addEventListener("input", (event) => slowForm(event) && typed.keep(keyOf(slowForm(event)), typed.within(slowForm(event))));
+  document.addEventListener("submit", (event) => event.submitter?.value === "save" && sessionStorage.removeItem(keyOf(event.target)), true);
+  for (const form of document.querySelectorAll("[data-keeps-typed]")) typed.putBack(keyOf(form), form);
+}

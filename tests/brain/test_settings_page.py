@@ -191,6 +191,9 @@ def test_a_test_shows_its_progress_can_be_cancelled_and_keeps_what_is_typed(visi
     page.get_by_role("button", name="Test").click()
     expect(page.locator("#checkup")).to_contain_text("Asking for a tool call, 2 of 3")
     page.get_by_label("Model", exact=True).fill("typed meanwhile")
+    page.get_by_role("button", name="List the server").click()
+    expect(page.locator("#listing")).to_contain_text("could not be listed")
+    page.reload()
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator("#checkup")).to_contain_text("The test was cancelled.")
     expect(page.get_by_label("Model", exact=True)).to_have_value("typed meanwhile")
@@ -200,7 +203,8 @@ def test_a_test_shows_its_progress_can_be_cancelled_and_keeps_what_is_typed(visi
 def test_the_new_settings_come_back_as_they_were_saved(signed_in, offline_api, model):
     given = {"protocol": "messages", "effort": "low", "vision": "false", "cache_read_usd_per_mtok": "0.1"}
     client = signed_in()
-    post(client, model, **given)
+    post(client, model, **given, context_tokens="128,000")
+    assert saved(offline_api)["context_tokens"] == 128_000
     shown = dict(lxml.html.fromstring(client.get(PAGE).text).get_element_by_id("model-form").form_values())
     assert ({name: shown[name] for name in given}, shown["max_output_tokens"]) == (given, "")
     assert saved(offline_api)["vision"] is False

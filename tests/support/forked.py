@@ -50,6 +50,8 @@ class Forked(_context.Process):
 
 
 class ForkedSite(Site):
+    skips_first_migration = True
+
     def run(self, *arguments):
         with tempfile.TemporaryDirectory() as folder:
             outputs = Path(folder, "out"), Path(folder, "errors")
@@ -60,6 +62,7 @@ class ForkedSite(Site):
         return self._fork(arguments, [self.folder / "log.txt"] * 2)
 
     def _fork(self, arguments, outputs):
+        self.ready_for(arguments[0])
         for output in outputs:
             output.touch()
         process = Forked(target=_command, args=([*map(str, arguments)], self.environment, *outputs))

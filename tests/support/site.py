@@ -2,8 +2,12 @@
 
 import os
 import re
+import sqlite3
 import subprocess
 import sys
+import tempfile
+from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import httpx2
@@ -14,7 +18,20 @@ from tests.support.loopback import eventually, free_port
 MANAGE = Path(__file__).parents[2] / "manage.py"
 
 
+@cache
+def _migrated():
+    """The database as a first start leaves it."""
+    with tempfile.TemporaryDirectory() as folder:
+        script = "from nightshift.instance.database import migrate; migrate()"
+        environment = os.environ | {"AUTONOMY_DATA_DIR": folder, "DJANGO_SETTINGS_MODULE": "autonomy_site.settings"}
+        subprocess.run([sys.executable, "-c", f"import django; django.setup(); {script}"], env=environment, check=True)
+        with closing(sqlite3.connect(Path(folder, "autonomy.sqlite3"))) as database:
+            return database.serialize()
+
+
 class Site:
+    skips_first_migration = False  # which takes most of a short test's time
+
     def __init__(self, folder, **environment):
         self.folder, self.data_dir = folder, folder / "data"
         self.port = free_port()
@@ -24,13 +41,22 @@ class Site:
         self.processes = []
         self.server = None
 
+    def ready_for(self, command):
+        file = self.data_dir / "autonomy.sqlite3"
+        migrates = command in ("up", "auto", "tenant") and "DATABASE_URL" not in self.environment
+        if self.skips_first_migration and migrates and not self.data_dir.exists():
+            self.data_dir.mkdir(mode=0o700)
+            file.write_bytes(_migrated())
+
     def run(self, *arguments, **options):
         """Run one command to its end."""
+        self.ready_for(arguments[0])
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 120} | options
         return subprocess.run([sys.executable, MANAGE, *map(str, arguments)], env=self.environment, **options)
 
     def start(self, *arguments):
         """Start a command that keeps running. Its output goes to `log`."""
+        self.ready_for(arguments[0])
         with (self.folder / "log.txt").open("a") as log:
             command = [sys.executable, MANAGE, *map(str, arguments)]
             process = subprocess.Popen(command, env=self.environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
