@@ -25,7 +25,7 @@ from tenants.budget import set_allowance
 from tenants.carry_over import this_month
 from tenants.invitations import NewInvitation, invite, revoke_invitation
 from tenants.models import SAMPLE_PREFIX, Role, Tenant
-from tenants.pages.people import full_link
+from tenants.pages.people import show_invitation
 from tenants.scoping import in_tenant
 from tenants.signals import announce
 
@@ -42,24 +42,23 @@ def instance(request: Request) -> HttpResponse:
     administrator = f"{request.user.get_username()} (administrator)"
     create = Form(request, posted=action == "create", prefix="new")
     change = Form(request, posted=action in ("allowance", "invite", "revoke"))
-    link = None
     if create.submit(NewTenant, partial(_create, administrator)):
         slug, link = create.result
-        create = Form(request, posted=False, prefix="new")
+        return show_invitation(request, "instance", link, f"the owner of {slug}")
     if change.posted:
         tenant = get_or_404(Tenant.objects.filter(deleted_at=None).exclude(slug__startswith=SAMPLE_PREFIX), slug=slug)
         with in_tenant(tenant):
             done = _change(change, action, local_actor(tenant, administrator))
-        if done and action != "invite":
+        if done and action == "invite":
+            return show_invitation(request, "instance", change.result, f"the owner of {slug}")
+        if done:
             messages.success(request, "Saved.")
             return redirect(request.path)
-        link = change.result
     month = _month(request)
     context = {
         "create": create,
         "change": change,
         "changed": slug,
-        "link": link and full_link(request, link),
         "standings": standings(month),
         "month": month,
         "earlier": (month - timedelta(days=1)).replace(day=1),

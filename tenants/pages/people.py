@@ -18,6 +18,7 @@ from tenants.accounts import NewUser
 from tenants.members import RoleChange, change_role, remove_member
 from tenants.models import Member, Role
 from tenants.notifications import links
+from tenants.pages.once import redirect_showing_once
 from tenants.passwords import PasswordChange, change_password, start_session
 from tenants.tokens import NewToken, create_token, revoke_token, tokens_of
 
@@ -28,6 +29,11 @@ def full_link(request: HttpRequest, to: str) -> str:
     """With no public address set, the one in the owner's browser is likelier to reach another person."""
     base = links.base_url()
     return request.build_absolute_uri(to) if links.is_loopback(base) else f"{base}{to}"
+
+
+def show_invitation(request: HttpRequest, page: str, to: str, whom: str) -> HttpResponse:
+    title, lasts = f"Send this link to {whom}", "It works for one person, for seven days."
+    return redirect_showing_once(request, page, title=title, value=full_link(request, to), help=lasts)
 
 
 def _back(form: Form, to: str, done: str) -> HttpResponse:
@@ -41,14 +47,13 @@ def _back(form: Form, to: str, done: str) -> HttpResponse:
 
 @needs(Role.VIEWER, Role.OWNER)
 def members(request: Request) -> HttpResponse:
-    form, link = Form(request, {"role": Role.OPERATOR}), None
+    form = Form(request, {"role": Role.OPERATOR})
     if form.submit(invitations.NewInvitation, partial(invitations.invite, request.actor)):
-        form, link = Form(request, {"role": Role.OPERATOR}, posted=False), full_link(request, form.result)
+        return show_invitation(request, "members", form.result, "the person you are inviting")
     context = {
         "members": Member.objects.select_related("user").order_by("user__username"),
         "invitations": invitations.open_invitations() if request.actor.is_owner else [],
         "roles": Role.choices,
-        "link": link,
     }
     return form.render("people/members.html", context)
 
@@ -83,15 +88,14 @@ def revoke_invitation(request: Request, invitation_id: str) -> HttpResponse:
 
 @needs(Role.VIEWER)
 def tokens(request: Request) -> HttpResponse:
-    initial, secret = {"role": Role.VIEWER, "days": 90}, None
-    form = Form(request, initial)
+    form = Form(request, {"role": Role.VIEWER, "days": 90})
     if form.submit(NewToken, partial(create_token, request.actor)):
-        form, secret = Form(request, initial, posted=False), form.result
+        usage = "Send it as: Authorization: Bearer TOKEN"
+        return redirect_showing_once(request, "tokens", title="Your new token", value=form.result, help=usage)
     context = {
         "tokens": tokens_of(request.actor),
         "roles": [(role, role.label) for role in Role if request.actor.role.covers(role)],
         "lives": TOKEN_LIVES,
-        "secret": secret,
         "now": timezone.now(),
     }
     return form.render("people/tokens.html", context)

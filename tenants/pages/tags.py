@@ -10,6 +10,7 @@ from foundation.components import notice
 from foundation.forms import Form
 from foundation.values import in_words
 from tenants import switching
+from tenants.pages import once
 
 register = template.Library()
 
@@ -19,6 +20,12 @@ def way_back(context: Context, page: str) -> str:
     """A link from a sample night to that page of the user's own tenant, if they still have one."""
     own = (member.tenant.slug for member in context["request"].memberships if not member.tenant.is_sample)
     return next((f"{reverse(page)}?tenant={slug}" for slug in own), reverse("account"))
+
+
+@register.inclusion_tag("people/once.html", takes_context=True)
+def shown_once(context: Context) -> dict[str, str]:
+    """The secret that `redirect_showing_once` sent to this page."""
+    return once.take(context["request"])
 
 
 @register.simple_tag(takes_context=True)

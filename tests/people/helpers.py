@@ -11,8 +11,8 @@ PASSWORD = "correct horse battery"
 
 
 def shown_once(response):
-    assert response.status_code == 200
-    return re.search(r'id="once" value="([^"]+)"', response.text)[1]
+    assert response.status_code == 302
+    return re.search(r'id="once" value="([^"]+)"', response.client.get(response.url).text)[1]
 
 
 def invite(owner, role="operator", **more):
