@@ -2,6 +2,7 @@
 
 from django.conf import settings
 from django.db.models import QuerySet
+from django.urls import reverse
 
 from foundation.errors import Conflict
 from foundation.guardrails import Policy
@@ -12,13 +13,17 @@ from tenants.scoping import current_tenant
 _POLICY = "_policy"  # kept on the tenant in scope, so it lasts as long as that request or run
 
 
+class Unreadable(Conflict):
+    def __init__(self) -> None:
+        where = f"An owner can enter it again at {reverse('secrets')}"
+        super().__init__(f"A stored secret can't be read, because the encryption key has changed. {where}")
+
+
 def store(name: str, value: str) -> None:
     """Keep a secret under a name. An empty value removes it."""
-    from cryptography.fernet import Fernet
-
     Secret.objects.filter(name=name).delete()
     if value:
-        Secret.objects.create(name=name, sealed=Fernet(settings.ENCRYPTION_KEY).encrypt(value.encode()).decode())
+        Secret.objects.create(name=name, sealed=_seal(value))
     forget_policy()
 
 
@@ -30,8 +35,13 @@ def reveal(name: str) -> str:
     secret = first(_named(name))
     value = _unseal(secret) if secret else ""
     if value is None:
-        raise Conflict("A stored key can't be read, because the encryption key has changed. Enter it again.")
+        raise Unreadable
     return value
+
+
+def unreadable() -> set[str]:
+    """The names of the secrets that were sealed with another encryption key."""
+    return {secret.name for secret in _secrets() if _unseal(secret) is None}
 
 
 @prepared
@@ -44,12 +54,22 @@ def _named(name: str) -> QuerySet[Secret]:
     return Secret.objects.filter(name=name)
 
 
+def _seal(value: str) -> str:
+    from cryptography.fernet import Fernet
+
+    try:
+        cipher = Fernet(settings.ENCRYPTION_KEY)
+    except ValueError:
+        raise Conflict("The encryption key is malformed. The administrator must copy all of it again.") from None
+    return cipher.encrypt(value.encode()).decode()
+
+
 def _unseal(secret: Secret) -> str | None:
     from cryptography.fernet import Fernet, InvalidToken
 
     try:
         return Fernet(settings.ENCRYPTION_KEY).decrypt(secret.sealed).decode()
-    except InvalidToken:
+    except (InvalidToken, ValueError):  # another key, or one that was copied wrongly
         return None
 
 

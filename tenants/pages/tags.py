@@ -9,7 +9,7 @@ from django.utils.safestring import SafeString
 from foundation.components import notice
 from foundation.forms import Form
 from foundation.values import in_words
-from tenants import switching
+from tenants import switching, vault
 from tenants.pages import once
 
 register = template.Library()
@@ -20,6 +20,11 @@ def way_back(context: Context, page: str) -> str:
     """A link from a sample night to that page of the user's own tenant, if they still have one."""
     own = (member.tenant.slug for member in context["request"].memberships if not member.tenant.is_sample)
     return next((f"{reverse(page)}?tenant={slug}" for slug in own), reverse("account"))
+
+
+@register.simple_tag
+def count_lost_secrets() -> int:
+    return len(vault.unreadable())
 
 
 @register.inclusion_tag("people/once.html", takes_context=True)

@@ -28,5 +28,5 @@ class Command(AutonomyCommand):
             )
             self.stdout.write(
                 f"The encryption key is not in it. It is kept in {kept_in}: save a copy elsewhere, or use --with-key. "
-                "Without it, the models' and connectors' secrets must be entered again after a restore."
+                "Without it, the secrets of models, connectors and channels must be entered again after a restore."
             )

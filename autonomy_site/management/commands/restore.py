@@ -48,5 +48,5 @@ def _about_the_key(restored: Restored) -> str:
     place = "AUTONOMY_ENCRYPTION_KEY" if from_environment else settings.DATA_DIR / KEY
     return (
         f"The encryption key here is not the backup's, so its secrets can't be read. Put your saved key in {place}, "
-        "or enter the models' and connectors' secrets again."
+        "or start Autonomy, which names them, and enter them again under Settings."
     )

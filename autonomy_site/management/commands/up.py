@@ -3,6 +3,7 @@ import json
 import signal
 import socket
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from types import FrameType
@@ -14,11 +15,13 @@ from django.core.management.base import CommandError, CommandParser
 from autonomy_site.management.base import BAD_USAGE, AutonomyCommand
 from foundation.db import return_connection
 from foundation.values import parse
+from missions.brain.provider import Unusable
 from missions.loop.advance import advance
 from missions.loop.worker.lease import this_process
 from missions.loop.worker.pool import Pool
+from nightshift.health import lost_secrets
 from nightshift.health.process import serving
-from nightshift.ticks.config import TenantConfig, apply_config, keeping_what_was_written
+from nightshift.ticks.config import TenantConfig, apply_config, change_ticks, keeping_what_was_written
 from tenants.accounts import find_tenant, local_actor, setup_code
 from tenants.notifications import links
 from tenants.scoping import in_tenant
@@ -46,7 +49,7 @@ class Command(AutonomyCommand):
         listener = _listen(options["host"], options["port"])
         _announce_address(options["host"], listener.getsockname()[1])
         if options["config"]:
-            _apply(options["config"])
+            _apply(options["config"], self.stderr.write)
         config = uvicorn.Config(
             "autonomy_site.asgi:application",
             lifespan="off",
@@ -62,6 +65,8 @@ class Command(AutonomyCommand):
         if code := setup_code():
             self.stdout.write(f"Open this link to create the first owner:\n{settings.PUBLIC_URL}/setup/{code}/")
         self.stdout.flush()
+        for line in lost_secrets.of_every_tenant():
+            self.stderr.write(line)
         return_connection()
 
         pool = None if settings.REDIS_URL else Pool(settings.THREADS, advance)
@@ -110,11 +115,19 @@ def _announce_address(host: str, port: int) -> None:
     links.remember(settings.PUBLIC_URL)
 
 
-def _apply(file: Path) -> None:
+def _apply(file: Path, say: Callable[[str], object]) -> None:
     try:
         values = json.loads(file.read_bytes())
     except (OSError, ValueError) as error:
         raise CommandError(f"{file} can't be read as JSON: {error}", returncode=BAD_USAGE) from None
     tenant = find_tenant()
     with in_tenant(tenant):
-        apply_config(local_actor(tenant), keeping_what_was_written(parse(TenantConfig, values)), allow_private=True)
+        actor, config = local_actor(tenant), keeping_what_was_written(parse(TenantConfig, values))
+        try:
+            apply_config(actor, config, allow_private=True)
+        except Unusable as error:
+            if error.field != "api_key":
+                raise
+            # The page that takes a lost key again needs the server.
+            change_ticks(actor, config)
+            say(f"The model in {file} was not applied. {error}")
