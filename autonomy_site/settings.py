@@ -74,6 +74,16 @@ if PUBLIC_URL.startswith("https:"):
 else:
     SECURE_CROSS_ORIGIN_OPENER_POLICY = None  # over HTTP, a browser on another machine logs it as an error
 
+EMBEDDED_DATABASE: dict[str, Any] = {
+    "ENGINE": "django.db.backends.sqlite3",
+    "NAME": DATA_DIR / "autonomy.sqlite3",
+    "CONN_MAX_AGE": None,
+    "OPTIONS": {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 60,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+    },
+}
 DATABASES: dict[str, dict[str, Any]]
 if text("DATABASE_URL"):
     DATABASES = {"default": env.db_url("DATABASE_URL")}
@@ -89,18 +99,7 @@ if text("DATABASE_URL"):
         **DATABASES["default"].get("OPTIONS", {}),
     }
 else:
-    DATABASES = {
-        "default": {
-            "ENGINE": "django.db.backends.sqlite3",
-            "NAME": DATA_DIR / "autonomy.sqlite3",
-            "CONN_MAX_AGE": None,
-            "OPTIONS": {
-                "transaction_mode": "IMMEDIATE",
-                "timeout": 60,
-                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
-            },
-        }
-    }
+    DATABASES = {"default": EMBEDDED_DATABASE}
 
 _keys = (OPENAI_API_KEY, ANTHROPIC_API_KEY, SECRET_KEY, ENCRYPTION_KEY)
 INSTANCE_SECRETS = tuple(filter(None, (*_keys, text("DATABASE_URL"), urlsplit(REDIS_URL).password and REDIS_URL)))

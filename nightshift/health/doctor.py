@@ -30,7 +30,7 @@ def examine(slug: str | None, *, brain: bool, connect: bool, set_up: Callable[[]
         except DatabaseFailure as error:
             fix = "Let Autonomy's user read and write it. If it is damaged, use `autonomy restore FILE`."
             found[0] = Finding(name="database", state="failed", detail="A query failed.", on_host=str(error), fix=fix)
-    found += [*instance.of_the_machine(), *([instance.server()] if connect else [])]
+    found += [*instance.ignored_database(), *instance.of_the_machine(), *([instance.server()] if connect else [])]
     try:
         status.write_file(status.document(found, tenants))
     except OSError as error:

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Literal
 
 from django.conf import settings
@@ -44,6 +45,19 @@ def database(*, afresh: bool = False) -> Finding:
         why = " ".join(str(error).split())
         return Finding(name="database", state="failed", detail=f"{kind} can't be used.", on_host=why, fix=fix)
     return Finding(name="database", state="ok", detail=f"{kind} answers.")
+
+
+def ignored_database() -> list[Finding]:
+    """Setting DATABASE_URL moves no data, and would otherwise look as if all of it were lost."""
+    file = Path(settings.EMBEDDED_DATABASE["NAME"])
+    if connection.vendor == "sqlite" or not (file.is_file() and file.stat().st_size):
+        return []
+    detail = f"DATABASE_URL is set, so the data in {file} is ignored."
+    fix = (
+        "To bring it into PostgreSQL, stop Autonomy before you create an owner, and run `DATABASE_URL= autonomy backup "
+        "FILE`, then `autonomy restore FILE`. To go on with it, unset DATABASE_URL. If it is not needed, move it away."
+    )
+    return [Finding(name="embedded database", state="warning", detail=detail, fix=fix)]
 
 
 def migrations() -> Finding:

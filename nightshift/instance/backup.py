@@ -48,7 +48,8 @@ def database_file() -> Path:
         raise Invalid(
             "This command is for the embedded database, and DATABASE_URL names PostgreSQL. To back up, stop the "
             f"workers, run pg_dump, and copy {settings.DATA_DIR}, which also holds the encryption key. To restore, "
-            "use pg_restore, put the folder back, and run `autonomy restore --pause-only` before you start a worker."
+            "use pg_restore, put the folder back, and run `autonomy restore --pause-only` before you start a worker. "
+            "To back up an embedded database in that folder, run `DATABASE_URL= autonomy backup FILE`."
         )
     return Path(connection.settings_dict["NAME"])
 

@@ -14,9 +14,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from django.conf import settings
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import Q
+from django.db.utils import ConnectionHandler
 from django.utils import timezone
 
 from foundation.db import write
@@ -29,7 +30,8 @@ from missions.loop.worker.recovery import ask_what_happened
 from missions.models import Action, Approval, Mission
 from missions.tools.registry import OUTWARD
 from nightshift.health.models import Heartbeat, Uptime
-from nightshift.instance.backup import DATABASE, KEY, Manifest, database_file, read_manifest
+from nightshift.instance import to_postgresql
+from nightshift.instance.backup import DATABASE, KEY, Manifest, read_manifest
 from nightshift.instance.database import apply_migrations, keep_private, sole_use
 from nightshift.models import Autopilot
 from tenants.models import Tenant
@@ -55,20 +57,36 @@ class Restored:
 
 
 def restore(file: Path) -> Restored:
-    database_file()
+    is_embedded = connection.vendor == "sqlite"
     try:
         with sole_use(), tempfile.TemporaryDirectory(dir=settings.DATA_DIR, prefix="restoring-") as scratch:
+            if not is_embedded:
+                to_postgresql.require_unused()
             staged = Path(scratch)
             manifest = _unpack(expanded(file), staged)
             with _connected_to(staged / DATABASE):
                 _check_version()
                 apply_migrations()
-                paused = pause_everything()
             has_key = (staged / KEY).exists()
-            os.sync()
-            return Restored(manifest, paused, has_key, _swap_in(staged))
+            paused, set_aside = _into_the_folder(staged) if is_embedded else _into_postgresql(staged)
+            return Restored(manifest, paused, has_key, set_aside)
     except OSError as error:
         raise Invalid(f"{file} was not restored: {error.strerror} ({error.filename or settings.DATA_DIR}).") from None
+
+
+def _into_the_folder(staged: Path) -> tuple[int, Path | None]:
+    with _connected_to(staged / DATABASE):
+        paused = pause_everything()
+    return paused, _swap_in(staged)
+
+
+def _into_postgresql(staged: Path) -> tuple[int, Path | None]:
+    """The rows are committed last, so a restore that is cut short leaves the database unused, and can be run again."""
+    apply_migrations()
+    with write():
+        to_postgresql.copy_rows(staged / DATABASE)
+        (staged / DATABASE).unlink()
+        return pause_everything(), _swap_in(staged)
 
 
 def _unpack(file: Path, staged: Path) -> Manifest:
@@ -121,14 +139,16 @@ def _extract(archive: tarfile.TarFile, staged: Path) -> None:
 
 @contextmanager
 def _connected_to(file: Path) -> Iterator[None]:
-    own = connection.settings_dict["NAME"]
-    connection.close()
-    connection.settings_dict["NAME"] = file
+    """It becomes the default database, which is the one that migrations of data act on."""
+    own = connections[DEFAULT_DB_ALIAS]
+    own.close()
+    others = ConnectionHandler({DEFAULT_DB_ALIAS: settings.EMBEDDED_DATABASE | {"NAME": file}})
+    connections[DEFAULT_DB_ALIAS] = others.create_connection(DEFAULT_DB_ALIAS)
     try:
         yield
     finally:
         connection.close()
-        connection.settings_dict["NAME"] = own
+        connections[DEFAULT_DB_ALIAS] = own
 
 
 def _check_version() -> None:
@@ -177,6 +197,7 @@ def _pause(change: Change) -> bool:
 
 def _swap_in(staged: Path) -> Path | None:
     """The database leaves first and arrives last, so a crash in between never pairs it with the wrong files."""
+    os.sync()
     data, aside = settings.DATA_DIR, None
     if (data / DATABASE).exists() or any((data / "workspaces").glob("*")):
         aside = Path(tempfile.mkdtemp(dir=data, prefix=f"before-restore-{timezone.now():%Y%m%d-%H%M%S}-"))

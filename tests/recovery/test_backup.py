@@ -1,17 +1,26 @@
 import io
+import json
 import os
+import shutil
 import sqlite3
 import stat
 import tarfile
 from contextlib import closing
+from datetime import UTC
 
+import psycopg
 import pytest
+from django.apps import apps
 from django.utils import timezone
 
 from foundation.errors import Invalid
-from nightshift.instance.backup import MANIFEST
+from nightshift.health.models import Heartbeat, Uptime
+from nightshift.instance.backup import DATABASE, MANIFEST
 from nightshift.instance.restore import _unpack, pause_everything
 from nightshift.models import Schedule
+from tests.releases.record import HERE as RELEASES
+from tests.releases.test_old_data import as_known_then
+from tests.support.api import Api
 from tests.support.loopback import eventually
 from tests.support.missions import outcome
 from tests.support.model import call, finish, write
@@ -122,11 +131,38 @@ def test_a_restored_schedule_does_not_catch_up_on_a_slot_that_may_have_run(offli
     assert (schedule.enabled, schedule.next_at) == (False, None)
 
 
-def test_with_postgresql_both_commands_say_what_to_do(install, postgres, tmp_path):
-    site = install(DATABASE_URL=postgres.new_database())
-    assert "pg_dump" in refused(site.run("backup", tmp_path / "file"))
-    assert "pg_restore" in refused(site.run("restore", tmp_path / "file"))
+def test_a_backup_without_its_key_goes_whole_into_postgresql_and_starts(install, postgres, tmp_path):
+    old, file, config = install(), tmp_path / "move.tar.gz", tmp_path / "config.json"
+    with tarfile.open(RELEASES / "0.1.0.tar.xz") as archive:
+        archive.extractall(old.data_dir, filter="data")
+    succeeds(old.run("backup", file))
+    site = install(DATABASE_URL=(url := postgres.new_database()))
+    assert "pg_dump" in refused(site.run("backup", file))
     assert "0 unfinished missions are paused" in succeeds(site.run("restore", "--pause-only"))
+    assert "Put your saved key in" in succeeds(site.run("restore", file))
+    assert "already has users" in refused(site.run("restore", file))
+    assert not (site.data_dir / DATABASE).exists()
+    with closing(sqlite3.connect(old.data_dir / DATABASE)) as source, psycopg.connect(url) as target:
+        for meta in (model._meta for model in apps.get_models() if model not in (Heartbeat, Uptime)):
+            ids = f"SELECT {meta.pk.column} FROM {meta.db_table}"
+            assert set(source.execute(ids)) <= set(target.execute(ids)), meta.label
+        (created,) = target.execute("SELECT created_at FROM tenants_tenant").fetchone()
+        assert source.execute("SELECT created_at FROM tenants_tenant").fetchone() == (
+            f"{created.astimezone(UTC):%F %T.%f}",
+        )
+        (provider,) = target.execute("SELECT provider FROM missions_ownbrain").fetchone()
+
+    shutil.copy(old.data_dir / DATABASE, site.data_dir)
+    config.write_text(json.dumps({"brain_provider": provider}))
+    site.up("--config", config)
+    assert f"{DATABASE} is ignored" in site.log and "can't be read: the model’s key" in site.log
+    recorded = json.loads((RELEASES / "0.1.0.json").read_text())
+    api = Api(f"aut_{recorded['token']}", site.url)
+    (finished,) = [each["id"] for each in api.all("/missions") if each["text"] == "Finished"]
+    events = f"/missions/{finished}/events"
+    assert as_known_then(api.get(events), recorded["answers"][events]) == recorded["answers"][events]
+    assert api.get("/journal?q=report")["items"]
+    assert api.post(f"/missions/{finished}/undo")["changed"] == ["report.md"]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,10 @@ from nightshift.instance.restore import Restored, pause_everything, restore
 
 
 class Command(AutonomyCommand):
-    help = "Restore a backup into a data folder that is not in use. What the folder holds is set aside, not deleted."
+    help = (
+        "Restore a backup into a data folder that is not in use. What the folder holds is set aside, not deleted. "
+        "With DATABASE_URL, the rows go into that PostgreSQL database, which must be unused."
+    )
     migrates = False
 
     def add_arguments(self, parser: CommandParser) -> None:

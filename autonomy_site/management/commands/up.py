@@ -19,7 +19,7 @@ from missions.brain.provider import Unusable
 from missions.loop.advance import advance
 from missions.loop.worker.lease import this_process
 from missions.loop.worker.pool import Pool
-from nightshift.health import lost_secrets
+from nightshift.health import instance, lost_secrets
 from nightshift.health.process import serving
 from nightshift.ticks.config import TenantConfig, apply_config, change_ticks, keeping_what_was_written
 from tenants.accounts import find_tenant, local_actor, setup_code
@@ -62,6 +62,8 @@ class Command(AutonomyCommand):
         )
         config.load()
         self.stdout.write(f"Autonomy is at {settings.PUBLIC_URL}/ with its data in {settings.DATA_DIR}")
+        for found in instance.ignored_database():
+            self.stdout.write(f"{found.detail} {found.fix}")
         if code := setup_code():
             self.stdout.write(f"Open this link to create the first owner:\n{settings.PUBLIC_URL}/setup/{code}/")
         self.stdout.flush()
