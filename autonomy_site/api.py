@@ -9,6 +9,7 @@ from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.openapi.schema import OpenAPISchema
 
+from autonomy_site import api_examples
 from foundation.errors import Refused
 from foundation.values import MAX_NESTING, explain, problems
 from tenants.access import OWNER
@@ -38,7 +39,10 @@ class Api(NinjaAPI):
 
     def get_openapi_schema(self, **options: Any) -> OpenAPISchema:
         """Anyone may ask for it, and it takes a tenth of a second to build."""
-        self._schema = self._schema or super().get_openapi_schema(**options)
+        if self._schema is None:
+            schema = super().get_openapi_schema(**options)
+            api_examples.add_to(schema)
+            self._schema = schema
         return self._schema
 
 
