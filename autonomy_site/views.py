@@ -1,11 +1,14 @@
+from typing import cast
+
 from django.core.exceptions import BadRequest, DisallowedHost
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
 from foundation.errors import Throttled
-from tenants.access import API_PREFIX, needs
+from tenants.access import API_PREFIX, Request, needs
 from tenants.models import Tenant
+from tenants.pages.tags import in_own_tenant
 
 
 @needs("anyone")
@@ -28,6 +31,11 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    actor = getattr(request, "actor", None)
+    if actor and actor.tenant.is_sample:  # it has no owner to ask
+        advice = "It only plays its script. This belongs in your own tenant."
+        way_on = {"link": in_own_tenant(cast(Request, request), request.path), "action": "Leave the demo and go on"}
+        return _error(request, 403, "Not in the sample night", advice, **way_on)
     return _error(request, 403, "You can’t do this", str(exception))
 
 
@@ -56,8 +64,8 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     return _error(request, 403, "This form has expired", advice)
 
 
-def _error(request: HttpRequest, status: int, title: str, advice: str) -> HttpResponse:
+def _error(request: HttpRequest, status: int, title: str, advice: str, **way_on: str) -> HttpResponse:
     """Needs no database and no session, as either may be what failed."""
     if request.path_info.startswith(API_PREFIX):
         return JsonResponse({"detail": advice}, status=status)
-    return HttpResponse(render_to_string("error.html", {"title": title, "advice": advice}), status=status)
+    return HttpResponse(render_to_string("error.html", {"title": title, "advice": advice, **way_on}), status=status)

@@ -15,12 +15,12 @@ from pydantic import AfterValidator, StringConstraints
 from foundation.db import storable, write
 from foundation.errors import Conflict, Invalid, NotFound
 from foundation.event_kinds import EventKind
-from foundation.values import Input, Slug, TimeZone
+from foundation.values import Input, TimeZone
 from tenants import carry_over
 from tenants.access import Actor, token_digest
 from tenants.budget import TenantChange, change_tenant
 from tenants.members import changing_people
-from tenants.models import Budget, Member, Role, Tenant, Token
+from tenants.models import SAMPLE_PREFIX, Budget, Member, Role, Tenant, Token
 from tenants.prepared import prepared
 from tenants.scoping import in_tenant
 from tenants.signals import announce
@@ -34,21 +34,40 @@ def plain_username(typed: str) -> str:
     return unicodedata.normalize("NFKC", storable(typed)).strip().lower()
 
 
+def _is_in_words(char: str) -> bool:
+    """Many scripts write their vowels as marks, which are not letters."""
+    return unicodedata.category(char)[0] in "LMN"
+
+
 def _username(typed: str) -> str:
     name = plain_username(typed)
-    # Many scripts write their vowels as marks, which are not letters.
-    if not all(char in "@.+-_" or unicodedata.category(char)[0] in "LMN" for char in name):
+    if not all(char in "@.+-_" or _is_in_words(char) for char in name):
         raise ValueError("Use only letters, digits and @ . + - _, with no spaces.")
     if not 1 <= len(name) <= 150:
         raise ValueError("Use 1 to 150 characters.")
     return name
 
 
+def tenant_slug(typed: str) -> str:
+    """The one form in which a tenant's name is kept and compared: "Müller & Co." is müller-co."""
+    spaced = "".join(char if char in "-_" or _is_in_words(char) else " " for char in plain_username(typed))
+    return "-".join(spaced.split())
+
+
+def _tenant_name(typed: str) -> str:
+    slug = tenant_slug(typed)
+    if not slug[:1].isalnum():
+        raise ValueError("Start the name with a letter or a digit.")
+    if len(slug) > 50:
+        raise ValueError("Use at most 50 characters.")
+    return slug
+
+
 Password = Annotated[str, StringConstraints(strip_whitespace=False, max_length=1000)]
 
 
 class NewTenant(Input):
-    slug: Slug
+    slug: Annotated[str, AfterValidator(_tenant_name)]
 
 
 class NewUser(Input):
@@ -82,7 +101,7 @@ def create_tenant(new: NewTenant) -> Tenant:
 
 def find_tenant(slug: str = DEFAULT_TENANT) -> Tenant:
     """The tenant of that name. Only the default one is made on demand, so that a typing error makes none."""
-    slug = slug.strip().lower()
+    slug = slug if slug.startswith(SAMPLE_PREFIX) else tenant_slug(slug)
     if found := _tenant_named(slug):
         return found[0]
     if slug != DEFAULT_TENANT:

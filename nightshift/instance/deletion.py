@@ -20,6 +20,7 @@ from nightshift.instance.tables import rows_of, tenant_models
 from nightshift.ticks import state as ticks
 from tenants import carry_over, halting
 from tenants.access import Actor
+from tenants.accounts import tenant_slug
 from tenants.members import changing_people
 from tenants.models import Invitation, Member, Role, Tenant, Token
 from tenants.scoping import in_tenant
@@ -37,7 +38,7 @@ class Deletion(Input):
 def delete_tenant(actor: Actor, deletion: Deletion) -> None:
     actor.require(Role.OWNER)
     tenant = actor.tenant
-    if deletion.confirmation.lower() != tenant.slug:
+    if tenant_slug(deletion.confirmation) != tenant_slug(tenant.slug):
         raise Invalid(f"Type {tenant.slug} to delete it.", field="confirmation")
     with changing_people(actor, Role.OWNER):
         Tenant.objects.filter(pk=tenant.pk).update(deleted_at=timezone.now())

@@ -5,9 +5,11 @@ from functools import partial
 
 from django.conf import settings
 from django.contrib import messages
+from django.contrib.auth.models import User
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
+from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from foundation.db import write
@@ -25,7 +27,9 @@ from tenants.budget import set_allowance
 from tenants.carry_over import this_month
 from tenants.invitations import NewInvitation, invite, revoke_invitation
 from tenants.models import SAMPLE_PREFIX, Role, Tenant
-from tenants.pages.people import show_invitation
+from tenants.pages.once import redirect_showing_once
+from tenants.pages.people import full_link, show_invitation
+from tenants.reset_links import Forgetful, make_link
 from tenants.scoping import in_tenant
 from tenants.signals import announce
 
@@ -42,13 +46,23 @@ def instance(request: Request) -> HttpResponse:
     administrator = f"{request.user.get_username()} (administrator)"
     create = Form(request, posted=action == "create", prefix="new")
     change = Form(request, posted=action in ("allowance", "invite", "revoke"))
+    delete = Form(request, posted=action == "delete", prefix="delete")
+    reset = Form(request, posted=action == "reset", prefix="reset")
+    if isinstance(request.user, User) and reset.submit(Forgetful, partial(make_link, request.user)):
+        title, link = f"Send this link to {reset.typed['username'].strip()}", full_link(request, reset.result)
+        lasts = "It works once, for a day, and ends if they sign in before that."
+        return redirect_showing_once(request, "instance", title=title, value=link, help=lasts)
     if create.submit(NewTenant, partial(_create, administrator)):
         slug, link = create.result
         return show_invitation(request, "instance", link, f"the owner of {slug}")
-    if change.posted:
+    if change.posted or delete.posted:
         tenant = get_or_404(Tenant.objects.filter(deleted_at=None).exclude(slug__startswith=SAMPLE_PREFIX), slug=slug)
         with in_tenant(tenant):
-            done = _change(change, action, local_actor(tenant, administrator))
+            actor = local_actor(tenant, administrator)
+            if delete.submit(Deletion, partial(delete_tenant, actor)):
+                messages.success(request, f"Deleted {slug}.")
+                return redirect(request.path)
+            done = change.posted and _change(change, action, actor)
         if done and action == "invite":
             return show_invitation(request, "instance", change.result, f"the owner of {slug}")
         if done:
@@ -58,6 +72,8 @@ def instance(request: Request) -> HttpResponse:
     context = {
         "create": create,
         "change": change,
+        "delete": delete,
+        "reset": reset,
         "changed": slug,
         "standings": standings(month),
         "month": month,
@@ -65,7 +81,8 @@ def instance(request: Request) -> HttpResponse:
         "later": month + timedelta(days=31) if month < this_month() else None,
         "keep_days": settings.KEEP_OUTPUT_DAYS,
     }
-    return render(request, "people/instance.html", context, status=max(create.status, change.status))
+    status = max(form.status for form in (create, change, delete, reset))
+    return render(request, "people/instance.html", context, status=status)
 
 
 def _create(administrator: str, new: NewTenant) -> tuple[str, str]:
@@ -102,7 +119,7 @@ def instance_csv(request: Request) -> HttpResponse:
 
 
 def _attachment(name: str) -> dict[str, str]:
-    return {"Content-Disposition": f'attachment; filename="{name}"'}
+    return {"Content-Disposition": content_disposition_header(True, name) or ""}
 
 
 @needs(Role.OWNER)

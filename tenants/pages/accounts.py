@@ -1,18 +1,18 @@
-"""The first owner, signing in and signing out."""
+"""The first owner, signing in and out, and a forgotten password."""
 
 from functools import partial
 
 from django.contrib import auth
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
-from foundation.errors import Invalid
+from foundation.errors import Invalid, NotFound
 from foundation.forms import Form
 from foundation.values import parse
-from tenants import accounts
+from tenants import accounts, reset_links
 from tenants.access import needs
 from tenants.budget import TenantChange
 from tenants.passwords import checked_user, start_session
@@ -49,6 +49,19 @@ def _authenticate(form: Form) -> User:
     if user is None:
         raise Invalid("That name and password don’t match.", field="password")
     return user
+
+
+@needs("anyone")
+def reset(request: HttpRequest, code: str) -> HttpResponse:
+    """Opening the link changes nothing, so a chat program's preview can't use it up."""
+    form = Form(request)
+    try:
+        user = reset_links.user_of(code)
+        if form.submit(reset_links.NewPassword, partial(reset_links.use_link, code)):
+            return start_session(request, redirect("today"), form.result)
+    except NotFound as error:
+        return render(request, "accounts/reset.html", {"gone": error}, status=404)
+    return form.render("accounts/reset.html", {"username": user.username})
 
 
 @needs("anyone")

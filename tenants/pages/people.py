@@ -18,6 +18,7 @@ from tenants.accounts import NewUser
 from tenants.members import RoleChange, change_role, remove_member
 from tenants.models import Member, Role
 from tenants.notifications import links
+from tenants.pages.accounts import reset
 from tenants.pages.once import redirect_showing_once
 from tenants.passwords import PasswordChange, change_password, start_session
 from tenants.tokens import NewToken, create_token, revoke_token, tokens_of
@@ -138,6 +139,7 @@ urlpatterns = [
     path("account/", account, name="account"),
     path("account/leave/", leave, name="account-leave"),
     path("invite/<str:code>/", join, name="invitation"),
+    path("reset/<str:code>/", reset, name="password-reset"),
     path("settings/members/", members, name="members"),
     path("settings/members/<int:member_id>/", member, name="member"),
     path("settings/invitations/<str:invitation_id>/revoke/", revoke_invitation, name="invitation-revoke"),

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.contrib import messages
 from django.db.models import Q, Sum
 from django.http import HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 
 from foundation.forms import Form, lines, number_in
 from foundation.money import usd_text
@@ -33,6 +33,8 @@ PERIODS = [("day", "Each day"), ("month", "Each month"), ("total", "In total")]
 
 
 def index(request: Request) -> HttpResponse:
+    if request.actor.tenant.is_sample:  # its link leads on to the first page that the user has in their own tenant
+        return render(request, "settings/layout.html")
     return redirect("model" if request.actor.is_owner else "budget")
 
 

@@ -1,5 +1,7 @@
 """The template tags that know of tenants. Every template has them without `{% load %}`."""
 
+from urllib.parse import quote
+
 from django import template
 from django.template import Context
 from django.urls import reverse
@@ -10,6 +12,7 @@ from foundation.components import notice
 from foundation.forms import Form
 from foundation.values import in_words
 from tenants import switching, vault
+from tenants.access import Request
 from tenants.pages import once
 
 register = template.Library()
@@ -18,8 +21,13 @@ register = template.Library()
 @register.simple_tag(takes_context=True)
 def way_back(context: Context, page: str) -> str:
     """A link from a sample night to that page of the user's own tenant, if they still have one."""
-    own = (member.tenant.slug for member in context["request"].memberships if not member.tenant.is_sample)
-    return next((f"{reverse(page)}?tenant={slug}" for slug in own), reverse("account"))
+    return in_own_tenant(context["request"], reverse(page))
+
+
+@register.simple_tag
+def in_own_tenant(request: Request, path: str) -> str:
+    own = (member.tenant.slug for member in request.memberships if not member.tenant.is_sample)
+    return next((f"{quote(path)}?tenant={quote(slug)}" for slug in own), reverse("account"))
 
 
 @register.simple_tag

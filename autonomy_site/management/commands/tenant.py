@@ -14,7 +14,7 @@ class Command(AutonomyCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("action", choices=["create", "token"])
-        parser.add_argument("slug", help="The tenant's short name.")
+        parser.add_argument("slug", help="The tenant's name.")
 
     def handle(self, *args: Any, **options: Any) -> None:
         new = parse(NewTenant, {"slug": options["slug"]})
