@@ -1,5 +1,6 @@
 """Django's settings, all taken from the environment. docs/configuration.md lists the variables."""
 
+import sys
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -15,6 +16,9 @@ from pydantic import Field, TypeAdapter, ValidationError
 from autonomy_site.keys import stored_key
 from foundation.money import from_usd
 from foundation.values import Choice, Key, Origin, SmtpUrl, Typed, Url, Usd
+
+if sys.platform == "win32":  # before the apps are imported, which need fcntl and resource
+    raise ImproperlyConfigured("Autonomy does not run on Windows itself. Install it inside WSL 2: see `wsl --install`.")
 
 env = environ.Env()
 Count = Annotated[int, Field(ge=1), Typed]
