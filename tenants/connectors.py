@@ -57,21 +57,26 @@ def add_connector(actor: Actor, new: NewConnector, *, allow_private: bool = Fals
         allowed_host = allowed_entry(new.url, may_allow=allow_private) if new.url else ""
     except AddressRefused as error:
         raise PrivateAddress(str(error), field="url") from None
-    made = None
-    if new.kind in SIGNED_KINDS:
-        made = None if new.secret else f"whsec_{base64.b64encode(os.urandom(24)).decode()}"
-        _check_signing_secret(new.secret or made or "")
+    secret = secret_to_keep(new.kind, new.secret or "")
     with write():
         if Connector.objects.filter(name=new.name).exists():
             raise Conflict(f"There is already a connector named {new.name}.")
         connector = Connector.objects.create(
             name=new.name, kind=new.kind, url=new.url or "", command=new.command or "", allowed_host=allowed_host
         )
-        vault.store(connector.secret_name, new.secret or made or "")
+        vault.store(connector.secret_name, secret)
         text = f"Added the {new.kind} connector {new.name}"
         text += f", and allowed it to reach {allowed_host}" if allowed_host else ""
         announce(EventKind.CONNECTOR_ADDED, text, actor.name, name=new.name)
-    return connector, made
+    return connector, None if new.secret else secret or None
+
+
+def secret_to_keep(kind: str, given: str) -> str:
+    """A connector that signs gets a secret made for it, if none is given."""
+    if kind in SIGNED_KINDS:
+        given = given or f"whsec_{base64.b64encode(os.urandom(24)).decode()}"
+        _check_signing_secret(given)
+    return given
 
 
 def _check_place(new: NewConnector) -> None:

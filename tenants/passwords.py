@@ -100,16 +100,25 @@ def reset_password(username: str) -> str:
     if user is None:
         raise NotFound(f"There is no user named {name}.")
     password = "-".join(secrets.token_hex(3) for _ in range(4))
-    _store(user, password, f"Reset the password of {name}", "the command line")
-    with write():
-        AccessAttempt.objects.filter(Q(username=name) | Q(username__startswith=f"{name} ")).delete()
+    replace_password(user, password, f"Reset the password of {name}", "the command line")
     return password
+
+
+def replace_password(user: User, password: str, text: str, by: str) -> None:
+    """For one that was forgotten, so it also lifts any lock-out."""
+    _store(user, password, text, by)
+    with write():
+        AccessAttempt.objects.filter(Q(username=user.username) | Q(username__startswith=f"{user.username} ")).delete()
 
 
 def _store(user: User, password: str, text: str, by: str) -> None:
     set_password(user, password)
     with write():
         user.save(update_fields=["password"])
-        for member in sorted(memberships(user), key=lambda each: each.tenant_id):
-            with in_tenant(member.tenant):
-                announce(EventKind.MEMBER_PASSWORD_CHANGED, text, by, user=user.username)
+        tell_their_tenants(user, EventKind.MEMBER_PASSWORD_CHANGED, text, by)
+
+
+def tell_their_tenants(user: User, kind: EventKind, text: str, by: str) -> None:
+    for member in sorted(memberships(user), key=lambda each: each.tenant_id):
+        with in_tenant(member.tenant):
+            announce(kind, text, by, user=user.username)

@@ -56,6 +56,13 @@ def own_provider() -> BrainProvider | None:
     return BrainProvider.model_validate(own.provider) if own else None
 
 
+def _stored_key() -> str:
+    try:
+        return vault.reveal(KEY_NAME)
+    except vault.Unreadable as error:
+        raise Unusable(str(error), field="api_key") from None
+
+
 def current_brain() -> Brain:
     if current_tenant().is_sample:
         return _sample
@@ -63,7 +70,7 @@ def current_brain() -> Brain:
         provider = BrainProvider.model_validate(own.provider)
         if provider.kind == "offline":
             return OFFLINE
-        return _connect(provider, vault.reveal(KEY_NAME), own.allowed_host)
+        return _connect(provider, _stored_key(), own.allowed_host)
     return environment_brain()
 
 
@@ -109,7 +116,7 @@ def draft_brain(actor: Actor, provider: BrainProvider, *, allow_private: bool = 
         raise Invalid(str(error), field="base_url") from None
     api_key = provider.api_key
     if api_key is None and before and api_url(before.provider.get("base_url") or "") == api_url(url):
-        api_key = vault.reveal(KEY_NAME)
+        api_key = _stored_key()
     return _connect(provider, api_key or "", allowed_host)
 
 

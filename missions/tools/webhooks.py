@@ -6,7 +6,17 @@ from typing import Any, ClassVar
 from django.utils import timezone
 
 from foundation.db import return_connection
-from missions.tools.registry import Context, Effect, OutcomeUnknown, Preview, Result, Tool, ToolError, register
+from missions.tools.registry import (
+    Context,
+    Effect,
+    OutcomeUnknown,
+    Preview,
+    Result,
+    Tool,
+    ToolError,
+    as_tool_errors,
+    register,
+)
 from tenants import vault
 from tenants.addresses import AddressRefused
 from tenants.connectors import signing_key
@@ -82,15 +92,15 @@ def post_signed(connector: Connector, payload: dict[str, Any], context: Context)
 
     from tenants import outbound
 
+    with as_tool_errors():  # a payment must learn that nothing was sent
+        secret = vault.reveal(connector.secret_name)
     body, now = json.dumps(payload), timezone.now()
     headers = {
         "content-type": "application/json",
         "idempotency-key": context.action_id,
         "webhook-id": context.action_id,
         "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": Webhook(signing_key(vault.reveal(connector.secret_name))).sign(
-            context.action_id, now, body
-        ),
+        "webhook-signature": Webhook(signing_key(secret)).sign(context.action_id, now, body),
     }
     return_connection()
     with outbound.attempt(TIMEOUT_SEC, context.cancelled) as attempt, outbound.client(connector.allowed_host) as client:

@@ -31,6 +31,7 @@ _NAMING_CERTIFICATES = ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CE
 # Caches in the workspace would count as the agent's changes, and a stale one can hide an edit made in the same second.
 _NO_CACHES = {"PYTHONDONTWRITEBYTECODE": "1", "PYTEST_ADDOPTS": "-o cache_dir=/tmp/.pytest_cache"}
 _PROBE_AGAIN_SEC = 30
+_CONTAINER_MARKS = (Path("/.dockerenv"), Path("/run/.containerenv"))
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 Bind = tuple[Path, Path]
@@ -86,6 +87,11 @@ def _advice(failure: str) -> str:
     if "Unknown option" in failure:
         return "This bubblewrap is too old. Install version 0.8 or later."
     if _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
+        if any(mark.exists() for mark in _CONTAINER_MARKS):
+            return (
+                f"{failure} The host's AppArmor restricts user namespaces, as on Ubuntu 24.04. On the host, run "
+                "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`, and keep that in /etc/sysctl.d."
+            )
         return (
             f"{failure} AppArmor restricts user namespaces here, as on Ubuntu 24.04. Install apparmor-profiles, then "
             "link /usr/share/apparmor/extra-profiles/bwrap-userns-restrict into /etc/apparmor.d and reload AppArmor."

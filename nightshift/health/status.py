@@ -22,7 +22,7 @@ from journal.models import Event
 from missions.brain.choice import current_brain
 from missions.brain.provider import SETTINGS_PATH, Brain, Unusable
 from missions.services.remedies import spent_budget
-from nightshift.health import instance
+from nightshift.health import instance, lost_secrets
 from nightshift.health.findings import Finding
 from nightshift.health.models import Probe
 from nightshift.health.probes import BRAIN, FIX_BRAIN
@@ -56,7 +56,7 @@ class TenantStatus(TickStatus):
 def tenant_status(installation: Sequence[Finding] = ()) -> TenantStatus:
     """From rows alone, so it is the same on every machine, and waits for no model or connector."""
     probes = {probe.subject: probe for probe in Probe.objects.all()}
-    brain_status, found = BrainStatus(), []
+    brain_status, found = BrainStatus(), lost_secrets.findings()
     try:
         brain = current_brain()
         brain_status = _reachability(brain, probes.get(BRAIN))
@@ -72,7 +72,8 @@ def tenant_status(installation: Sequence[Finding] = ()) -> TenantStatus:
             found.append(Finding(name="prices", state="ok", detail="The model's price is known, so budgets hold."))
     except Unusable as error:
         fix = f"Choose a model and give its prices at {SETTINGS_PATH}"
-        found.append(Finding(name="prices", state="failed", detail=str(error), fix=fix))
+        if error.field != "api_key":  # the check of secrets tells of that
+            found.append(Finding(name="prices", state="failed", detail=str(error), fix=fix))
     found += [
         _connector_finding(each, probes.get(each.id)) for each in Connector.objects.defer("tools").order_by("name")
     ]

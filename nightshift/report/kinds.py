@@ -128,7 +128,7 @@ NOT_TOLD = {
     "member.password_changed", "member.removed", "member.role_changed", "message.sent", "mission.caps_changed",
     "notifications.changed", "payments.changed", "report.changed", "rule.added", "rule.revoked", "schedule.changed",
     "schedule.created", "schedule.deleted", "schedule.paused", "schedule.resumed", "tenant.created", "tenant.exported",
-    "tenant.halt_lifted",
+    "tenant.halt_lifted", "member.reset_link_made", "secret.entered",
     "token.created", "token.revoked", "workspace.changed",
 }
 # fmt: on

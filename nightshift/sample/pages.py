@@ -15,7 +15,9 @@ from nightshift.sample import night
 from tenants.access import Request
 
 # Deciding, steering and undoing, and what belongs to the user and not to a tenant.
-_MAY_POST = re.compile(r"/(inbox/.*|missions/\w+/(changes/)?|sample/remove/|account/|instance/|invite/.*|sign-\w+/)")
+_MAY_POST = re.compile(
+    r"/((inbox|invite|reset)/.*|missions/\w+/(changes/)?|sample/remove/|account/|instance/|sign-\w+/)"
+)
 
 
 @require_POST

@@ -2,7 +2,7 @@
 
 import ipaddress
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from django.conf import settings
 
@@ -26,7 +26,7 @@ def base_url() -> str:
 
 def to_page(path: str) -> str:
     """It names the tenant, for a reader who belongs to several."""
-    return f"{base_url()}{path}{'&' if '?' in path else '?'}tenant={current_tenant().slug}"
+    return f"{base_url()}{path}{'&' if '?' in path else '?'}tenant={quote(current_tenant().slug)}"
 
 
 def is_loopback(url: str) -> bool:
