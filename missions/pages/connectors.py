@@ -16,6 +16,7 @@ from tenants.access import Request, needs
 from tenants.addresses import host_entry
 from tenants.connectors import NewConnector, PrivateAddress, remove_connector
 from tenants.models import Connector, Role
+from tenants.pages.once import redirect_showing_once
 
 _SIGNING = "Requests are signed with it, as Standard Webhooks. Leave it empty to have one made."
 _BEARER = "Sent as a bearer token, if the server needs one."
@@ -89,7 +90,10 @@ def page(request: Request) -> HttpResponse:
             raise
 
     added = form.result if form.submit(NewConnector, add) else None
-    if added and not added.generated_secret:
+    if added and (secret := added.generated_secret):
+        title, advice = f"The signing secret of {added.connector.name}", "Its receiver checks signatures with it."
+        return redirect_showing_once(request, "connectors", title=title, value=secret, help=advice)
+    if added:
         messages.success(request, f"Added {added.connector.name}.")
         if added.trial:
             _report(request, added.trial)
@@ -97,9 +101,8 @@ def page(request: Request) -> HttpResponse:
     chosen = request.POST.get("kind") or request.GET.get("add", "")
     chosen = chosen if chosen in KINDS else Connector.Kind.SEARCH
     listed = [(row, KINDS[row.kind]) for row in Connector.objects.order_by("name")]
-    shown = {"connectors": listed, "kinds": KINDS, "chosen": chosen, "kind": KINDS[chosen], "added": added}
-    # A secret that was just made is in this answer alone: a redirect would have to keep it somewhere.
-    return (Form(request, posted=False) if added else form).render("settings/connectors.html", shown | context)
+    shown = {"connectors": listed, "kinds": KINDS, "chosen": chosen, "kind": KINDS[chosen]}
+    return form.render("settings/connectors.html", shown | context)
 
 
 @needs(Role.OWNER)

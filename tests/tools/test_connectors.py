@@ -25,7 +25,7 @@ def journal(api):
 
 def test_a_signing_secret_is_shown_once_and_signs_the_test_event(offline_api, signed_in, sink):
     owner = signed_in()
-    shown = owner.post(PAGE, {"name": " My Hook ", "kind": "webhook", "url": sink.url, "secret": ""})
+    shown = owner.post(PAGE, {"name": " My Hook ", "kind": "webhook", "url": sink.url, "secret": ""}, follow=True)
     (secret,) = re.findall(r"whsec_[\w+/=]+", shown.text)
     again = owner.get(PAGE).text
     assert ("no-store" in shown["Cache-Control"], secret in again, "signed test event" in again) == (True, False, True)
