@@ -95,7 +95,7 @@ def _like(was: Any, typed: str, field: str) -> Any:
         return None
     if type(was) in (int, float):
         with suppress(ValueError):
-            plain = str(plain_number(typed))
+            plain = str(plain_number(typed.replace("$", "")))
             return int(plain) if plain.lstrip("-").isdecimal() else float(plain)
         raise Invalid("Write a number, such as 12 or 0.5.", field=field)
     try:

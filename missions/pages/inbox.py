@@ -10,6 +10,7 @@ from django.contrib import messages
 from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from foundation.db import storable
@@ -72,6 +73,10 @@ def card(request: Request, card_id: str) -> HttpResponse:
     verb = "Raised the cap" if "limit_usd" in form.typed else PAST[Verb(form.result.decision)]
     taken = _get(card_id)
     messages.success(request, f"{verb}: {taken.what_ran[:120]}")
+    if taken.decision == Verb.ALWAYS:
+        since = Approval.objects.filter(closed_at__gt=taken.closed_at, decision=Verb.ALWAYS, tool=taken.tool)
+        if with_it := since.count():
+            messages.success(request, f"{with_it} other waiting card{pluralize(with_it)} went with it.")
     _warn_of_obstacles(request, [taken])
     later = Q(mission__gt=shown.mission_id) | Q(mission=shown.mission_id, pk__gt=shown.pk)
     return _move_on(request, _chosen(request).filter(later).first() or _chosen(request).first())

@@ -55,7 +55,7 @@ def require_room(payment_id: str, amount: int) -> None:
     if now.used + amount > now.limit:
         raise Invalid(
             f"{dollars(amount)} does not fit under the payments ceiling of {dollars(now.limit)} {now.per}, of which "
-            f"{dollars(now.used)} is paid or may yet be. An owner sets it under Settings, or as payments_budget_usd.",
+            f"{dollars(now.used)} is paid or may yet be. An owner sets it under Settings, in Payments.",
             field="arguments",
         )
 

@@ -24,6 +24,7 @@ from nightshift.schedules.service import NewSchedule, get_schedule
 from nightshift.schedules.timing import DAY_NAMES, FIELDS, coming_in_words
 from tenants.access import Request, needs
 from tenants.models import Role
+from tenants.notifications.models import Channel
 
 SLOTS_SHOWN = 50
 REPEATS = [
@@ -69,6 +70,7 @@ def detail(request: Request, schedule_id: str) -> HttpResponse:
     context = {
         "mission": mission,
         "budget": from_usd(mission.budget_usd),
+        "lacks_channel": mission.deliver_to and not Channel.objects.filter(name=mission.deliver_to).exists(),
         "level": gate.LEVEL_NAMES[mission.level],
         "rules": rules.in_force().filter(schedule_id=schedule.id).order_by("pk"),
         "slots": [(slot, FATES[slot.fate], runs.get(slot.mission_id)) for slot in found[:SLOTS_SHOWN]],

@@ -1,11 +1,18 @@
 // Comforts for forms. Each form works without them.
 document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm;
-  if (question && !confirm(question)) {
+  if (event.submitter?.formMethod === "dialog" || event.target.isLeaving || (question && !confirm(question))) {
     event.preventDefault();
     event.stopPropagation();
   }
 }, true);
+
+// A second tap, while the page is on its way, sends nothing. A download leaves the page where it is, so this wears off.
+addEventListener("submit", ({ target: form, defaultPrevented }) => {
+  if (defaultPrevented || form.method !== "post") return;
+  form.isLeaving = true;
+  setTimeout(() => (form.isLeaving = false), 10_000);
+});
 
 // A field is sent by the button that follows it, and never by one that belongs to another part of its form.
 document.addEventListener("keydown", (event) => {
@@ -30,6 +37,10 @@ document.addEventListener("htmx:after:swap", ({ detail }) => {
   field?.focus();
   (field ?? document.querySelector("main [role=alert]"))?.scrollIntoView({ block: "center" });
 });
+
+// What was typed is kept for one person in one tenant.
+if (sessionStorage.getItem("visitor") !== String(document.body.dataset.visitor)) sessionStorage.clear();
+sessionStorage.setItem("visitor", document.body.dataset.visitor);
 
 // What has been typed into some fields, in a form that can be stored and put back.
 const typed = {
@@ -69,5 +80,8 @@ sessionStorage.removeItem(`others:${location.pathname}`);
   const slowForm = ({ target }) => target.closest("[data-keeps-typed]");
   document.addEventListener("input", (event) => slowForm(event) && typed.keep(keyOf(slowForm(event)), typed.within(slowForm(event))));
   document.addEventListener("submit", (event) => event.submitter?.value === "save" && sessionStorage.removeItem(keyOf(event.target)), true);
-  for (const form of document.querySelectorAll("[data-keeps-typed]")) typed.putBack(keyOf(form), form);
+  for (const form of document.querySelectorAll("[data-keeps-typed]")) {
+    typed.putBack(keyOf(form), form);
+    form.querySelector("[data-if-unsaved]").hidden = !typed.within(form).some(typed.isChanged);
+  }
 }

@@ -13,7 +13,7 @@
   }
 
   function press(key) {
-    const inBulk = document.querySelector(".entry :checked") && document.querySelector(`[data-bulk-key="${key}"]`);
+    const inBulk = !byId("card")?.matches(".edited, .noted") && document.querySelector(".entry :checked") && document.querySelector(`[data-bulk-key="${key}"]`);
     const control = inBulk || document.querySelector(`#card [data-key~="${key}"]`);
     if (control?.matches("textarea")) return control.focus();
     if (control && getComputedStyle(control).pointerEvents === "none") return; // the card has only just appeared
@@ -40,6 +40,11 @@
       // A decision on the selection would leave behind what was typed on this one.
       const box = entry.querySelector("input");
       if (box && (box.disabled = drafts.has(entry.dataset.card))) box.checked = false;
+    }
+    if (byId("others-have-drafts")) {
+      const others = entries().some((entry) => entry !== current && drafts.has(entry.dataset.card));
+      byId("others-have-drafts").hidden = !others;
+      if ((byId("id-also_waiting").disabled = others)) byId("id-also_waiting").checked = false;
     }
     if (card) byId("card-gone").hidden = Boolean(current || !("pending" in card.dataset) || byId("more-cards"));
   }

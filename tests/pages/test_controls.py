@@ -9,6 +9,10 @@ from tests.support.missions import outcome, statuses
 from tests.support.model import Error, call, finish, in_order, say, write
 from tests.ticks.support import post, proposes
 
+# Whether each of two sendings of a form would go out.
+TWO_TAPS = """() => [1, 2].map(() =>
+    document.getElementById("steer").dispatchEvent(new SubmitEvent("submit", {bubbles: true, cancelable: true})))"""
+
 
 def test_typed_text_outlasts_a_shortcut_a_preset_and_another_forms_button(api, model, visit):
     mission = api.launch()
@@ -20,6 +24,8 @@ def test_typed_text_outlasts_a_shortcut_a_preset_and_another_forms_button(api, m
     expect(page.get_by_text("Sent. The agent reads it")).to_be_visible()
     expect(page.get_by_label("Steer it")).to_have_value("")
     assert [event["text"] for event in api.events(mission, "message.sent")] == ["Keep it short"]
+
+    assert page.evaluate(TWO_TAPS) == [True, False]
 
     model.on["actions"] = proposes(post("Hello"))
     page.goto("/settings/autonomy/")

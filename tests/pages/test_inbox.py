@@ -105,6 +105,7 @@ def test_always_allow_says_how_many_wait_and_runs_them_only_if_asked(api, model,
     run_due()
     assert [each.payload["text"] for each in webhook.received] == ["edited", *["two", "three"] * also_waiting]
     assert len(api.cards()) == 2 * (not also_waiting)
+    assert ("2 other waiting cards went with it" in client.get("/inbox/").text) == also_waiting
 
 
 def test_the_first_card_of_a_tool_whose_answer_taints_offers_a_rule_that_lasts(api, model, tickets, signed_in):
@@ -161,9 +162,15 @@ def test_what_is_typed_goes_with_whichever_button_or_key_and_a_second_tap_decide
     press(page, "m")
     page.keyboard.type("Not today")
     page.keyboard.press("Escape")
+    page.locator(f"#entry-{third['id']} input").check()
+    page.keyboard.press("Enter")
+    press(page, "w")
+    expect(page.get_by_label("Run those that the rule covers")).to_be_disabled()
+    press(page, "Escape")
     press(page, "k")
     opened(page, first)
     page.reload()
+    assert len(api.cards()) == 3
     expect(page.get_by_label("Payload › text")).to_have_value("5% off")
 
     page.evaluate("document.styleSheets[0].insertRule('#card button { animation-play-state: paused !important }')")
