@@ -61,14 +61,14 @@ class Recorder:
         stamp = _stamp(status)
         if stamp and stamp == old_stamp:
             return old
-        new = self._read(path, status) if status else ABSENT
+        new = self._read(path, status, old) if status else ABSENT
         if (new, stamp) != known:
             self.index.remember(path, new, stamp)
         if new != old:
             changes[path] = VersionChange(old, new)
         return new
 
-    def _read(self, path: str, status: os.stat_result) -> Version:
+    def _read(self, path: str, status: os.stat_result, old: Version) -> Version:
         if stat.S_ISDIR(status.st_mode):
             return Version(stat.S_IFDIR | stat.S_IRWXU | status.st_mode & 0o777, "")
         if stat.S_ISLNK(status.st_mode):
@@ -80,7 +80,7 @@ class Recorder:
         mode = stat.S_IFREG | status.st_mode & 0o777
         if status.st_size <= MAX_KEPT_BYTES:
             with suppress(WorkspaceError):
-                return Version(mode, self.contents.add(self.folder.read(path)))
+                return Version(mode, self.contents.add(self.folder.read(path), old))
         return Version(mode, f"{NOT_KEPT}{status.st_size}:{status.st_mtime_ns}")
 
 

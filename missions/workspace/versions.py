@@ -1,16 +1,23 @@
 """Versions of files, their contents in a bare git repository, and the three-way merge of them.
 
-Contents go in and out as raw bytes, so ignore rules, attributes and line-ending settings play no part.
+Contents go in and out as raw bytes, so ignore rules, attributes and line-ending settings play no part. A large one is
+kept as several blobs, which a file in `pieces/` lists under the id that git would give the whole.
 """
 
+import hashlib
 import os
 import stat
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import pygit2
 from pygit2.enums import FileMode, ObjectType
 
+from missions.workspace import pieces
+
+MAX_WHOLE_BYTES = 2 * pieces.PIECE_BYTES
 MAX_MERGE_BYTES = 8 * 1024 * 1024
 # Past this many new objects, one flush of the whole disk is quicker than one for each.
 _MOST_SINGLE_FLUSHES = 200
@@ -60,9 +67,11 @@ def joined(changes: list[VersionChange]) -> list[VersionChange]:
 
 class Contents:
     def __init__(self, git_dir: Path) -> None:
-        self._objects = git_dir / "objects"
+        self.git_dir = git_dir
+        self._objects, self._lists = git_dir / "objects", git_dir / "pieces"
         self._repository = pygit2.Repository(str(git_dir), pygit2.enums.RepositoryOpenFlag.NO_SEARCH)
         self._unflushed: set[str] = set()
+        self._unlisted: dict[str, list[str]] = {}
 
     @staticmethod
     def create(git_dir: Path) -> None:
@@ -70,13 +79,41 @@ class Contents:
         # The index refers to the objects and no branch does, so a stray `git gc` must not drop them.
         pygit2.init_repository(git_dir, bare=True).config["gc.pruneExpire"] = "never"
 
-    def add(self, content: bytes) -> str:
+    def add(self, content: bytes, earlier: Version = ABSENT) -> str:
+        """`earlier` is a version that it may have much in common with."""
+        if len(content) <= MAX_WHOLE_BYTES:
+            return self._add_blob(content)
+        digest = hashlib.sha1(b"blob %d\0" % len(content), usedforsecurity=False)
+        digest.update(content)
+        blob = digest.hexdigest()
+        if not self._pieces(blob) and blob not in self._repository:
+            known = self._read_blobs(self._pieces(earlier.blob))
+            self._unlisted[blob] = [self._add_blob(piece) for piece in pieces.cut(content, known)]
+        return blob
+
+    def read(self, version: Version) -> bytes:
+        return b"".join(self._read_blobs(self._blobs_of(version)))
+
+    def size(self, version: Version) -> int:
+        return sum(self._repository.odb.read_header(blob)[1] for blob in self._blobs_of(version))
+
+    def _add_blob(self, content: bytes) -> str:
         blob = str(self._repository.odb.write(ObjectType.BLOB, content))
         self._unflushed.add(blob)
         return blob
 
-    def read(self, version: Version) -> bytes:
-        return self._repository[version.blob].read_raw() if version.blob else b""
+    def _read_blobs(self, blobs: list[str]) -> Iterator[bytes]:
+        return (self._repository[blob].read_raw() for blob in blobs)
+
+    def _blobs_of(self, version: Version) -> list[str]:
+        return self._pieces(version.blob) or [version.blob] if version.blob else []
+
+    def _pieces(self, blob: str) -> list[str]:
+        """Empty for a content that is kept whole, or not at all."""
+        if blob in self._unlisted:
+            return self._unlisted[blob]
+        listed = self._lists / blob
+        return listed.read_text().split() if listed.is_file() else []
 
     def flush(self) -> None:
         """Make what was added durable, before the index names it or the original is overwritten."""
@@ -86,16 +123,27 @@ class Contents:
             for blob in self._unflushed:
                 loose = self._objects / blob[:2] / blob[2:]
                 for path in filter(Path.exists, (loose, loose.parent)):
-                    descriptor = os.open(path, os.O_RDONLY)
-                    try:
-                        os.fsync(descriptor)
-                    finally:
-                        os.close(descriptor)
+                    _sync(path)
         self._unflushed.clear()
+        # Only now, so that no crash leaves a list of pieces that are not there.
+        for blob, its_pieces in self._unlisted.items():
+            self._lists.mkdir(exist_ok=True)
+            with tempfile.NamedTemporaryFile("w", dir=self._lists, delete=False) as file:
+                file.write("\n".join(its_pieces))
+            _sync(Path(file.name))
+            Path(file.name).replace(self._lists / blob)
+            _sync(self._lists)
+        self._unlisted.clear()
 
     def keep_only(self, blobs: set[str]) -> None:
+        needed = set(blobs)
+        for listed in self._lists.glob("*"):
+            if listed.name in blobs:
+                needed.update(self._pieces(listed.name))
+            else:
+                listed.unlink()
         for loose in self._objects.glob("[0-9a-f][0-9a-f]/*"):
-            if loose.parent.name + loose.name not in blobs:
+            if loose.parent.name + loose.name not in needed:
                 loose.unlink()
 
     def apply(self, change: VersionChange, present: Version) -> Version:
@@ -113,8 +161,7 @@ class Contents:
     def _merge_lines(self, *versions: Version) -> str:
         entries = []
         for version in versions:
-            content = self.read(version)
-            if len(content) > MAX_MERGE_BYTES or b"\0" in content:
+            if self.size(version) > MAX_MERGE_BYTES or b"\0" in (content := self.read(version)):
                 raise Conflict
             # pygit2 decodes the result as UTF-8. Going by way of Latin-1 carries any bytes through unchanged.
             blob = self._repository.odb.write(ObjectType.BLOB, content.decode("latin-1").encode())
@@ -123,7 +170,15 @@ class Contents:
         merged = self._repository.merge_file_from_index(base, ours, theirs, use_deprecated=False)
         if not merged.automergeable:
             raise Conflict
-        return self.add(merged.contents.encode("latin-1"))
+        return self.add(merged.contents.encode("latin-1"), versions[1])
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _pick(old: _Part, new: _Part, present: _Part) -> _Part | None:
