@@ -27,6 +27,7 @@ class FileChangeOut(BaseModel, from_attributes=True):
     removed: int
     patch: str
     cut: bool
+    counted: bool
 
 
 class DiffOut(BaseModel, from_attributes=True):

@@ -13,7 +13,6 @@ from journal.models import Event
 from missions.models import Action, Goal, Mission
 from missions.models.queries import get_mission
 from missions.services import undo
-from missions.workspace.service import Busy
 from tenants.access import Request
 
 FILES_SHOWN = 100
@@ -32,9 +31,9 @@ def changes(request: Request, mission_id: str) -> HttpResponse:
     context: dict[str, object] = {"mission": mission, "selection": selection, "last": rewrites.first()}
     if mission.config.track_changes:
         try:
-            diff = undo.diff(mission, selection)
-        except (Busy, undo.Forgotten) as busy:
-            context["busy"] = str(busy)
+            diff = undo.diff(mission, selection, FILES_SHOWN)
+        except undo.Forgotten as forgotten:
+            context["forgotten"] = str(forgotten)
         else:
             context |= {"diff": diff, "files": diff.files[:FILES_SHOWN], "subject": _subject(selection)}
     return form.render("missions/changes.html", context | {"actions": list(actions[:ACTIONS_SHOWN])[::-1]})

@@ -107,22 +107,25 @@ def _require_tracking(mission: Mission) -> None:
         raise Conflict("This mission ran with track_changes off, so its changes were not recorded.")
 
 
-def diff(mission: Mission, selection: Selection) -> Diff:
+def diff(mission: Mission, selection: Selection, most: int | None = None) -> Diff:
+    """It takes no lock, so it answers while a command runs. Only the first `most` files are compared."""
     _require_tracking(mission)
     actions = _selected(mission, selection)
     ids, irreversible = _ids(actions), _irreversible(actions)
     if not ids:
         return Diff([], False, False, irreversible)
-    with _history(mission) as history:
+    history = workspaces.history(mission.workspace)
+    with refusing():
         _remembered(history, ids)
-        files = [replace(file, patch=mask(file.patch, vault.policy())[0]) for file in history.diff(ids)]
+        files = [replace(file, patch=mask(file.patch, vault.policy())[0]) for file in history.diff(ids, most)]
         return Diff(files, bool(history.in_effect(ids)), bool(history.undone(ids)), irreversible)
 
 
 def patch(mission: Mission, selection: Selection) -> bytes:
     _require_tracking(mission)
     ids = _ids(_selected(mission, selection))
-    with _history(mission) as history:
+    history = workspaces.history(mission.workspace)
+    with refusing():
         _remembered(history, ids)
         if mission.workspace.repository:
             from missions.workspace.repository import ignored_in

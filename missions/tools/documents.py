@@ -1,18 +1,19 @@
 """The text of a file: PDF, Word, Excel, or any kind of plain text."""
 
 import csv
-import time
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime, timedelta
 from datetime import time as time_of_day
+from functools import partial
 from io import BytesIO, StringIO
-from typing import Any
+from typing import Any, TypeVar
 
 from missions.tools.plain_text import Decoded, Unreadable, decode, replace_once
+from missions.workspace.apart import GaveUp, Helpers
 
-__all__ = ["Decoded", "Unreadable", "decode", "is_document", "replace_once", "to_text"]
+__all__ = ["Decoded", "Unreadable", "decode", "is_document", "parsed", "replace_once", "to_text"]
 
 MAX_BYTES = 100_000_000  # a file's size, and how much it may grow when unpacked
 MAX_CHARACTERS = 50_000_000
@@ -26,13 +27,26 @@ _OLE = b"\xd0\xcf\x11\xe0"  # Office before 2007, and the wrapper of any Office 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
 
+_parsers = Helpers()
+ParsedT = TypeVar("ParsedT")
+
 
 def is_document(content: bytes) -> bool:
     """Whether these bytes are a PDF or an office file, whatever they are called."""
     return content[:1024].lstrip().startswith((_PDF, _ZIP, _OLE))
 
 
-def to_text(name: str, content: bytes) -> str:
+def parsed(parse: "partial[ParsedT]", cancelled: Callable[[], bool] = lambda: False) -> ParsedT:
+    """Run a parser in a process of its own. A small file can keep one busy for minutes."""
+    try:
+        return _parsers.run(parse, MAX_SECONDS, cancelled)
+    except GaveUp:
+        if cancelled():
+            raise Unreadable("Reading it was interrupted.") from None
+        raise Unreadable(f"It is too large to read in {MAX_SECONDS} seconds and 2 GB. Split it into parts.") from None
+
+
+def to_text(name: str, content: bytes, cancelled: Callable[[], bool] = lambda: False) -> str:
     """The file's text. Its content decides how it is read: names and content types are often wrong."""
     if len(content) > MAX_BYTES:
         raise Unreadable(f"The file is too large: the limit is {MAX_BYTES // 10**6} MB.")
@@ -42,23 +56,24 @@ def to_text(name: str, content: bytes) -> str:
         raise Unreadable("The file is in an old binary Office format. Save it as .docx, .xlsx or PDF.")
     if not is_document(content) and not (name.lower().endswith(".pdf") and _PDF in content[:1024]):
         return decode(content).text.replace("\0", "")
+    return parsed(partial(_document, content, MAX_CELLS), cancelled)
+
+
+def _document(content: bytes, most_cells: int) -> str:
     try:
-        return _join(_office(content) if content.startswith(_ZIP) else _pdf(content))
-    except Unreadable:
+        return _join(_office(content, most_cells) if content.startswith(_ZIP) else _pdf(content))
+    except (Unreadable, MemoryError):
         raise
     except Exception as error:  # the parsers raise all sorts of errors on a broken file
         raise Unreadable(f"The file is damaged and can't be read ({str(error)[:200]}).") from error
 
 
 def _join(pieces: Iterator[str]) -> str:
-    deadline = time.monotonic() + MAX_SECONDS
     text = StringIO()
     for piece in pieces:
         text.write(piece)
         if text.tell() > MAX_CHARACTERS:
             raise Unreadable(f"The file is too large when unpacked: the limit is {MAX_CHARACTERS:,} characters.")
-        if time.monotonic() > deadline:
-            raise Unreadable(f"The file is too large to read in {MAX_SECONDS} seconds. Split it into parts.")
     # A PDF's font can map to NUL or half a character, which no database stores.
     return text.getvalue().replace("\0", "").encode(errors="replace").decode().strip()
 
@@ -87,7 +102,7 @@ def _pdf(content: bytes) -> Iterator[str]:
         raise Unreadable("The PDF has no text. It is probably scanned, and needs OCR first.")
 
 
-def _office(content: bytes) -> Iterator[str]:
+def _office(content: bytes, most_cells: int) -> Iterator[str]:
     with zipfile.ZipFile(BytesIO(content)) as archive:
         parts = archive.infolist()
     # zipfile never unpacks more than the size that a part declares. The file's own size allows for pictures.
@@ -96,7 +111,7 @@ def _office(content: bytes) -> Iterator[str]:
     if any(part.filename.startswith("word/") for part in parts):
         return _docx(content)
     if any(part.filename == "xl/workbook.xml" for part in parts):
-        return _xlsx(content)
+        return _xlsx(content, most_cells)
     raise Unreadable("The file is a binary zip archive, and neither a .docx nor an .xlsx file.")
 
 
@@ -150,10 +165,10 @@ def _cells(row: Any) -> Iterator[str]:
             yield from _cells(element)
 
 
-def _xlsx(content: bytes) -> Iterator[str]:
+def _xlsx(content: bytes, most_cells: int) -> Iterator[str]:
     from openpyxl import load_workbook
 
-    cells_left = MAX_CELLS
+    cells_left = most_cells
     with closing(load_workbook(BytesIO(content), read_only=True, data_only=True, keep_links=False)) as book:
         formulas = _Formulas(content)
         for sheet in book.worksheets:
@@ -162,7 +177,7 @@ def _xlsx(content: bytes) -> Iterator[str]:
                 cells_left -= len(row) or 1
                 if cells_left < 0:
                     raise Unreadable(
-                        f"The workbook is too large: by row {number:,} of “{sheet.title}” it spans over {MAX_CELLS:,} "
+                        f"The workbook is too large: by row {number:,} of “{sheet.title}” it spans over {most_cells:,} "
                         "cells. Delete any stray cells far from the data."
                     )
                 if row:

@@ -1,8 +1,9 @@
 """Tools for the workspace's files."""
 
-import difflib
 import hashlib
+import re
 import time
+from functools import partial
 from itertools import chain, islice
 
 from pydantic import Field
@@ -18,7 +19,10 @@ MAX_LISTED = 500
 MAX_MATCHES = 100
 MAX_SEARCHED_FILE_BYTES = 10 * 2**20
 SEARCH_SECONDS = 20
-MAX_DIFFED_BYTES = 2**20
+MAX_DIFFED_BYTES = 10 * 2**20
+MAX_CARD_DIFF_BYTES = 4 * 2**20
+# With these, git would take a text for binary and show no line of it.
+_CONTROLS = re.compile("[\0-\x07\x0e-\x1a\x1c-\x1f\x7f]")
 _INSTALLED = {".venv", "site-packages", "node_modules"}
 
 
@@ -45,7 +49,7 @@ class ReadFile(PathTool):
             # The digest tells a redrawn chart from the same one again, for the watch for loops too.
             about = f"{image.width} × {image.height} pixels, SHA-256 {hashlib.sha256(content).hexdigest()[:8]}"
             return Result(f"{self.path} is an image ({about}).", image=image)
-        text = context.masked(to_text(self.path, content))
+        text = context.masked(to_text(self.path, content, context.cancelled))
         return page(text, self.offset, context.result_limit) or "The file is empty."
 
 
@@ -143,16 +147,30 @@ class FileChangingTool(PathTool):
 
 
 def _diff(context: Context, path: str, before: bytes | None, after: bytes | None) -> str:
+    from missions.workspace import diffs
+
     try:
         if len(before or b"") > MAX_DIFFED_BYTES:
             raise Unreadable
-        old, new = (context.masked(decode(content).text).splitlines() if content else [] for content in (before, after))
+        old, new = (_shown_lines(context, content) for content in (before, after))
     except Unreadable:
         becomes = "is deleted" if after is None else f"is replaced by {len(after):,} bytes"
         return f"{path} ({len(before or b''):,} bytes, too large to show or not text) {becomes}."
+    if old == new:
+        return (
+            f"{path} stays as it is." if before == after else f"{path} changes only in line ends or in a masked part."
+        )
+    found = diffs.to_show(partial(diffs.given, old, new), len(old) + len(new), MAX_CARD_DIFF_BYTES)
     names = ("/dev/null" if before is None else f"a/{path}", "/dev/null" if after is None else f"b/{path}")
-    unseen = f"{path} stays as it is." if before == after else f"{path} changes only in line ends or in a masked part."
-    return "\n".join(difflib.unified_diff(old, new, *names, lineterm="")) or unseen
+    hunks = found.hunks.decode(errors="replace").removesuffix("\n")
+    rest = f"\n@@ Only the start is shown. The file will hold {len(after or b''):,} bytes. @@" * found.cut
+    return f"--- {names[0]}\n+++ {names[1]}\n{hunks}{rest}"
+
+
+def _shown_lines(context: Context, content: bytes | None) -> bytes:
+    text = context.masked(decode(content).text) if content else ""
+    lines = text if not text or text.endswith("\n") else f"{text}\n"
+    return _CONTROLS.sub("\ufffd", lines).encode(errors="replace")
 
 
 @register

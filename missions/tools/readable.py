@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from io import BytesIO
 from typing import Any
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 from missions.tools import urls
-from missions.tools.documents import Unreadable, decode, is_document, to_text
+from missions.tools.documents import Unreadable, decode, is_document, parsed, to_text
 
 MAX_LINKS = 5_000
 MAX_MARKUP_BYTES = 10_000_000
+_MOST_PARSED_HERE = 100_000  # characters; for less, a process of its own would cost more than the parsing
 _LONGEST_TITLE = 300
 _MOST_ENTRIES = 200
 _MOST_OTHER_LINKS = 40
@@ -52,6 +54,11 @@ def readable(url: str, content_type: str, content: bytes) -> Page:
     is_html = "html" in media_type or (media_type in ("", "application/octet-stream") and _HTML.match(text))
     if (is_feed or is_html) and len(content) > MAX_MARKUP_BYTES:
         raise Unreadable(f"The page is too large: the limit is {MAX_MARKUP_BYTES // 10**6} MB.")
+    read = partial(_read, url, name, text, bool(is_feed), bool(is_html))
+    return parsed(read) if len(text) > _MOST_PARSED_HERE else read()
+
+
+def _read(url: str, name: str, text: str, is_feed: bool, is_html: bool) -> Page:
     if is_feed and (page := _feed(url, text)):
         return page
     return _html(url, text) if is_html else _plain(url, name, text)

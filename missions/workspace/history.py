@@ -1,6 +1,7 @@
 """The shadow git: a record, kept outside the workspace, of what each action changed in it.
 
-The caller holds the workspace's lock around every call. Paths come back in their `printable` form.
+The caller holds the workspace's lock around every call that records or rewrites. Those that only read what has been
+recorded need none, so they don't wait for a command. Paths come back in their `printable` form.
 """
 
 import shutil
@@ -57,10 +58,10 @@ class History:
         with self._settled() as recorder:
             return _changed_paths(recorder, action_id) if recorder.index.has_begun(action_id) else None
 
-    def diff(self, action_ids: Sequence[str]) -> list[FileChange]:
+    def diff(self, action_ids: Sequence[str], most: int | None = None) -> list[FileChange]:
         """The net change of just these actions, whether or not it has been undone."""
         with self._opened() as recorder:
-            return file_changes(recorder.contents, recorder.index.histories(action_ids))
+            return file_changes(recorder.contents, recorder.index.histories(action_ids), most)
 
     def patch(self, action_ids: Sequence[str], left_out: Callable[[str], bool] = lambda path: False) -> bytes:
         with self._opened() as recorder:
@@ -142,7 +143,7 @@ class History:
                 recorder = Recorder(self._folder, Contents(self._git_dir), index)
                 yield recorder
                 recorder.save()
-        except (OSError, sqlite3.Error, pygit2.GitError) as error:
+        except (OSError, sqlite3.Error, pygit2.GitError, KeyError) as error:  # the last: forgotten while it was read
             raise WorkspaceError(f"The workspace's history can't be read or written: {error}") from error
 
 

@@ -5,11 +5,11 @@ import re
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import Literal
 
-import pygit2
-from pygit2.enums import DiffOption
-
+from missions.workspace import diffs
 from missions.workspace.files import printable
 from missions.workspace.index import FileHistory
 from missions.workspace.versions import ABSENT, Conflict, Contents, Version, VersionChange, joined
@@ -17,7 +17,6 @@ from missions.workspace.versions import ABSENT, Conflict, Contents, Version, Ver
 MAX_FILE_DIFF_BYTES = 50_000
 MAX_TOTAL_DIFF_BYTES = 2_000_000
 
-_BODY_START = re.compile(rb"^(@@ |GIT binary patch$)", re.MULTILINE)
 _NEEDS_ESCAPE = re.compile(rb'[^ -~]|["\\]')
 
 
@@ -35,30 +34,68 @@ class FileChange:
     """False if the file was too large to save: it has no diff and can't be undone."""
     mixed: bool = False
     """Someone else edited the same lines between two of the actions, so the diff holds that edit too."""
+    counted: bool = True
+    """False if only the start of the file was compared, so that more lines differ than the counts say."""
 
 
-def file_changes(contents: Contents, histories: dict[str, FileHistory]) -> list[FileChange]:
-    shown = []
+def file_changes(contents: Contents, histories: dict[str, FileHistory], most: int | None = None) -> list[FileChange]:
+    """Those past the first `most` are listed, and not compared."""
+    shown: list[FileChange] = []
     room = MAX_TOTAL_DIFF_BYTES
-    for path, (old, new), mixed in _net_changes(contents, histories):
+    for path, change, mixed in _net_changes(contents, histories):
+        old, new = change
         status: Literal["added", "modified", "deleted"]
         status = "added" if old == ABSENT else "deleted" if new == ABSENT else "modified"
         if not (old.kept and new.kept):
             shown.append(FileChange(printable(path), status, True, 0, 0, "", kept=False))
             continue
-        difference = pygit2.Patch.create_from(contents.read(old), contents.read(new))
-        _, added, removed = difference.line_stats
-        binary = bool(difference.delta.is_binary)
-        text = b"" if binary else _section(path, VersionChange(old, new), _body(difference))
+        if most is not None and len(shown) >= most:
+            shown.append(FileChange(printable(path), status, False, 0, 0, "", cut=True, counted=False))
+            continue
+        found = _difference(contents, change)
+        text = b"" if found.binary else _section(path, change, found.hunks)
         start = text[: min(room, MAX_FILE_DIFF_BYTES)]
         room -= len(start)
-        cut = len(start) < len(text)
         shown.append(
             FileChange(
-                printable(path), status, binary, added, removed, start.decode(errors="replace"), cut, mixed=mixed
+                printable(path),
+                status,
+                found.binary,
+                found.added,
+                found.removed,
+                start.decode(errors="replace"),
+                cut=found.cut or len(start) < len(text),
+                mixed=mixed,
+                counted=found.counted,
             )
         )
     return shown
+
+
+def _difference(contents: Contents, change: VersionChange) -> diffs.Difference:
+    size = sum(map(contents.size, change))
+    sides = _sides(contents, change, size)
+    if size <= diffs.SMALL_BYTES:
+        return diffs.to_show(sides, size, MAX_FILE_DIFF_BYTES)
+    return _remembered(contents.git_dir, change, size)
+
+
+@lru_cache(maxsize=256)
+def _remembered(git_dir: Path, change: VersionChange, size: int) -> diffs.Difference:
+    """An open page asks again after each action."""
+    return diffs.to_show(partial(_read_sides, git_dir, change), size, MAX_FILE_DIFF_BYTES)
+
+
+def _sides(contents: Contents, change: VersionChange, size: int) -> diffs.Sides:
+    if size <= diffs.SMALL_BYTES:
+        return partial(diffs.given, *map(contents.read, change))
+    contents.flush()  # a helper reads from the disk, and a merge may just have made the new side
+    return partial(_read_sides, contents.git_dir, change)
+
+
+def _read_sides(git_dir: Path, change: VersionChange) -> tuple[bytes, bytes]:
+    contents = Contents(git_dir)
+    return contents.read(change.old), contents.read(change.new)
 
 
 def git_patch(contents: Contents, histories: dict[str, FileHistory]) -> bytes:
@@ -72,9 +109,8 @@ def git_patch(contents: Contents, histories: dict[str, FileHistory]) -> bytes:
         for change in (
             [VersionChange(old, ABSENT), VersionChange(ABSENT, new)] if retyped else [VersionChange(old, new)]
         ):
-            before, after = map(contents.read, change)
-            difference = pygit2.Patch.create_from(before, after, flag=DiffOption.SHOW_BINARY)
-            sections.append(_section(path, change, _body(difference)))
+            size = sum(map(contents.size, change))
+            sections.append(_section(path, change, diffs.to_apply(_sides(contents, change, size), size)))
     return b"".join(notes + sections)
 
 
@@ -95,12 +131,6 @@ def _net_changes(contents: Contents, histories: dict[str, FileHistory]) -> Itera
                 new, mixed = change.new, True
         if old != new:
             yield path, VersionChange(old, new), mixed
-
-
-def _body(difference: pygit2.Patch) -> bytes:
-    data = difference.data
-    start = _BODY_START.search(data)
-    return data[start.start() :] if start else b""
 
 
 def _section(path: str, change: VersionChange, body: bytes) -> bytes:
