@@ -5,7 +5,7 @@ ones in a helper with a time limit, and the rest a window at a time.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -31,8 +31,8 @@ _GIT_LOOKS_FOR_NUL_IN = 8000
 _for_pages, _for_patches = Helpers(), Helpers()
 
 ResultT = TypeVar("ResultT")
-Sides = Callable[[], tuple[bytes, bytes]]
-"""Reads the old content and the new. It may be called in a helper, so that this process never holds them."""
+Sides = Callable[[], tuple[Iterable[bytes], Iterable[bytes]]]
+"""Reads the old content and the new, in parts. It may be called in a helper, so that this process never holds them."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,9 @@ class Difference:
     """False if the comparison ended there too, so that more lines differ than the counts say."""
 
 
-def given(old: bytes, new: bytes) -> tuple[bytes, bytes]:
+def given(old: bytes, new: bytes) -> tuple[list[bytes], list[bytes]]:
     """With `partial`, the `Sides` of contents that are at hand."""
-    return old, new
+    return [old], [new]
 
 
 def to_show(sides: Sides, size: int, most: int) -> Difference:
@@ -89,7 +89,7 @@ def _is_binary(*contents: bytes) -> bool:
 
 
 def _exact(sides: Sides, most: int) -> Difference:
-    old, new = sides()
+    old, new = map(b"".join, sides())
     patch = pygit2.Patch.create_from(old, new)
     _, added, removed = patch.line_stats
     if patch.delta.is_binary:
@@ -99,13 +99,13 @@ def _exact(sides: Sides, most: int) -> Difference:
 
 
 def _whole(sides: Sides) -> bytes:
-    old, new = sides()
+    old, new = map(b"".join, sides())
     return _body(pygit2.Patch.create_from(old, new, flag=DiffOption.SHOW_BINARY))
 
 
 def _replacement(sides: Sides) -> bytes:
     """One hunk that takes out every old line and puts in every new one."""
-    old, new = sides()
+    old, new = map(b"".join, sides())
     if _is_binary(old, new):
         return _body(pygit2.Patch.create_from(old, new, flag=DiffOption.SHOW_BINARY))
     parts = [b"@@ -%d,%d +%d,%d @@\n" % (bool(old), _lines(old), bool(new), _lines(new))]
@@ -117,17 +117,26 @@ def _replacement(sides: Sides) -> bytes:
 
 
 def _lines(content: bytes) -> int:
-    return content.count(b"\n") + (content[-1:] not in (b"", b"\n"))
+    return _Reader([content]).all_lines()
 
 
 class _Reader:
-    """A place in one side."""
+    """A place in one side, which is read no further than is needed."""
 
-    def __init__(self, content: bytes) -> None:
-        self._content, self._at, self.lines_passed = content, 0, 0
+    def __init__(self, parts: Iterable[bytes]) -> None:
+        self._parts, self._content, self._at, self.lines_passed = iter(parts), b"", 0, 0
 
     def ahead(self) -> bytes:
+        while len(self._content) - self._at < WINDOW_BYTES and (part := next(self._parts, None)):
+            self._content, self._at = self._content[self._at :] + part, 0
         return self._content[self._at : self._at + WINDOW_BYTES]
+
+    def all_lines(self) -> int:
+        last = b"\n"
+        while ahead := self.ahead():
+            self.skip(len(ahead))
+            last = ahead[-1:]
+        return self.lines_passed + (last != b"\n")
 
     def window(self) -> bytes:
         """Whole lines, unless one is longer than a window."""
@@ -145,19 +154,18 @@ class _Reader:
 
 def _by_windows(sides: Sides, most: int) -> Difference:
     """True, but not always the shortest: lines that moved further than a window count as removed and added."""
-    old, new = sides()
-    if _is_binary(old, new):
+    old, new = map(_Reader, sides())
+    if _is_binary(old.ahead(), new.ahead()):
         return Difference(b"", binary=True)
     shown, added, removed = bytearray(), 0, 0
-    for hunk in _hunks(_Reader(old), _Reader(new)):
+    one_sided = not (old.ahead() and new.ahead())
+    for hunk in _hunks(old, new):
         if len(shown) > most:
-            if old and new:
-                return Difference(bytes(shown[:most]), added, removed, cut=True, counted=False)
-            break
+            if one_sided:
+                removed, added = (_Reader(side).all_lines() for side in sides())
+            return Difference(bytes(shown[:most]), added, removed, cut=True, counted=one_sided)
         shown += hunk
         added, removed = added + hunk.count(b"\n+"), removed + hunk.count(b"\n-")
-    if not (old and new):
-        added, removed = _lines(new), _lines(old)
     return Difference(bytes(shown[:most]), added, removed, cut=len(shown) > most)
 
 

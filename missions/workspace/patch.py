@@ -93,9 +93,9 @@ def _sides(contents: Contents, change: VersionChange, size: int) -> diffs.Sides:
     return partial(_read_sides, contents.git_dir, change)
 
 
-def _read_sides(git_dir: Path, change: VersionChange) -> tuple[bytes, bytes]:
+def _read_sides(git_dir: Path, change: VersionChange) -> tuple[Iterator[bytes], Iterator[bytes]]:
     contents = Contents(git_dir)
-    return contents.read(change.old), contents.read(change.new)
+    return contents.stream(change.old), contents.stream(change.new)
 
 
 def git_patch(contents: Contents, histories: dict[str, FileHistory]) -> bytes:

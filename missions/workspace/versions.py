@@ -92,7 +92,10 @@ class Contents:
         return blob
 
     def read(self, version: Version) -> bytes:
-        return b"".join(self._read_blobs(self._blobs_of(version)))
+        return b"".join(self.stream(version))
+
+    def stream(self, version: Version) -> Iterator[bytes]:
+        return self._read_blobs(self._blobs_of(version))
 
     def size(self, version: Version) -> int:
         return sum(self._repository.odb.read_header(blob)[1] for blob in self._blobs_of(version))
