@@ -1,25 +1,30 @@
 """Workspaces as missions use them: made, locked, recorded, and with commands run in them."""
 
+import math
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from filelock import FileLock, Timeout
 from pydantic import Field
 
-from foundation.db import return_connection, write
+from foundation.db import return_connection, storable, write
 from foundation.errors import Conflict, Invalid
 from foundation.event_kinds import EventKind
+from foundation.paging import get_or_404
 from foundation.values import Input, Slug, Storable, expanded
 from missions.config import AutonomyConfig
-from missions.workspace import sandbox
+from missions.workspace import sandbox, sharing, turns
 from missions.workspace.files import WorkspaceError
 from missions.workspace.models import Workspace
 from tenants.access import Actor
+from tenants.models import Role
 from tenants.prepared import first, prepared
+from tenants.scoping import current_tenant
 from tenants.signals import announce
 
 if TYPE_CHECKING:
@@ -59,6 +64,28 @@ def history(workspace: Workspace) -> "History":
     from missions.workspace.history import History
 
     return History(workspace.root, workspace.history_folder)
+
+
+def lasting() -> QuerySet[Workspace]:
+    return Workspace.objects.exclude(name="")
+
+
+def find(id_or_name: str) -> Workspace:
+    wanted = storable(id_or_name)
+    return get_or_404(lasting().filter(Q(pk=wanted) | Q(name=wanted)))
+
+
+def create(actor: Actor, given: HostWorkspace) -> Workspace:
+    """A lasting workspace under a name that is free."""
+    actor.require(Role.OPERATOR)
+    with write():
+        workspace, is_new = Workspace.objects.get_or_create(name=given.name)
+        if not is_new:
+            raise Conflict(f"There is a workspace named {given.name} already.")
+        if given.repository or given.setup_command:
+            return register(actor, given)
+        announce(EventKind.WORKSPACE_CHANGED, f"Made the workspace {given.name}", actor.name)
+    return workspace
 
 
 def for_mission(name: str | None) -> Workspace:
@@ -132,22 +159,30 @@ def run_command(
     *,
     timeout_sec: int | None = None,
     network: bool = False,
+    patience_sec: float = math.inf,
 ) -> sandbox.CommandResult:
-    """The caller holds the workspace's lock."""
-    if not config.sandbox:
-        raise WorkspaceError(why_no_commands(config))
+    """The caller holds the workspace's lock. The command waits for its turn, and its time limit starts after that."""
+    if reason := why_no_commands(config):
+        raise WorkspaceError(reason)
+    assert config.sandbox
     return_connection()
-    return sandbox.run(
-        command,
-        workspace.root,
-        timeout_sec=timeout_sec or config.sandbox.timeout_sec,
-        memory_mb=config.sandbox.memory_mb,
-        toolchains=settings.TOOLCHAINS,
-        hidden=_own_folders(),
-        network=network,
-        cancelled=cancelled,
-        room=workspace.room,
-    )
+    give_up_at = time.monotonic() + patience_sec
+    try:
+        with turns.turn(current_tenant().pk, lambda: cancelled() or time.monotonic() > give_up_at):
+            sharing.part(workspace)
+            return sandbox.run(
+                command,
+                workspace.root,
+                timeout_sec=timeout_sec or config.sandbox.timeout_sec,
+                memory_mb=config.sandbox.memory_mb,
+                toolchains=settings.TOOLCHAINS,
+                hidden=_own_folders(),
+                network=network,
+                cancelled=cancelled,
+                room=workspace.room,
+            )
+    except turns.NoTurn:
+        return sandbox.CommandResult(None, "It never started: it was waiting for its turn.", False, "stopped", 0)
 
 
 def describe(ran: sandbox.CommandResult) -> str:
