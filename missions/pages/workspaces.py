@@ -7,7 +7,7 @@ from django.shortcuts import redirect
 from foundation.forms import Form
 from foundation.paging import PageQuery, page_of
 from foundation.values import parse
-from missions.models import Workspace
+from missions.workspace import service
 from missions.workspace.service import HostWorkspace, register
 from tenants.access import Request, needs
 from tenants.models import Role
@@ -16,7 +16,7 @@ from tenants.models import Role
 @needs(Role.VIEWER, "administrator")
 def workspaces(request: Request) -> HttpResponse:
     query = parse(PageQuery, {"cursor": request.GET.get("cursor")})
-    lasting, cursor = page_of(Workspace.objects.exclude(name=""), query, "name")
+    lasting, cursor = page_of(service.lasting(), query, "name")
     form = Form(request, next((vars(each) for each in lasting if each.name == request.GET.get("edit")), None))
     if form.submit(HostWorkspace, partial(register, request.actor)):
         messages.success(request, f"Saved the workspace {form.result.name}.")

@@ -31,8 +31,8 @@ if TYPE_CHECKING:
 class Forgotten(Conflict):
     def __init__(self) -> None:
         super().__init__(
-            "This is older than the administrator keeps history, so it has no diff, undo or restore point. "
-            "The files remain."
+            "This is older than the administrator keeps history, or its workspace was deleted, so it has no diff, "
+            "undo or restore point."
         )
 
 
