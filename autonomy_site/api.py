@@ -20,6 +20,7 @@ ROUTERS = [
     "missions.api.missions.router",
     "missions.api.halt.router",
     "missions.api.files.router",
+    "missions.api.workspaces.router",
     "missions.api.approvals.router",
     "missions.api.rules.router",
     "tenants.notifications.api.router",

@@ -56,6 +56,7 @@ TENANT_BUDGET = from_usd(20 if _budget is None else _budget)
 PRIVATE_HOSTS: list[str] = env.list("AUTONOMY_PRIVATE_HOSTS", default=[])
 LEASE_SEC: float = text("AUTONOMY_LEASE_SEC", Annotated[float, Field(gt=0, le=86_400), Typed]) or 30
 THREADS: int = text("AUTONOMY_THREADS", Count) or 256
+COMMANDS: int | None = text("AUTONOMY_COMMANDS", Count)
 WORKSPACE_MB: int = text("AUTONOMY_WORKSPACE_MB", Count) or 10_240
 KEEP_OUTPUT_DAYS: int | None = text("AUTONOMY_KEEP_OUTPUT_DAYS", Annotated[int, Field(ge=1, le=36_500)])
 KEEP_AWAKE: bool = text("AUTONOMY_KEEP_AWAKE", bool) is not False

@@ -72,6 +72,7 @@ class EventKind(StrEnum):
     MEMBER_ROLE_CHANGED = "member.role_changed"
     MESSAGE_SENT = "message.sent"
     MISSION_CAPS_CHANGED = "mission.caps_changed"
+    MISSION_DELETED = "mission.deleted"
     MISSION_ESCALATED = "mission.escalated"
     MISSION_FINISHED = "mission.finished"
     MISSION_INTERRUPTED = "mission.interrupted"

@@ -10,6 +10,7 @@ class MissionsConfig(AppConfig):
         from missions.gate.rules import follow_connectors
         from missions.lifecycle import notices
         from missions.loop.worker import sweep
+        from missions.services import tidying
         from missions.services.control import resume_after_change
         from missions.services.expiry import expire_overdue
         from tenants.notifications import outbox, sending
@@ -21,5 +22,6 @@ class MissionsConfig(AppConfig):
         sweep.every(sending.LOOK_EVERY_SEC, sending.send_due)
         sweep.every(5, expire_overdue)
         sweep.every(3600, sending.forget_old)
+        sweep.every(tidying.EVERY_SEC, tidying.tidy)
         for family in ("files", "commands", "web", "search", "webhooks", "agents", "mcp", "control"):
             import_module(f"missions.tools.{family}")

@@ -12,6 +12,7 @@ class NightshiftConfig(AppConfig):
         from missions.gate.rules import schedule_sources
         from missions.loop.worker.sweep import every
         from missions.pages.outcomes import later_news
+        from missions.services import removal
         from nightshift.health import probes, status
         from nightshift.health.heartbeat import heart
         from nightshift.instance.deletion import finish_deletions
@@ -40,6 +41,7 @@ class NightshiftConfig(AppConfig):
         later_news.append(payment_outcomes)
         schedule_sources.append(schedules.names)
         user_sources.append(schedules.names_by_channel)
+        removal.schedule_sources.append(schedules.working_in)
         script_samples(script)
         appended.connect(follow_actions)
         for tools in ("hives.tools", "ticks.claim"):

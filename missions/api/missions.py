@@ -13,7 +13,7 @@ from journal.schemas import EventOut
 from missions.api.schemas import MissionOut
 from missions.models import Goal, Mission
 from missions.models.queries import get_mission
-from missions.services import control
+from missions.services import control, removal
 from missions.services.launch import NewMission, launch
 from tenants.access import OPERATOR, VIEWER, Request
 
@@ -53,6 +53,12 @@ def read_mission(request: Request, mission_id: str) -> MissionOut:
 @router.patch("/missions/{mission_id}", auth=OPERATOR, response=MissionOut)
 def change_caps(request: Request, mission_id: str, body: control.Caps) -> MissionOut:
     return MissionOut.of(control.change_caps(request.actor, mission_id, body))
+
+
+@router.delete("/missions/{mission_id}", auth=OPERATOR, response={204: None})
+def delete_mission(request: Request, mission_id: str) -> Status[None]:
+    removal.delete_mission(request.actor, get_mission(mission_id))
+    return Status(204, None)
 
 
 @router.post("/missions/{mission_id}/start", auth=OPERATOR, response=MissionOut)

@@ -88,7 +88,12 @@ def timeline(request: Request, mission_id: str) -> HttpResponse:
 
 
 def permalink(request: Request, mission_id: str, seq: int) -> HttpResponse:
-    mission = get_mission(mission_id)
+    try:
+        mission = get_mission(mission_id)
+    except NotFound:  # the journal outlives a deleted mission
+        return redirect(
+            "journal-event", get_or_404(Event.objects.all(), mission_id=mission_id, seq=min(seq, 2**31 - 1)).pk
+        )
     if not 0 < seq <= mission.last_seq:
         raise NotFound("This mission has no such event.")
     query = {"after": (seq - 1) // EVENTS_SHOWN * EVENTS_SHOWN}

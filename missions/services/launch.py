@@ -224,7 +224,9 @@ def _try_command_hooks(change: Change, workspace: Workspace) -> None:
             continue
         limit = min(TRIAL_TIMEOUT_SEC, config.sandbox.timeout_sec if config.sandbox else 1)
         with workspaces.locked(workspace):
-            ran = workspaces.run_command(workspace, config, hook.command, timeout_sec=limit)
+            ran = workspaces.run_command(workspace, config, hook.command, timeout_sec=limit, patience_sec=5)
+        if ran.ended_by == "stopped":  # every sandbox is taken, and a person is waiting
+            return
         missing = re.search(r"(?m): ([^/\s:]+): (?:command )?not found$", ran.output)
         still_to_set_up = workspace.setup_command and not workspace.set_up
         if ran.exit_code == _COMMAND_NOT_FOUND and missing and not still_to_set_up:

@@ -1,9 +1,7 @@
 """Deleting a tenant. It is shut at once, and its data is removed in short rounds that survive a crash."""
 
-import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TypeVar
 
 from django.db.models import F
@@ -15,6 +13,7 @@ from foundation.event_kinds import EventKind
 from foundation.values import Input
 from missions.models import Mission, Workspace
 from missions.services.halt import stop_all
+from missions.workspace.erasing import erase
 from missions.workspace.service import Busy, locked
 from nightshift.instance.tables import rows_of, tenant_models
 from nightshift.ticks import state as ticks
@@ -97,13 +96,5 @@ def _remove_files(workspaces: list[Workspace]) -> bool:
                 workspace.lock_file.unlink(missing_ok=True)
     except Busy:
         return False
-    _remove_trees([folder for each in workspaces for folder in (each.own_folder, each.history_folder)])
+    erase(workspaces)
     return True
-
-
-def _remove_trees(roots: list[Path]) -> None:
-    """An agent can leave folders that are read-only, or nested deeper than shutil goes. Neither follows a link."""
-    if roots := [root for root in roots if root.exists()]:
-        open_up = ["-type", "d", "!", "-perm", "-u=rwx", "-execdir", "chmod", "u+rwx", "{}", ";"]
-        subprocess.run(["find", *roots, *open_up], capture_output=True, check=False)
-        subprocess.run(["rm", "-rf", "--", *roots], check=True)

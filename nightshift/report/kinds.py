@@ -129,6 +129,7 @@ NOT_TOLD = {
     "notifications.changed", "payments.changed", "report.changed", "rule.added", "rule.revoked", "schedule.changed",
     "schedule.created", "schedule.deleted", "schedule.paused", "schedule.resumed", "tenant.created", "tenant.exported",
     "tenant.halt_lifted", "member.reset_link_made", "secret.entered",
+    "mission.deleted",
     "token.created", "token.revoked", "workspace.changed",
 }
 # fmt: on

@@ -75,7 +75,7 @@ def _prose(same: list[Fact], told: list[list[Fact]]) -> str:
             other.words and other.words.what == words.what and other.words.mission != words.mission
             for other, *_ in told
         ):
-            what += f" for “{words.mission}”"
+            what += f" for “{words.mission}”" if words.mission else ""
         checked, be = " and passed its checks" * words.verified, "is" if len(same) == 1 else "was"
         pieces = {"checked": checked, "checked_or_not": checked or ", but nothing shows that it is done"}
         text = WORDING[fact.kind].format(what=what, mission=f"“{words.mission}”", be=be, **pieces)

@@ -70,6 +70,12 @@ def names_by_channel() -> dict[str, list[str]]:
     return found
 
 
+def working_in(workspace: str) -> list[str]:
+    return [
+        each.name for each in Schedule.objects.all() if (each.mission["workspace"] or each.own_workspace) == workspace
+    ]
+
+
 def timing_of(schedule: Schedule) -> Timing:
     return Timing.model_validate(schedule.timing)
 

@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from journal.models import Event
 from missions.brain.models import BrainTest
-from missions.models import Action, Approval, Goal, Mission, Rule
+from missions.models import Action, Approval, Goal, Mission, Rule, Workspace
 from nightshift.hives.models import Hive
 from nightshift.payments.models import Payment
 from nightshift.report.archive import write_morning
@@ -47,6 +47,7 @@ ROUTES = {
     "/missions/{mission_id}/": USUAL,
     "/missions/{mission_id}/actions/{action_id}/output/": USUAL,
     "/missions/{mission_id}/changes/": USUAL,
+    "/missions/{mission_id}/delete/": OPERATOR,
     "/missions/{mission_id}/download/{path}": USUAL,
     "/missions/{mission_id}/events/{seq}/": USUAL,
     "/missions/{mission_id}/files/": USUAL,
@@ -99,6 +100,7 @@ ROUTES = {
     "/settings/tokens/": VIEWER,
     "/settings/tokens/{token_id}/revoke/": VIEWER,
     "/settings/workspaces/": (VIEWER, ADMINISTRATOR),
+    "/settings/workspaces/{workspace_id}/delete/": OWNER,
     "/setup/{code}/": ANYONE,
     "/sign-in/": ANYONE,
     "/sign-out/": ANYONE,
@@ -162,6 +164,8 @@ ROUTES = {
     "/v1/schedules/{schedule_id}/slots": VIEWER,
     "/v1/tenant": OWNER_WRITES,
     "/v1/tenant/halt": USUAL,
+    "/v1/workspaces": USUAL,
+    "/v1/workspaces/{workspace_id}": OWNER,
 }
 BY_METHOD = {("DELETE", "/v1/tenant/halt"): OWNER}
 SOCKETS = {"/live/": VIEWER}
@@ -186,6 +190,7 @@ PARAMETERS = {
     "channel_id": lambda: Channel.objects.create(name="pager", kind="slack").pk,
     "schedule_id": lambda: create(local_actor(current_tenant()), NewSchedule(text=PRIVATE, repeat="hourly")).pk,
     "test_id": lambda: BrainTest.objects.create(step=PRIVATE).pk,
+    "workspace_id": lambda: Workspace.objects.create(name="private-workspace").pk,
     "hive_id": lambda: Hive.objects.create(name="private-hive").pk,
     "payment_id": lambda: Payment.objects.create(amount=1, memo=PRIVATE, sent_at=timezone.now()).pk,
 }
