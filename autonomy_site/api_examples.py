@@ -23,6 +23,7 @@ BODIES: dict[str, dict[str, Any]] = {
     "POST /v1/connectors": {"name": "crm", "kind": "webhook", "url": "https://crm.example.com/hook"},
     "PATCH /v1/connectors/{connector_id}/tools": {"tool": "search", "offered": False},
     "PUT /v1/autonomy/config": {"autonomy_enabled": False, "level": "suggest", "brain_provider": None},
+    "POST /v1/workspaces": {"name": "notes"},
     "POST /v1/actions": {"action": "list_files", "arguments": {}},
     "POST /v1/schedules": {"text": "Write a brief", "repeat": "weekly", "day": "monday", "at": "07:00", "paused": True},
     "PATCH /v1/schedules/{schedule_id}": {"paused": True},

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, model_validator
 
 from foundation.money import usd_text
 from missions.models import Approval, Goal, Mission
@@ -17,10 +17,16 @@ class GoalOut(BaseModel, from_attributes=True):
     title: str
     status: str
     verified: bool
+    undone: str = Field(description="`partly` or `wholly`, if its changes were undone. Then it is not verified.")
     result: str
     caveats: list[str]
     files: list[str]
     iterations: int
+
+    @model_validator(mode="after")
+    def _as_it_is_now(self) -> Self:
+        self.verified &= not self.undone
+        return self
 
 
 class MissionOut(BaseModel):
@@ -38,6 +44,7 @@ class MissionOut(BaseModel):
     max_hours: float
     level: str
     verified: bool
+    undone: str
     offline: bool
     tainted_by: str | None
     created_at: datetime
@@ -63,7 +70,8 @@ class MissionOut(BaseModel):
             budget_usd=usd_text(mission.budget),
             max_hours=mission.config.max_hours,
             level=mission.config.level,
-            verified=mission.verified,
+            verified=mission.verified and not mission.undone,
+            undone=mission.undone,
             offline=mission.offline,
             tainted_by=mission.tainted_by or None,
             created_at=mission.created_at,

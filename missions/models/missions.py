@@ -13,7 +13,7 @@ from missions.brain.messages import Counted
 from missions.brain.parts import Image
 from missions.config import AutonomyConfig
 from missions.models.tracking import TrackedRow
-from missions.models.values import Claim, Escalation, Trouble
+from missions.models.values import Claim, Escalation, Trouble, Undone
 from missions.workspace.models import Workspace
 
 
@@ -70,6 +70,7 @@ class Mission(TrackedRow):
     caveat = models.TextField(default="")  # once completed: what it went without, as `detail` also tells
     held_by = models.CharField(max_length=10, default="")  # when out of budget: mission, ceiling or allowance
     verified = models.BooleanField(default=False)
+    undone = models.CharField(max_length=6, choices=Undone, default="")
     steps = models.PositiveIntegerField(default=0)
     spent = models.BigIntegerField(default=0)
     saved_by_cache = models.BigIntegerField(default=0)
@@ -79,6 +80,7 @@ class Mission(TrackedRow):
     active_since = models.DateTimeField(null=True)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
+    restored_at = models.DateTimeField(null=True)  # what it changed until then went with its restore point
     output_removed_at = models.DateTimeField(null=True)  # when its conversations and tool results were last removed
     last_seq = models.PositiveIntegerField(default=0)
     last_action = models.PositiveIntegerField(default=0)
@@ -151,6 +153,10 @@ class Mission(TrackedRow):
         return bool(self.caveat)
 
     @property
+    def has_restore_point(self) -> bool:
+        return self.config.snapshot and (self.phase != self.Phase.STARTING or self.steps > 0)
+
+    @property
     def is_active(self) -> bool:
         return self.status in (self.Status.QUEUED, self.Status.RUNNING)
 
@@ -187,6 +193,7 @@ class Goal(TrackedRow):
     after = models.JSONField(default=list)  # the numbers of the goals that it must follow
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
     verified = models.BooleanField(default=False)
+    undone = models.CharField(max_length=6, choices=Undone, default="")
     result = models.TextField(default="")
     files = models.JSONField(default=list)
     caveats = models.JSONField(default=list)  # what it tried to do and did not, whatever its result says
@@ -231,13 +238,16 @@ class Goal(TrackedRow):
 
     @property
     def verdict(self) -> str:
+        if self.undone:
+            return f"{self.undone} undone"
         words = "answered, unchecked" if self.status == self.Status.ANSWERED else str(self.status)
         return ("verified" if self.verified else words) + (", with a caveat" if self.caveats else "")
 
     @property
     def account(self) -> str:
         """Its result as plain text. What code knows comes first, so that cutting it short hides no bad news."""
-        return "\n".join([*self.caveats, self.result])
+        undone = [f"The owner has since {self.undone} undone its changes to the files."] * bool(self.undone)
+        return "\n".join([*undone, *self.caveats, self.result])
 
 
 class Message(TrackedRow):

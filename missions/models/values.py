@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
+from django.db.models import TextChoices
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -13,6 +15,14 @@ class Claim:
     summary: str
     files: list[str] = field(default_factory=list)
     checks_passed: int = 0
+
+
+class Undone(TextChoices):
+    """How much of some work's changes a person has taken back."""
+
+    NOT = ""
+    PARTLY = "partly"
+    WHOLLY = "wholly"
 
 
 Trouble = Literal["loop", "plans", "goal_check", "mission_check"]

@@ -43,7 +43,7 @@ def _upload(request: Request, mission: Mission) -> list[str]:
     if not (uploads := request.FILES.getlist("path")):
         raise Invalid("Choose a file first.", field="path")
     return [
-        files.upload(request.actor, mission, each.name or "", files.whole(each.chunks(), each.size or 0))
+        files.upload(request.actor, mission, each.name or "", files.whole(each.chunks(), each.size or 0), replace=False)
         for each in uploads
     ]
 

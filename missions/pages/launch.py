@@ -255,6 +255,9 @@ def _outlook(values: dict[str, Any]) -> dict[str, Any]:
         "wants_offline": values.get("offline") == "true",
     }
     with suppress(Invalid):
+        name = parse(AutonomyConfig, {"workspace": values.get("workspace") or None}).workspace
+        found["new_workspace"] = name if name and not Workspace.objects.filter(name=name).exists() else ""
+    with suppress(Invalid):
         config = parse(
             AutonomyConfig, {name: values[name] for name in ("level", "max_steps", "budget_usd") if values.get(name)}
         )

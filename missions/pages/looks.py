@@ -12,6 +12,7 @@ from journal.models import Event
 from missions.config import Level
 from missions.gate.gate import LEVEL_NAMES
 from missions.models import Approval, Goal, Mission
+from missions.models.values import Undone
 
 register = template.Library()
 
@@ -116,6 +117,8 @@ def _plain_look(thing: Mission | Goal | Approval | Event) -> Look:
         return EVENTS.get(thing.kind) or EVENTS.get(thing.kind.partition(".")[0], PLAIN)
     if isinstance(thing, Approval):
         return CARDS.get(thing.kind) or RISKS.get(thing.action.effect if thing.action else "", RISKS["external"])
+    if thing.undone and (isinstance(thing, Goal) or thing.status == Mission.Status.FINISHED):
+        return Look("Undone" if thing.undone == Undone.WHOLLY else "Partly undone", "neutral", "undo")
     if thing.verified:
         return VERIFIED
     if isinstance(thing, Mission):

@@ -148,6 +148,9 @@ def follow_up(actor: Actor, mission_id: str, more: FollowUp) -> Mission:
         add_note(change, actor, more.text)
         if (steps := min(mission.steps + more.steps, 1000)) > mission.config.max_steps:
             _set_caps(change, actor, Caps(max_steps=steps))
+        if mission.workspace.setup_command and not mission.workspace.set_up:  # it has been changed since
+            mission.phase = Mission.Phase.STARTING
+        mission.undone = ""  # its goals go on saying so
         mission.verified, mission.sec_before_follow_up, mission.trouble = False, mission.active_sec, {}
         mission.started_at = mission.started_at or mission.finished_at
         state.resume(change, f"Followed up by {actor.name}")

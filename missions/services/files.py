@@ -11,6 +11,7 @@ from foundation.errors import Invalid, NotFound, TooLarge
 from foundation.event_kinds import EventKind
 from missions.lifecycle import state
 from missions.models import Mission
+from missions.workspace import adding
 from missions.workspace import service as workspaces
 from missions.workspace.archive import zip_stream
 from missions.workspace.files import MAX_FILE_BYTES, DiskFull, Entry, MissingFile, WorkspaceError, printable
@@ -66,12 +67,16 @@ def whole(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
         raise Invalid("The upload broke off before its end.")
 
 
-def upload(actor: Actor, mission: Mission, path: str, content: bytes | Iterable[bytes]) -> str:
+def upload(actor: Actor, mission: Mission, path: str, content: bytes | Iterable[bytes], *, replace: bool = True) -> str:
+    """Without `replace`, a file that has the name is kept under another. Says what it added."""
     actor.require(Role.OPERATOR)
     folder = mission.workspace.folder
     with refusing(), workspaces.locked(mission.workspace):
-        path = folder.clean(path)
-        folder.write(path, content)
+        path = added = folder.clean(path)
+        if replace:
+            folder.write(path, content)
+        else:
+            added = adding.in_words(path, adding.add(folder, path, content))
     with state.changing(mission.id) as change:
-        change.record(EventKind.FILE_ATTACHED, f"Attached {path}", path=path, by=actor.name)
-    return path
+        change.record(EventKind.FILE_ATTACHED, f"Attached {added}", path=path, by=actor.name)
+    return added

@@ -4,17 +4,20 @@ import hashlib
 import re
 import shutil
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from django.db import IntegrityError, OperationalError
+from django.db.models import ProtectedError
 from django.utils import timezone
 from pydantic import Field
 
-from foundation.db import write
-from foundation.errors import Conflict, Invalid
+from foundation.db import after_commit, write
+from foundation.errors import Conflict, Invalid, Refused
 from foundation.event_kinds import EventKind
 from foundation.guardrails import Hit, blocked, blocked_data, mask, mask_data
 from missions.brain.choice import current_brain
@@ -23,7 +26,9 @@ from missions.gate import rules
 from missions.lifecycle import state
 from missions.lifecycle.change import Change
 from missions.models import Mission, Rule, Workspace
+from missions.workspace import adding
 from missions.workspace import service as workspaces
+from missions.workspace.erasing import erase
 from missions.workspace.files import WorkspaceError
 from tenants import halting, vault
 from tenants.access import Actor
@@ -81,6 +86,7 @@ def launch(
         schedule_id=schedule_id,
     )
     granted = _check_settings(actor, mission, new, needs_brain)
+    is_first_use = _is_first_use(new)
     workspace = _workspace_for(actor, new, host_folder)
     is_new = workspace._state.adding
     try:
@@ -107,6 +113,8 @@ def launch(
             shutil.rmtree(workspace.root, ignore_errors=True)
         if isinstance(error, IntegrityError) and (earlier := _launched_before(idempotency_key, digest)):
             return earlier
+        if is_first_use and isinstance(error, Refused):
+            _take_back(workspace)
         raise
     return mission
 
@@ -116,6 +124,7 @@ def rehearse(actor: Actor, new: NewMission, attachments: Sequence[Attachment] = 
     mission = Mission(settings=new.model_dump(mode="json", include=set(AutonomyConfig.model_fields)))
     mission.offline = new.offline
     _check_settings(actor, mission, new, needs_brain=True)
+    is_first_use = _is_first_use(new)
     workspace = _workspace_for(actor, new)
     is_clone = workspace._state.adding
     try:
@@ -124,6 +133,10 @@ def rehearse(actor: Actor, new: NewMission, attachments: Sequence[Attachment] = 
         _check_hooks(new, workspace)
         _attach(Change(mission), workspace, attachments)
         _try_command_hooks(Change(mission), workspace)
+    except Refused:
+        if is_first_use:
+            _take_back(workspace)
+        raise
     finally:
         if is_clone:
             shutil.rmtree(workspace.root, ignore_errors=True)
@@ -136,6 +149,17 @@ def _check_settings(actor: Actor, mission: Mission, new: NewMission, needs_brain
     if new.start and needs_brain:
         check_brain(mission)
     return granted
+
+
+def _is_first_use(new: NewMission) -> bool:
+    return bool(new.workspace) and not workspaces.lasting().filter(name=new.workspace).exists()
+
+
+def _take_back(workspace: Workspace) -> None:
+    """A launch that is refused leaves no workspace behind, unless another has used the new name meanwhile."""
+    with suppress(ProtectedError), write():
+        Workspace.objects.filter(pk=workspace.pk, name=workspace.name, host_folder="").delete()
+        after_commit(partial(erase, [workspace]))
 
 
 def _workspace_for(actor: Actor, new: NewMission, host_folder: Path | None = None) -> Workspace:
@@ -210,8 +234,8 @@ def _attach(change: Change, workspace: Workspace, attachments: Sequence[Attachme
             raise WorkspaceError(f"Two of the files are named {twice}. Rename one.")
         with workspaces.locked(workspace):
             for path, attachment in zip(paths, attachments, strict=True):
-                workspace.folder.write(path, attachment.content)
-                change.record(EventKind.FILE_ATTACHED, f"Attached {path}", path=path)
+                kept = adding.add(workspace.folder, path, attachment.content)
+                change.record(EventKind.FILE_ATTACHED, f"Attached {adding.in_words(path, kept)}", path=path)
     except WorkspaceError as error:
         raise Invalid(str(error), field="files") from None
 

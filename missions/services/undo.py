@@ -1,6 +1,7 @@
 """Seeing, undoing and exporting what a mission changed in its workspace."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from django.db.models import Q, QuerySet
 from django.http import HttpResponse
+from django.utils import timezone
 from pydantic import Field, model_validator
 
 from foundation.errors import Conflict
@@ -17,6 +19,7 @@ from foundation.paging import get_or_404
 from foundation.values import Input, Storable
 from missions.lifecycle import state
 from missions.models import Action, Goal, Mission
+from missions.models.values import Undone as How
 from missions.services.files import refusing
 from missions.tools.registry import OUTWARD
 from missions.workspace import service as workspaces
@@ -102,6 +105,17 @@ def _remembered(history: "History", ids: list[str]) -> list[str]:
     return ids
 
 
+def _since_restore(mission: Mission, actions: QuerySet[Action]) -> QuerySet[Action]:
+    return actions.filter(ended_at__gt=mission.restored_at) if mission.restored_at else actions
+
+
+def _to_rewrite(history: "History", mission: Mission, actions: QuerySet[Action]) -> list[str]:
+    ids = _ids(_since_restore(mission, actions))
+    if not ids and mission.restored_at and _ids(actions):
+        raise Conflict("These changes went with the restore. Reverse the restore to have them back.")
+    return _remembered(history, ids)
+
+
 def _require_tracking(mission: Mission) -> None:
     if not mission.config.track_changes:
         raise Conflict("This mission ran with track_changes off, so its changes were not recorded.")
@@ -118,6 +132,7 @@ def diff(mission: Mission, selection: Selection, most: int | None = None) -> Dif
     with refusing():
         _remembered(history, ids)
         files = [replace(file, patch=mask(file.patch, vault.policy())[0]) for file in history.diff(ids, most)]
+        ids = _ids(_since_restore(mission, actions)) if mission.restored_at else ids
         return Diff(files, bool(history.in_effect(ids)), bool(history.undone(ids)), irreversible)
 
 
@@ -142,14 +157,14 @@ def download_patch(mission: Mission, selection: Selection) -> HttpResponse:
 def undo(actor: Actor, mission: Mission, selection: Selection) -> Undone:
     _require_tracking(mission)
     actions = _selected(mission, selection)
-    outcome = _rewrite(actor, mission, "undone", lambda history: history.undo(_remembered(history, _ids(actions))))
+    outcome = _rewrite(actor, mission, "undone", lambda history: history.undo(_to_rewrite(history, mission, actions)))
     return Undone(outcome.changed, outcome.conflicts, _irreversible(actions))
 
 
 def redo(actor: Actor, mission: Mission, selection: Selection) -> Undone:
     _require_tracking(mission)
     actions = _selected(mission, selection)
-    outcome = _rewrite(actor, mission, "redone", lambda history: history.redo(_remembered(history, _ids(actions))))
+    outcome = _rewrite(actor, mission, "redone", lambda history: history.redo(_to_rewrite(history, mission, actions)))
     return Undone(outcome.changed, outcome.conflicts, [])
 
 
@@ -157,11 +172,12 @@ def restore(actor: Actor, mission: Mission, *, reverse: bool = False) -> Undone:
     """Put the whole workspace back to the mission's restore point or, with `reverse`, to just before that was done."""
     from missions.workspace.history import BEFORE_RESTORE
 
-    if not mission.config.snapshot or mission.phase == Mission.Phase.STARTING:
+    if not mission.has_restore_point:
         raise Conflict("This mission has no restore point. Launch with snapshot on to keep one.")
     if mission.output_removed_at:
         raise Forgotten
     name = mission.id + BEFORE_RESTORE if reverse else mission.id
+    mission.restored_at = None if reverse else timezone.now()
     outcome = _rewrite(actor, mission, "restored", lambda history: history.restore(name))
     return Undone(outcome.changed, outcome.conflicts, _irreversible(_selected(mission, Selection())))
 
@@ -174,9 +190,13 @@ def _rewrite(actor: Actor, mission: Mission, verb: str, apply: "Callable[[Histor
     with _history(mission) as history:
         _refuse_while(running)
         outcome = apply(history)
+        by_goal = _how_undone(mission, history)
     text = f"{len(outcome.changed)} file{'s' * (len(outcome.changed) != 1)} changed"
     text += f", {len(outcome.conflicts)} left alone for a conflict" * bool(outcome.conflicts)
     with state.changing(mission.id) as change:
+        change.mission.restored_at, change.mission.undone = mission.restored_at, _in_all(by_goal.values())
+        for how in set(by_goal.values()):
+            Goal.objects.filter(pk__in=[pk for pk in by_goal if by_goal[pk] == how]).update(undone=how)
         change.record(
             EventKind(f"changes.{verb}"),
             f"{verb.capitalize()} by {actor.name}: {text}",
@@ -185,6 +205,23 @@ def _rewrite(actor: Actor, mission: Mission, verb: str, apply: "Callable[[Histor
             by=actor.name,
         )
     return outcome
+
+
+def _how_undone(mission: Mission, history: "History") -> dict[str, How]:
+    """For each goal that changed files."""
+    changing = _selected(mission, Selection()).exclude(changed_paths=[])
+    ids = _ids(_since_restore(mission, changing))
+    restored, in_effect, undone = set(_ids(changing)) - set(ids), history.in_effect(ids), history.undone(ids)
+    found = defaultdict(list)
+    for action_id, goal_id in changing.values_list("pk", "goal"):
+        is_undone = action_id in undone or action_id in restored
+        found[goal_id].append(How.NOT if not is_undone else How.PARTLY if action_id in in_effect else How.WHOLLY)
+    return {goal_id: _in_all(each) for goal_id, each in found.items()}
+
+
+def _in_all(parts: Iterable[How]) -> How:
+    kinds = set(parts) or {How.NOT}
+    return kinds.pop() if len(kinds) == 1 else How.PARTLY
 
 
 def _refuse_while(running: QuerySet[Mission]) -> None:

@@ -128,10 +128,21 @@ def register(actor: Actor, given: HostWorkspace) -> Workspace:
             raise Invalid(f"{path} is not a git repository.", field="repository")
         repository = str(path)
     with write():
+        if earlier := lasting().filter(name=given.name).first():
+            _change_over(earlier, repository, given.setup_command)
         values = {"repository": repository, "setup_command": given.setup_command}
         workspace = Workspace.objects.update_or_create(name=given.name, defaults=values | {"set_up": False})[0]
         announce(EventKind.WORKSPACE_CHANGED, f"Set up the workspace {given.name}", actor.name, **values)
     return workspace
+
+
+def _change_over(earlier: Workspace, repository: str, setup_command: str) -> None:
+    if repository and not earlier.repository and earlier.root.exists() and any(earlier.root.iterdir()):
+        why = f"The workspace {earlier.name} holds files, which no mission would see again. Choose another name."
+        raise Invalid(why, field="name")
+    if earlier.repository:  # a follow-up tries the set-up again, in a clone where it has failed
+        clones = Workspace.objects.filter(name="", repository=earlier.repository, setup_command=earlier.setup_command)
+        clones.filter(set_up=False).exclude(setup_command="").update(setup_command=setup_command)
 
 
 def _host_path(folder: Path, field: str) -> Path:

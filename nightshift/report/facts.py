@@ -242,6 +242,8 @@ def _add_evidence(fact: Fact, event: Event, actions: list[Action]) -> None:
     verified, caveats, work = bool(event.data.get("verified")), brief(" ".join(event.data.get("caveats", [])), 240), ""
     if caveats:
         fact.text += f" {caveats}"
+    if fact.kind == "goal.done:undone":  # neither its checks nor its files speak for it now
+        verified, kept, fact.files = False, [], []
     if verified:
         status = fact.status.removesuffix(", unchecked")
         fact.text = f"{status}{fact.text.removeprefix(fact.status)} Verified: its checks passed."

@@ -82,6 +82,7 @@ MEANINGS: dict[str, Meaning] = {
     "tick.paused": _alarm("Ticks paused", "times the ticks were paused", most_listed=3),
     "tick:still_paused": _alarm("Ticks still paused", "pauses of the ticks go on", "See why"),
     "goal.done:caveat": Meaning("neutral", "Done, with a caveat", "goals were done with a caveat"),
+    "goal.done:undone": Meaning("neutral", "Done, and since undone", "goals were done, and since undone"),
     "goal.done": Meaning("good", "Done", "goals were done"),
     "goal.done:offline": Meaning("good", "Done offline", "goals were done offline, from a template"),
     "payment.settled": Meaning("good", "Paid", "payments were settled"),
@@ -163,7 +164,11 @@ def variants(reported: QuerySet[Event]) -> dict[str, Case]:
         return Case(When(condition, Value(variant)), default=otherwise or Value(""), output_field=CharField())
 
     return {
-        EventKind.GOAL_DONE: case(Q(data__offline=True), "offline", case(Q(data__has_key="caveats"), "caveat")),
+        EventKind.GOAL_DONE: case(
+            _any(goal.exclude(undone="")),
+            "undone",
+            case(Q(data__offline=True), "offline", case(Q(data__has_key="caveats"), "caveat")),
+        ),
         EventKind.ACTION_FAILED: case(goal_done & stays_here, "overcome", case(with_goal, "with_goal")),
         EventKind.CHECK_FAILED: case(passed_later, "overcome", case(with_goal, "with_goal")),
         EventKind.MODEL_FAILED: case(_any(mission.filter(brain_failures=0).exclude(reason="brain_error")), "overcome"),

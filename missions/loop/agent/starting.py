@@ -18,13 +18,14 @@ def start(run: Run) -> None:
     mission, workspace = run.mission, run.mission.workspace
     run.lease.settings_changed |= mcp.refresh_stale(run.cancelled)
     needs_setup = workspace.setup_command and not workspace.set_up
-    if needs_setup or mission.config.snapshot:
+    needs_snapshot = mission.config.snapshot and not mission.steps  # a follow-up keeps the one that it has
+    if needs_setup or needs_snapshot:
         try:
             with ExitStack() as held:
                 lock_workspace(run, held)
                 if needs_setup:
                     _set_up(run, workspace)
-                if mission.config.snapshot:
+                if needs_snapshot:
                     workspaces.history(workspace).snapshot(mission.id)
                     run.record(EventKind.WORKSPACE_SNAPSHOT, "Kept a restore point of the workspace")
         except WorkspaceError as error:
