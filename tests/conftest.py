@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 from django.conf import settings as django_settings
 from django.core.cache import cache
+from django.core.management.commands import flush
 from hypothesis import settings as hypothesis_settings
 
 from missions.loop.advance import advance
@@ -19,6 +20,8 @@ from tests.support.site import Site
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+# After each test Django would make its permissions anew, which nothing here uses. That took longer than most tests.
+flush.emit_post_migrate_signal = lambda *_, **__: None
 
 
 @pytest.hookimpl(wrapper=True)

@@ -20,6 +20,7 @@ from foundation.db import after_commit, write
 from foundation.errors import Conflict, Invalid, Refused
 from foundation.event_kinds import EventKind
 from foundation.guardrails import Hit, blocked, blocked_data, mask, mask_data
+from foundation.values import parse
 from missions.brain.choice import current_brain
 from missions.config import AutonomyConfig, CommandHook, FileHook, RubricHook, Text
 from missions.gate import rules
@@ -73,7 +74,7 @@ def launch(
         return earlier
     halting.refuse_if_halted()
     text, hits = screened(new.text, "text")
-    settings = mask_data(new.model_dump(mode="json", include=set(AutonomyConfig.model_fields)), vault.policy())[0]
+    settings = _masked_settings(new)
     mission = Mission(
         text=text,
         settings=settings,
@@ -117,6 +118,16 @@ def launch(
             _take_back(workspace)
         raise
     return mission
+
+
+def _masked_settings(new: NewMission) -> dict[str, Any]:
+    settings, hits = mask_data(new.model_dump(mode="json", include=set(AutonomyConfig.model_fields)), vault.policy())
+    try:
+        if hits:
+            parse(AutonomyConfig, settings)
+    except Invalid:
+        raise Invalid("A stored secret is the same as a word of these settings. Give it a value of its own.") from None
+    return dict(settings)
 
 
 def rehearse(actor: Actor, new: NewMission, attachments: Sequence[Attachment] = ()) -> None:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 from django.db.models import QuerySet
 
-from missions.models import Mission, Workspace
+from missions.models import Action, Mission, Workspace
 from missions.services import removal
 from missions.workspace import service as workspaces
 from missions.workspace import sharing
@@ -48,6 +48,11 @@ def _tidy() -> None:
                 earlier = clone
 
 
+def _results_in(clones: list[Workspace | None]) -> set[str]:
+    actions = Action.objects.filter(mission__workspace__in=[clone.pk for clone in clones if clone])
+    return {path for paths in actions.values_list("changed_paths", flat=True) for path in paths}
+
+
 def _share(clone: Workspace, earlier: Workspace | None) -> bool:
     """A follow-up that starts meanwhile waits for the lock, and parts the links before its first command."""
     if earlier and earlier.repository != clone.repository:
@@ -56,7 +61,7 @@ def _share(clone: Workspace, earlier: Workspace | None) -> bool:
         with ExitStack() as held:
             for each in filter(None, (earlier, clone)):
                 held.enter_context(workspaces.locked(each, timeout_sec=0))
-            sharing.share(clone, earlier)
+            sharing.share(clone, earlier, _results_in([clone, earlier]))
     except (workspaces.Busy, WorkspaceError, OSError) as error:
         log.warning("The clone %s keeps its own copies: %s", clone.pk, error)
         return False

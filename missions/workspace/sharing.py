@@ -10,7 +10,7 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,12 +29,15 @@ def is_shared(clone: Workspace) -> bool:
     return bool(clone.repository) and _mark(clone).exists()
 
 
-def share(clone: Workspace, earlier: Workspace | None) -> None:
-    """Link what `clone` has in common with an earlier one that is shared already. Later ones may then link to it."""
+def share(clone: Workspace, earlier: Workspace | None, results: Container[str]) -> None:
+    """Link what `clone` has in common with an earlier one that is shared already. Later ones may then link to it.
+
+    The paths in `results` are never linked, so that no edit in one run's folder can change what another run made.
+    """
     _mark(clone).touch()
     if earlier and is_shared(earlier):
         _share_packs(clone.own_folder / ".git" / "objects", earlier.own_folder / ".git" / "objects")
-        _link_equal_files(clone.own_folder, earlier.own_folder)
+        _link_equal_files(clone.own_folder, earlier.own_folder, results)
         for unchanging in ("objects", "pieces"):
             if (clone.history_folder / unchanging).is_dir():
                 _link_equal_files(clone.history_folder / unchanging, earlier.history_folder / unchanging)
@@ -57,11 +60,11 @@ def _regular_files(files: Folder) -> Iterator[tuple[str, os.stat_result]]:
     return ((path, status) for path, status in files.scan() if stat.S_ISREG(status.st_mode))
 
 
-def _link_equal_files(root: Path, earlier_root: Path) -> None:
+def _link_equal_files(root: Path, earlier_root: Path, left_out: Container[str] = ()) -> None:
     files, earlier = Folder(root), Folder(earlier_root)
     for path, status in _regular_files(files):
         other = earlier.status(path)
-        if not other or (other.st_mode, other.st_size) != (status.st_mode, status.st_size):
+        if path in left_out or not other or (other.st_mode, other.st_size) != (status.st_mode, status.st_size):
             continue
         # One that can't be linked, as in a read-only folder, stays a copy.
         with suppress(OSError, WorkspaceError):

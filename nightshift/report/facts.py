@@ -18,7 +18,7 @@ from nightshift.report.kinds import FAILED_THROUGH_GOALS, MEANINGS, SUCCEEDED, v
 from nightshift.report.schemas import Fact, Link, Window, Words
 from nightshift.ticks.models import Autopilot
 
-MAX_FACTS = 60
+MAX_FACTS = 70
 MAX_FILES = 5
 MAX_PARTS = 3
 ACTIVE = "mission:active"

@@ -121,7 +121,8 @@ def test_an_error_is_told_in_the_providers_words_and_costs_nothing(api, model, f
     model.on["plan"] = failure
     mission = api.run()
     assert (mission["status"], mission["spent_usd"], len(model.requests)) == (status, "0.00", 1)
-    assert mission["detail"] == f"The model's server answered {failure.status}: {failure.message}"
+    advice = ". Check the API key." * (failure.status == 401)
+    assert mission["detail"] == f"The model's server answered {failure.status}: {failure.message}{advice}"
 
 
 @on_the_hosted_wire

@@ -9,7 +9,8 @@ from django.conf import settings
 from tests.support.services import program
 
 
-@pytest.mark.parametrize("protocol", ["chat", "messages"])
+# CI runs the suite on both databases, so each wire gets a run.
+@pytest.mark.parametrize("protocol", ["chat" if settings.ON_POSTGRES else "messages"])
 def test_one_fault_of_every_kind_breaks_no_promise(protocol):
     """On the database that the suite runs on. `make chaos` is the long run."""
     program("unshare", "util-linux")

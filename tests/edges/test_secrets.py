@@ -100,3 +100,9 @@ def test_a_planted_key_is_shown_nowhere(offline_api, model, sink, signed_in, set
         "/v1/missions",
     )
     assert [place for place in echoed_in if MARKER not in shown[place]] == []
+
+
+def test_a_secret_that_is_a_word_of_the_settings_is_named_as_the_cause(api, sink):
+    api.post("/connectors", name="odd", kind="webhook", url=sink.url, secret="completion_promise")
+    status, why = api.refusal("POST", "/missions", text="Go")
+    assert (status, "stored secret" in why) == (422, True)

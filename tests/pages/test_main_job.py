@@ -4,6 +4,7 @@ import re
 import threading
 
 import pytest
+from django.conf import settings
 from playwright.sync_api import expect
 
 from tests.pages.scenes import BRIEF
@@ -17,7 +18,7 @@ def narrate(request):
     return say({"sentences": [{"text": STORY, "cites": [fact], "outcome": "good"}]})
 
 
-@pytest.mark.parametrize("kind", ["site", "cluster"])
+@pytest.mark.parametrize("kind", ["cluster" if settings.ON_POSTGRES else "site"])
 def test_a_first_owner_launches_approves_and_reads_the_narrative(kind, request, model, new_page):
     installation, may_plan = request.getfixturevalue(kind), threading.Event()
     model.plan("Write the brief")

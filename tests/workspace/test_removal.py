@@ -81,7 +81,7 @@ def test_a_schedules_clones_share_what_is_equal_and_each_stays_whole(api, model,
         put(tmp_path, {"big": big, "version": str(number)})
         git(tmp_path, "add", ".")
         git(tmp_path, "commit", "-m", str(number))
-        model.work(call("run_command", command=f"echo {number} > result"), finish())
+        model.work(call("run_command", command="echo same > result"), finish())
         api.post(f"/schedules/{schedule}/run")
         run_due()
         runs.append(api.get("/missions")["items"][0]["id"])
@@ -94,6 +94,7 @@ def test_a_schedules_clones_share_what_is_equal_and_each_stays_whole(api, model,
     sizes = {path.stat().st_ino: path.stat().st_size for each in folders for path in each.rglob("*") if path.is_file()}
     assert sum(sizes.values()) < 4 * len(big)  # one in the files, one in git and one in the history, in place of nine
     assert [state(root) for root in roots] == before
+    assert [(root / "result").stat().st_nlink for root in roots] == [1] * 4
 
     model.work(call("run_command", command="echo more >> big"), finish())
     model.on["plan"] = in_order(goals("Add to it"), COMPLETE)
