@@ -3,6 +3,17 @@
 from django.db import migrations, models
 
 
+def note_restores(apps, schema_editor):
+    """0.1.0 recorded a restore and its reversal alike, so of those that changed something, every other is a restore."""
+    restored = {}
+    events = apps.get_model("journal", "Event").objects.filter(kind="changes.restored").order_by("pk")
+    for mission_id, at, data in list(events.values_list("mission_id", "at", "data")):
+        if data.get("changed"):
+            restored[mission_id] = None if restored.get(mission_id) else at
+    for mission_id, at in restored.items():
+        apps.get_model("missions", "Mission").objects.filter(pk=mission_id).update(restored_at=at)
+
+
 class Migration(migrations.Migration):
     dependencies = [
         ("missions", "0008_anew_and_apart"),
@@ -28,4 +39,5 @@ class Migration(migrations.Migration):
                 choices=[("", "Not"), ("partly", "Partly"), ("wholly", "Wholly")], default="", max_length=6
             ),
         ),
+        migrations.RunPython(note_restores),
     ]

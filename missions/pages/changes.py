@@ -17,6 +17,7 @@ from tenants.access import Request
 
 FILES_SHOWN = 100
 ACTIONS_SHOWN = 100
+OTHERS_NAMED = 5
 
 
 def changes(request: Request, mission_id: str) -> HttpResponse:
@@ -29,6 +30,7 @@ def changes(request: Request, mission_id: str) -> HttpResponse:
         actions = actions.filter(goal=selection.goal_id.replace("\0", ""))
     rewrites = Event.objects.filter(mission_id=mission.id, kind__startswith="changes.").order_by("-seq")
     context: dict[str, object] = {"mission": mission, "selection": selection, "last": rewrites.first()}
+    context["others"] = undo.others_since(mission).only("text").order_by("-pk")[:OTHERS_NAMED]
     if mission.config.track_changes:
         try:
             diff = undo.diff(mission, selection, FILES_SHOWN)

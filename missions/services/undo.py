@@ -12,6 +12,7 @@ from django.http import HttpResponse
 from django.utils import timezone
 from pydantic import Field, model_validator
 
+from foundation.db import write
 from foundation.errors import Conflict
 from foundation.event_kinds import EventKind
 from foundation.guardrails import mask
@@ -169,20 +170,39 @@ def redo(actor: Actor, mission: Mission, selection: Selection) -> Undone:
 
 
 def restore(actor: Actor, mission: Mission, *, reverse: bool = False) -> Undone:
-    """Put the whole workspace back to the mission's restore point or, with `reverse`, to just before that was done."""
-    from missions.workspace.history import BEFORE_RESTORE
-
+    """Put the whole workspace back to the mission's restore point. `reverse` brings back what that took away."""
     if not mission.has_restore_point:
         raise Conflict("This mission has no restore point. Launch with snapshot on to keep one.")
     if mission.output_removed_at:
         raise Forgotten
-    name = mission.id + BEFORE_RESTORE if reverse else mission.id
     mission.restored_at = None if reverse else timezone.now()
-    outcome = _rewrite(actor, mission, "restored", lambda history: history.restore(name))
+
+    def apply(history: "History") -> "Outcome":
+        outcome = history.reverse_restore(mission.id) if reverse else history.restore(mission.id)
+        for other in others_since(mission):
+            other.restored_at = mission.restored_at or other.restored_at  # only to judge it by
+            _mark_undone(other, _how_undone(other, history))
+        return outcome
+
+    outcome = _rewrite(actor, mission, "restored", apply, "Restore reversed" if reverse else "")
     return Undone(outcome.changed, outcome.conflicts, _irreversible(_selected(mission, Selection())))
 
 
-def _rewrite(actor: Actor, mission: Mission, verb: str, apply: "Callable[[History], Outcome]") -> "Outcome":
+def others_since(mission: Mission) -> QuerySet[Mission]:
+    """The later missions in its workspace, whose work its restore point lacks."""
+    return Mission.listed.filter(workspace=mission.workspace_id, started_at__gt=mission.started_at or timezone.now())
+
+
+def _mark_undone(mission: Mission, by_goal: dict[str, How]) -> None:
+    with write():
+        Mission.objects.filter(pk=mission.pk).update(undone=_in_all(by_goal.values()))
+        for how in set(by_goal.values()):
+            Goal.objects.filter(pk__in=[pk for pk in by_goal if by_goal[pk] == how]).update(undone=how)
+
+
+def _rewrite(
+    actor: Actor, mission: Mission, verb: str, apply: "Callable[[History], Outcome]", words: str = ""
+) -> "Outcome":
     actor.require(Role.OPERATOR)
     at_work = Q(status__in=(Mission.Status.QUEUED, Mission.Status.RUNNING)) | Q(leased=True) | Q(needs_recovery=True)
     running = Mission.objects.filter(at_work, workspace=mission.workspace_id)
@@ -194,12 +214,11 @@ def _rewrite(actor: Actor, mission: Mission, verb: str, apply: "Callable[[Histor
     text = f"{len(outcome.changed)} file{'s' * (len(outcome.changed) != 1)} changed"
     text += f", {len(outcome.conflicts)} left alone for a conflict" * bool(outcome.conflicts)
     with state.changing(mission.id) as change:
-        change.mission.restored_at, change.mission.undone = mission.restored_at, _in_all(by_goal.values())
-        for how in set(by_goal.values()):
-            Goal.objects.filter(pk__in=[pk for pk in by_goal if by_goal[pk] == how]).update(undone=how)
+        change.mission.restored_at = mission.restored_at
+        _mark_undone(mission, by_goal)
         change.record(
             EventKind(f"changes.{verb}"),
-            f"{verb.capitalize()} by {actor.name}: {text}",
+            f"{words or verb.capitalize()} by {actor.name}: {text}",
             changed=outcome.changed[:100],
             conflicts=outcome.conflicts[:100],
             by=actor.name,

@@ -20,7 +20,7 @@ from missions.workspace.recorder import Recorder
 from missions.workspace.undo import Outcome
 from missions.workspace.versions import Contents
 
-__all__ = ["BEFORE_RESTORE", "FileChange", "History", "Outcome"]
+__all__ = ["FileChange", "History", "Outcome"]
 
 BEFORE_RESTORE = ".before"
 
@@ -92,7 +92,7 @@ class History:
             recorder.index.save_snapshot(name, recorder.everything())
 
     def restore(self, name: str) -> Outcome:
-        """Go back to a restore point. `restore(name + BEFORE_RESTORE)` reverses that."""
+        """Go back to a restore point."""
         with self._settled() as recorder:
             wanted = recorder.index.snapshot(name)
             if wanted is None:
@@ -105,6 +105,13 @@ class History:
             ):
                 recorder.index.save_snapshot(name + BEFORE_RESTORE, present)
             return undo.restore(recorder, present, wanted)
+
+    def reverse_restore(self, name: str) -> Outcome:
+        with self._settled() as recorder:
+            point, before = (recorder.index.snapshot(each) for each in (name, name + BEFORE_RESTORE))
+            if point is None or before is None:
+                raise WorkspaceError("This workspace has not been restored, so there is nothing to reverse.")
+            return undo.reverse_restore(recorder, point, before)
 
     def knows(self, action_ids: Sequence[str]) -> bool:
         """Whether any of the actions is on record, and not forgotten."""

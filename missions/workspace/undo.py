@@ -43,6 +43,18 @@ def restore(recorder: Recorder, present: dict[str, Version], wanted: dict[str, V
     return _move(recorder, moves, [])
 
 
+def reverse_restore(recorder: Recorder, point: dict[str, Version], before: dict[str, Version]) -> Outcome:
+    """Bring back only what the restore took away. A file that has been changed since is a conflict."""
+    present, moves, conflicts = recorder.everything(), {}, []
+    for path in point.keys() | before:
+        restored, earlier, now = (each.get(path, ABSENT) for each in (point, before, present))
+        if now == restored:
+            moves[path] = VersionChange(now, earlier)
+        elif earlier not in (restored, now):
+            conflicts.append(path)
+    return _move(recorder, moves, conflicts)
+
+
 def _steps(index: Index, history: FileHistory, backwards: bool) -> list[VersionChange]:
     # Redo reverses what undo really did. Doing the actions again could bring back a file that a person had deleted.
     to_reverse = history.changes if backwards else index.undo_moves(history)

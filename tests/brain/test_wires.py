@@ -1,6 +1,7 @@
 """What holds on both wires, and the rules of the providers that the hosted one reaches."""
 
 import json
+import re
 import threading
 from decimal import Decimal
 from io import BytesIO
@@ -395,7 +396,8 @@ def test_an_mcp_tool_with_a_choice_at_the_top_of_its_schema_breaks_no_mission(ap
     schema = request.dialect.tools(request.body)[name]
     assert (model.broken_rules, keyword in schema, set(schema["properties"])) == ([], False, {"kind", "id", "name"})
     assert schema["required"] == (["kind", "id", "name"] if keyword == "allOf" else ["kind"])
-    assert keyword == "allOf" or "(kind=id, id); (kind=name, name)" in schema["description"]
+    choices = [set(each.split(", ")) for each in re.findall(r"\((.*?)\)", schema.get("description", ""))]
+    assert keyword == "allOf" or choices == [{"kind=id", "id"}, {"kind=name", "name"}]
     assert "Wrong arguments" in request.results[0]
 
 

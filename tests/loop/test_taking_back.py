@@ -46,6 +46,24 @@ def test_after_a_restore_there_is_nothing_to_undo_and_the_way_back_stays(api, mo
     assert (verdicts(api, mission), api.file(mission["id"], "new.md")) == ([(True, "")] * 2, b"text\n")
 
 
+def test_a_restore_names_and_marks_later_missions_and_its_reversal_keeps_what_came_since(api, model, signed_in):
+    model.work(write("a.md"), finish())
+    first, client = api.run(snapshot=True, workspace="notes"), signed_in()
+    model.work(write("new.md"), finish())
+    later = api.run("The later one", workspace="notes", verification_hooks=CHECK)
+    page = f"/missions/{first['id']}/changes/"
+    assert "“The later one”" in client.get(page).text
+    client.post(page, {"do": "restore"})
+    assert verdicts(api, later) == [(False, "wholly")] * 2
+    for path in ("mine.txt", "a.md"):
+        api.upload(first["id"], path, b"mine")
+    assert (
+        "Restore reversed by owner: 1 file changed, 1 left" in client.post(page, {"do": "unrestore"}, follow=True).text
+    )
+    assert [api.file(first["id"], path) for path in ("mine.txt", "a.md", "new.md")] == [b"mine", b"mine", b"text\n"]
+    assert verdicts(api, later) == [(True, "")] * 2
+
+
 def test_an_attachment_keeps_the_different_file_that_had_its_name(api):
     with api.scope():
         for content in (b"one", b"one", b"two", b"three"):

@@ -72,6 +72,7 @@ def test_what_the_release_said_in_sentences_becomes_fields(tmp_path):
             ("missions_goal SET caveats = ?", '["Did not pass afterwards: a.md exists."]'),
             ("missions_action SET status = 'skipped', result = ?", "Not run: it came after finish_goal."),
             ("journal_event SET text = ? WHERE kind = 'mission.finished'", "No goal succeeded. It gave up."),
+            ("journal_event SET kind = 'changes.restored', data = ? WHERE kind = 'goal.done'", '{"changed": ["a"]}'),
         ]:
             db.execute(f"UPDATE {sql}", values)
         with closing(Site(tmp_path)) as site:
@@ -82,6 +83,7 @@ def test_what_the_release_said_in_sentences_becomes_fields(tmp_path):
 
         assert stored("phase, caveat FROM missions_mission WHERE text = 'Finished'") == {("checking", "without a.md")}
         assert stored("phase, caveat FROM missions_mission WHERE text = 'Waiting'") == {("working", "")}
+        assert stored("restored_at IS NULL FROM missions_mission WHERE text = 'Finished'") == {(False,)}
         assert stored("repairs_check, repair_failed FROM missions_goal") == {(0, True)}
         assert stored("held_back FROM missions_action") == {("never_reached",)}
         assert stored("data ->> 'through_goals' FROM journal_event WHERE kind = 'mission.finished'") == {(1,)}

@@ -5,6 +5,7 @@ from standardwebhooks import Webhook
 
 from missions.loop.advance import advance
 from missions.loop.worker.sweep import due_missions
+from missions.pages.arguments import fields_of
 from tenants.models import Role
 from tests.support.missions import LocalApi, run_due
 from tests.support.model import call, finish
@@ -137,7 +138,8 @@ def test_the_pages_say_what_was_paid_after_an_edit_a_doubt_and_a_correction(api,
     client = signed_in()
     ask(api, "9")
     card = api.card()
-    refused = client.post(f"/inbox/{card['id']}/", {"version": 1, "decision": "approve", "argument-1": "0.001"}).text
+    amount = next(each.name for each in fields_of(card["arguments"]) if each.label == "Amount in dollars")
+    refused = client.post(f"/inbox/{card['id']}/", {"version": 1, "decision": "approve", amount: "0.001"}).text
     assert "Give whole cents" in refused and "amount_usd" not in refused.lower().replace("/amount_usd", "")
     payee.status = 202
     decide(api, "edit", arguments={"amount_usd": "5"})

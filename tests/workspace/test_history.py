@@ -263,7 +263,7 @@ def test_a_restore_can_be_reversed_even_after_a_second_click(space):
     assert space.history.restore("evening") == Outcome(["a", "b", "b/c", "d/e"], [])
     assert state(space.root) == evening
     assert space.history.restore("evening") == Outcome([], [])
-    space.history.restore("evening.before")
+    space.history.reverse_restore("evening")
     assert state(space.root) == morning
     with pytest.raises(WorkspaceError, match="no restore point"):
         space.history.restore("noon")
