@@ -227,7 +227,9 @@ def _of_event(key: str, event: Event, mission: Mission | None, work: dict[str, l
     what, detail = ("", event.text) if key.startswith(_HEARSAY) and mission else (event.text, detail)
     fact = _fact(key, what, mission, permalink(event), detail)
     fact.tainted = event.tainted
-    if succeeded:
+    if event.mission_id and mission is None:
+        fact.text += " Its mission has been deleted."
+    elif succeeded:
         _add_evidence(fact, event, work.get(event.goal_id, []))
     return fact
 

@@ -64,6 +64,13 @@ def test_a_restore_names_and_marks_later_missions_and_its_reversal_keeps_what_ca
     assert verdicts(api, later) == [(True, "")] * 2
 
 
+def test_the_report_links_to_no_file_of_a_deleted_mission(api, model):
+    model.work(write("new.md"), finish())
+    api.delete(f"/missions/{api.run()['id']}")
+    (done,) = [fact for fact in api.get("/night-shift/summary")["facts"] if fact["kind"] == "goal.done"]
+    assert (done["files"], done["text"].endswith("has been deleted.")) == ([], True)
+
+
 def test_an_attachment_keeps_the_different_file_that_had_its_name(api):
     with api.scope():
         for content in (b"one", b"one", b"two", b"three"):
