@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Generic, TypeVar
 
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 from pydantic import BaseModel, Field
 
 from foundation.errors import Invalid, NotFound
@@ -32,6 +32,15 @@ def page_of(rows: QuerySet[RowT], query: PageQuery, order: str = "-pk") -> tuple
     found = list(rows.order_by(order)[: query.limit + 1])
     items = found[: query.limit]
     return items, str(getattr(items[-1], key)) if len(found) > query.limit else None
+
+
+def latest_first(rows: QuerySet[RowT], time_field: str, before: Any, limit: int) -> tuple[list[RowT], Any]:
+    """A page by a time that rows may share. `before` and the cursor that it returns are the id of a row."""
+    if before:
+        at = getattr(get_or_404(rows, pk=before), time_field)
+        rows = rows.filter(Q(**{f"{time_field}__lt": at}) | Q(pk__lt=before), **{f"{time_field}__lte": at})
+    found = list(rows.order_by(f"-{time_field}", "-pk")[: limit + 1])
+    return found[:limit], found[limit - 1].pk if len(found) > limit else None
 
 
 def get_or_404(rows: QuerySet[RowT], **lookup: Any) -> RowT:

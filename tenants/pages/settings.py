@@ -5,13 +5,13 @@ from functools import partial
 
 from django.conf import settings
 from django.contrib import messages
-from django.db.models import Q, Sum
+from django.db.models import Sum
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from foundation.forms import Form, lines, number_in
 from foundation.money import usd_text
-from foundation.paging import get_or_404
+from foundation.paging import latest_first
 from tenants import ledger
 from tenants.access import Request, needs
 from tenants.budget import TenantChange, change_tenant
@@ -57,15 +57,11 @@ def budget(request: Request) -> HttpResponse:
 
 
 def _charges(request: Request, ceiling: Budget) -> dict[str, object]:
-    rows = Charge.objects.order_by("-at", "-pk")
-    if before := number_in(request, "before"):
-        at = get_or_404(rows, pk=before).at
-        rows = rows.filter(Q(at__lt=at) | Q(pk__lt=before), at__lte=at)
-    found = list(rows[: CHARGES_SHOWN + 1])
+    shown, older = latest_first(Charge.objects.all(), "at", number_in(request, "before"), CHARGES_SHOWN)
     estimates = Charge.objects.filter(state=Charge.State.ESTIMATE, at__gte=ceiling.starts_at or ledger.EPOCH)
     return {
-        "charges": [(charge, PURPOSES.get(charge.purpose, "A call")) for charge in found[:CHARGES_SHOWN]],
-        "older": found[CHARGES_SHOWN - 1].pk if len(found) > CHARGES_SHOWN else None,
+        "charges": [(charge, PURPOSES.get(charge.purpose, "A call")) for charge in shown],
+        "older": older,
         "estimated": int(estimates.aggregate(amount=Sum("amount", default=0))["amount"]),
     }
 
