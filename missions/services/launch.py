@@ -1,7 +1,6 @@
 """Launching a mission."""
 
 import hashlib
-import re
 import shutil
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -22,11 +21,12 @@ from foundation.event_kinds import EventKind
 from foundation.guardrails import Hit, blocked, blocked_data, mask, mask_data
 from foundation.values import parse
 from missions.brain.choice import current_brain
-from missions.config import AutonomyConfig, CommandHook, FileHook, RubricHook, Text
+from missions.config import AutonomyConfig, RubricHook, Text
 from missions.gate import rules
 from missions.lifecycle import state
 from missions.lifecycle.change import Change
 from missions.models import Mission, Rule, Workspace
+from missions.services import trial
 from missions.workspace import adding
 from missions.workspace import service as workspaces
 from missions.workspace.erasing import erase
@@ -37,8 +37,6 @@ from tenants.models import Role
 from tenants.notifications import channels
 
 MAX_ATTACHMENTS = 100
-TRIAL_TIMEOUT_SEC = 15
-_COMMAND_NOT_FOUND = 127
 
 
 class NewMission(AutonomyConfig):
@@ -94,10 +92,10 @@ def launch(
         change = Change(mission)
         change.record(EventKind.MISSION_LAUNCHED, mission.title, by=actor.name, settings=settings)
         note_hits(change, hits, "the mission's text")
-        _check_hooks(new, workspace)
+        trial.check_hooks(new, workspace)
         _attach(change, workspace, attachments)
         if try_hooks:
-            _try_command_hooks(change, workspace)
+            trial.try_command_hooks(change, workspace)
         with write():
             admit(mission)
             if is_new:
@@ -141,9 +139,9 @@ def rehearse(actor: Actor, new: NewMission, attachments: Sequence[Attachment] = 
     try:
         if attachments and is_clone:
             raise Invalid("Each run gets a new clone of this repository, so commit the files there.", field="files")
-        _check_hooks(new, workspace)
+        trial.check_hooks(new, workspace)
         _attach(Change(mission), workspace, attachments)
-        _try_command_hooks(Change(mission), workspace)
+        trial.try_command_hooks(Change(mission), workspace)
     except Refused:
         if is_first_use:
             _take_back(workspace)
@@ -223,17 +221,6 @@ def _launched_before(key: str | None, digest: str) -> Mission | None:
     return earlier
 
 
-def _check_hooks(config: AutonomyConfig, workspace: Workspace) -> None:
-    for hook in config.verification_hooks:
-        if isinstance(hook, CommandHook) and (why := workspaces.why_no_commands(config)):
-            raise Invalid(f"A command check can't run. {why}", field="verification_hooks")
-        if isinstance(hook, FileHook):
-            try:
-                workspace.folder.clean(hook.path)
-            except WorkspaceError as error:
-                raise Invalid(str(error), field="verification_hooks") from None
-
-
 def _attach(change: Change, workspace: Workspace, attachments: Sequence[Attachment]) -> None:
     if not attachments:
         return
@@ -249,31 +236,3 @@ def _attach(change: Change, workspace: Workspace, attachments: Sequence[Attachme
                 change.record(EventKind.FILE_ATTACHED, f"Attached {adding.in_words(path, kept)}", path=path)
     except WorkspaceError as error:
         raise Invalid(str(error), field="files") from None
-
-
-def _try_command_hooks(change: Change, workspace: Workspace) -> None:
-    """A check may well fail before the work is done. But a program that is missing will be missing all night."""
-    config = change.mission.config
-    for hook in config.verification_hooks:
-        if not isinstance(hook, CommandHook):
-            continue
-        limit = min(TRIAL_TIMEOUT_SEC, config.sandbox.timeout_sec if config.sandbox else 1)
-        with workspaces.locked(workspace):
-            ran = workspaces.run_command(workspace, config, hook.command, timeout_sec=limit, patience_sec=5)
-        if ran.ended_by == "stopped":  # every sandbox is taken, and a person is waiting
-            return
-        missing = re.search(r"(?m): ([^/\s:]+): (?:command )?not found$", ran.output)
-        still_to_set_up = workspace.setup_command and not workspace.set_up
-        if ran.exit_code == _COMMAND_NOT_FOUND and missing and not still_to_set_up:
-            raise Invalid(
-                f"The sandbox has no program named {missing[1]}. Change the check, or ask the administrator for a "
-                "set-up command on the workspace or a folder in AUTONOMY_TOOLCHAINS.",
-                field="verification_hooks",
-            )
-        verdict = "passes already" if ran.exit_code == 0 else "does not pass yet"
-        change.record(
-            EventKind.CHECK_TRIED,
-            f"Tried {hook.command} before starting: it {verdict}",
-            passed=ran.exit_code == 0,
-            output=workspaces.describe(ran)[-4000:],
-        )

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from missions.tools.registry import Context, Effect, Preview, Result, Tool, register
-from missions.workspace import service
+from missions.workspace import running
 
 
 def _words(command: str) -> str:
@@ -26,7 +26,7 @@ class RunCommand(Tool):
 
     @classmethod
     def offered(cls, context: Context) -> bool:
-        return service.why_no_commands(context.mission.config) is None
+        return running.why_no_commands(context.mission.config) is None
 
     def title(self) -> str:
         line = " ".join(self.command.split())
@@ -47,5 +47,5 @@ class RunCommand(Tool):
 
     def run(self, context: Context) -> Result:
         mission = context.mission
-        ran = service.run_command(mission.workspace, mission.config, self.command, context.cancelled)
-        return Result(service.describe(ran), failed=ran.exit_code != 0)
+        ran = running.run_command(mission.workspace, mission.config, self.command, context.cancelled)
+        return Result(running.describe(ran), failed=ran.exit_code != 0)

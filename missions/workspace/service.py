@@ -1,8 +1,6 @@
-"""Workspaces as missions use them: made, locked, recorded, and with commands run in them."""
+"""Workspaces as missions use them: made, locked and recorded."""
 
-import math
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,25 +10,19 @@ from django.db.models import Q, QuerySet
 from filelock import FileLock, Timeout
 from pydantic import Field
 
-from foundation.db import return_connection, storable, write
+from foundation.db import storable, write
 from foundation.errors import Conflict, Invalid
 from foundation.event_kinds import EventKind
 from foundation.paging import get_or_404
 from foundation.values import Input, Slug, Storable, expanded
-from missions.config import AutonomyConfig
-from missions.workspace import sandbox, sharing, turns
-from missions.workspace.files import WorkspaceError
 from missions.workspace.models import Workspace
 from tenants.access import Actor
 from tenants.models import Role
 from tenants.prepared import first, prepared
-from tenants.scoping import current_tenant
 from tenants.signals import announce
 
 if TYPE_CHECKING:
     from missions.workspace.history import History
-
-SETUP_TIMEOUT_SEC = 1800
 
 
 class Busy(Conflict):
@@ -149,59 +141,10 @@ def _host_path(folder: Path, field: str) -> Path:
     path = expanded(folder).resolve()
     if not path.is_dir():
         raise Invalid(f"{path} is not a folder.", field=field)
-    if any(path.is_relative_to(own) or own.is_relative_to(path) for own in _own_folders()):
+    if any(path.is_relative_to(own) or own.is_relative_to(path) for own in own_folders()):
         raise Invalid(f"{path} overlaps the data folder, which holds the keys. Choose another.", field=field)
     return path
 
 
-def _own_folders() -> list[Path]:
+def own_folders() -> list[Path]:
     return [settings.DATA_DIR, settings.SNAPSHOT_DIR]
-
-
-def why_no_commands(config: AutonomyConfig) -> str | None:
-    return sandbox.unavailable_reason() if config.sandbox else "The sandbox is switched off for this mission."
-
-
-def run_command(
-    workspace: Workspace,
-    config: AutonomyConfig,
-    command: str,
-    cancelled: Callable[[], bool] = lambda: False,
-    *,
-    timeout_sec: int | None = None,
-    network: bool = False,
-    patience_sec: float = math.inf,
-) -> sandbox.CommandResult:
-    """The caller holds the workspace's lock. The command waits for its turn, and its time limit starts after that."""
-    if reason := why_no_commands(config):
-        raise WorkspaceError(reason)
-    assert config.sandbox
-    return_connection()
-    give_up_at = time.monotonic() + patience_sec
-    try:
-        with turns.turn(current_tenant().pk, lambda: cancelled() or time.monotonic() > give_up_at):
-            sharing.part(workspace)
-            return sandbox.run(
-                command,
-                workspace.root,
-                timeout_sec=timeout_sec or config.sandbox.timeout_sec,
-                memory_mb=config.sandbox.memory_mb,
-                toolchains=settings.TOOLCHAINS,
-                hidden=_own_folders(),
-                network=network,
-                cancelled=cancelled,
-                room=workspace.room,
-            )
-    except turns.NoTurn:
-        return sandbox.CommandResult(None, "It never started: it was waiting for its turn.", False, "stopped", 0)
-
-
-def describe(ran: sandbox.CommandResult) -> str:
-    ending = {
-        "exit": f"Exit code {ran.exit_code}",
-        "timeout": "Killed at the time limit",
-        "memory": "Killed at the memory limit",
-        "disk": "Killed for lack of room",
-        "stopped": "Interrupted before it ended",
-    }[ran.ended_by]
-    return f"{ending}\n{ran.output}".strip()

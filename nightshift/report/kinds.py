@@ -118,7 +118,7 @@ NOT_TOLD = {
     "goal.started", "guardrail.masked", "hive.posted", "mission.escalated", "mission.launched", "mission.resumed",
     "mission.started", "mission.waiting", "model.replied", "output.removed", "payment.pending", "plan.complete",
     "plan.proposed", "report.written", "schedule.ran", "tick.ended", "tick.proposed", "tick.resumed",
-    "workspace.set_up", "workspace.snapshot",
+    "workspace.cloned", "workspace.set_up", "workspace.snapshot", "packages.installed", "command.queued",
     # Told through their card, for as long as it waits.
     "action.unknown", "card.decided", "card.opened", "card.shared", "card.withdrawn", "payment.unknown",
     # What a person did, or a change of settings.

@@ -24,7 +24,7 @@ from missions.models import Action, Goal, Mission
 from missions.tools.documents import to_text
 from missions.tools.files import ReadFile
 from missions.tools.plain_text import Unreadable
-from missions.workspace import service as workspaces
+from missions.workspace import running
 from missions.workspace.files import WorkspaceError
 from tenants import vault
 
@@ -95,10 +95,10 @@ def _command(run: Run, hook: CommandHook) -> tuple[bool, str]:
     with ExitStack() as held:
         lock_workspace(run, held)
         run.save_to_start()
-        ran = workspaces.run_command(mission.workspace, mission.config, hook.command, run.cancelled)
+        ran = running.run_command(mission.workspace, mission.config, hook.command, run.cancelled)
     if ran.ended_by == "stopped":
         raise Wait(0)
-    return ran.exit_code == 0, workspaces.describe(ran)
+    return ran.exit_code == 0, running.describe(ran)
 
 
 def _file(run: Run, hook: FileHook) -> tuple[bool, str]:

@@ -9,6 +9,7 @@ from missions.loop.worker.recovery import lock_workspace
 from missions.loop.worker.run import Run
 from missions.models import Mission, Workspace
 from missions.tools import mcp
+from missions.workspace import running
 from missions.workspace import service as workspaces
 from missions.workspace.files import WorkspaceError
 from tenants import vault
@@ -37,17 +38,17 @@ def start(run: Run) -> None:
 
 def _set_up(run: Run, workspace: Workspace) -> None:
     """It has a network, so it runs once: a second time, it could run what an agent has written since."""
-    ran = workspaces.run_command(
+    ran = running.run_command(
         workspace,
         run.mission.config,
         workspace.setup_command,
         run.cancelled,
-        timeout_sec=workspaces.SETUP_TIMEOUT_SEC,
+        timeout_sec=running.SETUP_TIMEOUT_SEC,
         network=True,
     )
     if ran.ended_by == "stopped":
         raise Wait(0)
-    output = mask(workspaces.describe(ran), vault.policy())[0]
+    output = mask(running.describe(ran), vault.policy())[0]
     run.record(
         EventKind.WORKSPACE_SET_UP, f"Ran {workspace.setup_command}", passed=ran.exit_code == 0, output=output[-4000:]
     )
