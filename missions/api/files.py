@@ -2,7 +2,7 @@ from functools import partial
 
 from django.http import FileResponse, HttpResponse, StreamingHttpResponse
 from ninja import Query, Router
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from foundation.paging import Page, PageQuery
 from missions.models.queries import get_mission
@@ -12,6 +12,7 @@ from tenants.access import OPERATOR, VIEWER, Request
 router = Router(tags=["files"])
 
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_LEFT_OUT = "Folders that can be rebuilt, such as node_modules, whose files are not among these."
 
 
 class FileOut(BaseModel):
@@ -28,6 +29,8 @@ class FileChangeOut(BaseModel, from_attributes=True):
     patch: str
     cut: bool
     counted: bool
+    mixed: bool = Field(description="The diff also holds what someone else than the agent wrote.")
+    ignored: bool = Field(description="Git ignores it. Such files come last, and only the first 100 are listed.")
 
 
 class DiffOut(BaseModel, from_attributes=True):
@@ -35,6 +38,8 @@ class DiffOut(BaseModel, from_attributes=True):
     can_undo: bool
     can_redo: bool
     irreversible: list[str]
+    ignored_count: int
+    left_out: list[str] = Field(description=_LEFT_OUT)
 
 
 class UndoneOut(BaseModel, from_attributes=True):
@@ -45,12 +50,19 @@ class UndoneOut(BaseModel, from_attributes=True):
 
 class FileQuery(PageQuery):
     cursor: str | None = None
+    folder: str = Field("", description="Only what is under this folder, which may be one that is left out otherwise.")
+    q: str = Field("", description="Only paths that hold each of these words.")
 
 
-@router.get("/missions/{mission_id}/files", auth=VIEWER, response=Page[FileOut])
-def list_files(request: Request, mission_id: str, query: Query[FileQuery]) -> Page[FileOut]:
-    entries, cursor = files.listing(get_mission(mission_id), query.cursor or "", query.limit)
-    return Page(items=[FileOut(path=entry.path, size=entry.size) for entry in entries], next=cursor)
+class FilesOut(Page[FileOut]):
+    left_out: list[str] = Field(description=_LEFT_OUT)
+
+
+@router.get("/missions/{mission_id}/files", auth=VIEWER, response=FilesOut)
+def list_files(request: Request, mission_id: str, query: Query[FileQuery]) -> FilesOut:
+    found = files.listing(get_mission(mission_id), query.cursor or "", query.limit, query.folder, query.q)
+    items = [FileOut(path=entry.path, size=entry.size) for entry in found.files]
+    return FilesOut(items=items, next=found.next, left_out=found.left_out)
 
 
 @router.get("/missions/{mission_id}/files/{path:path}", auth=VIEWER)
@@ -71,8 +83,8 @@ def write_file(request: Request, mission_id: str, path: str) -> FileOut:
 
 
 @router.get("/missions/{mission_id}/zip", auth=VIEWER)
-def download_zip(request: Request, mission_id: str) -> StreamingHttpResponse:
-    return files.download_zip(get_mission(mission_id))
+def download_zip(request: Request, mission_id: str, folder: str = "") -> StreamingHttpResponse:
+    return files.download_zip(get_mission(mission_id), folder)
 
 
 @router.get("/missions/{mission_id}/diff", auth=VIEWER, response=DiffOut)

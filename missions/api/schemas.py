@@ -10,6 +10,7 @@ from foundation.money import usd_text
 from missions.models import Approval, Goal, Mission
 from missions.models.queries import goals_of
 from missions.services.decisions import verbs_for
+from missions.workspace.cloned import Cloned
 
 
 class GoalOut(BaseModel, from_attributes=True):
@@ -47,6 +48,7 @@ class MissionOut(BaseModel):
     undone: str
     offline: bool
     tainted_by: str | None
+    cloned: Cloned | None = Field(description="In a repository, once it has started: the commit that it cloned.")
     created_at: datetime
     finished_at: datetime | None
     settings: dict[str, Any]
@@ -74,6 +76,7 @@ class MissionOut(BaseModel):
             undone=mission.undone,
             offline=mission.offline,
             tainted_by=mission.tainted_by or None,
+            cloned=mission.workspace.cloned,
             created_at=mission.created_at,
             finished_at=mission.finished_at,
             settings=mission.settings,

@@ -37,7 +37,9 @@ def changes(request: Request, mission_id: str) -> HttpResponse:
         except undo.Forgotten as forgotten:
             context["forgotten"] = str(forgotten)
         else:
-            context |= {"diff": diff, "files": diff.files[:FILES_SHOWN], "subject": _subject(selection)}
+            real, ignored = ([file for file in diff.files if file.ignored == kind] for kind in (False, True))
+            context |= {"diff": diff, "files": real[:FILES_SHOWN], "file_count": len(real), "ignored": ignored}
+            context["subject"] = _subject(selection)
     return form.render("missions/changes.html", context | {"actions": list(actions[:ACTIONS_SHOWN])[::-1]})
 
 

@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from django.contrib import messages
 from django.http import FileResponse, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 
 from foundation.errors import Invalid, NotFound
 from foundation.forms import Form
@@ -19,6 +20,7 @@ from missions.models.queries import get_mission
 from missions.services import files
 from missions.tools.documents import is_document
 from missions.tools.plain_text import Unreadable, decode
+from missions.workspace.files import ancestors, path_parts
 from tenants import vault
 from tenants.access import Request
 
@@ -32,27 +34,45 @@ IMAGES = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".gi
 
 def index(request: Request, mission_id: str) -> HttpResponse:
     mission, form = get_mission(mission_id), Form(request)
-    if form.posted and form.attempt(partial(_upload, request, mission)):
+    with files.refusing():
+        folder = "/".join(path_parts(request.GET.get("folder", "")))
+    if form.posted and form.attempt(partial(_upload, request, mission, folder)):
         messages.success(request, f"Added {', '.join(form.result)}"[:300])
-        return redirect(request.path)
-    entries, cursor = files.listing(mission, request.GET.get("cursor", ""), FILES_SHOWN)
-    return form.render("missions/files.html", {"mission": mission, "entries": entries, "cursor": cursor})
+        return redirect(_address_of(mission, folder))
+    words, cursor = request.GET.get("q", "").strip(), request.GET.get("cursor", "")
+    if words:
+        found = files.listing(mission, cursor, FILES_SHOWN, folder, words)
+    else:
+        found = files.contents(mission, folder, cursor, FILES_SHOWN)
+    context = {"mission": mission, "found": found, "folder": folder, "words": words, "crumbs": _crumbs(mission, folder)}
+    return form.render("missions/files.html", context | {"within": f"{len(folder) + bool(folder)}:"})
 
 
-def _upload(request: Request, mission: Mission) -> list[str]:
+def _address_of(mission: Mission, folder: str) -> str:
+    return reverse("mission-files", args=[mission.id], query={"folder": folder} if folder else None)
+
+
+def _crumbs(mission: Mission, folder: str) -> list[tuple[str, str]]:
+    """The name and the address of each folder on the way to one."""
+    paths = ["", *ancestors(folder), folder] if folder else [""]
+    return [(path.rpartition("/")[2] or "All files", _address_of(mission, path)) for path in paths]
+
+
+def _upload(request: Request, mission: Mission, folder: str) -> list[str]:
     if not (uploads := request.FILES.getlist("path")):
         raise Invalid("Choose a file first.", field="path")
-    return [
-        files.upload(request.actor, mission, each.name or "", files.whole(each.chunks(), each.size or 0), replace=False)
-        for each in uploads
-    ]
+    add = partial(files.upload, request.actor, mission, replace=False)
+    return [add(f"./{folder}/{each.name}", files.whole(each.chunks(), each.size or 0)) for each in uploads]
 
 
 def preview(request: Request, mission_id: str, path: str) -> HttpResponse:
     mission, suffix = get_mission(mission_id), PurePosixPath(path).suffix.lower()
-    with files.refusing(), mission.workspace.folder.open(path) as file:
+    if path.endswith("/"):  # as a command's many ignored files are named
+        return redirect(_address_of(mission, path.rstrip("/")))
+    with files.open_file(mission, path) as file:
         content, size = file.read(MAX_PREVIEW_BYTES), file.seek(0, io.SEEK_END)
     context = {"mission": mission, "path": path, "size": size, "too_large": size > MAX_PREVIEW_BYTES}
+    context["crumbs"] = _crumbs(mission, path.rpartition("/")[0])
     if suffix in IMAGES:
         context["kind"] = "image"
     elif size <= MAX_PREVIEW_BYTES and not is_document(content):
@@ -89,4 +109,4 @@ def image(request: Request, mission_id: str, path: str) -> FileResponse:
 
 
 def download_zip(request: Request, mission_id: str) -> StreamingHttpResponse:
-    return files.download_zip(get_mission(mission_id))
+    return files.download_zip(get_mission(mission_id), request.GET.get("folder", ""))

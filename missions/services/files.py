@@ -1,9 +1,14 @@
 """A mission's files, as people read and add to them."""
 
+import stat
+import unicodedata
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import dropwhile, islice
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import PurePosixPath
+from typing import BinaryIO
 
 from django.http import FileResponse, StreamingHttpResponse
 
@@ -11,12 +16,24 @@ from foundation.errors import Invalid, NotFound, TooLarge
 from foundation.event_kinds import EventKind
 from missions.lifecycle import state
 from missions.models import Mission
+from missions.services import clones
 from missions.workspace import adding
 from missions.workspace import service as workspaces
 from missions.workspace.archive import zip_stream
-from missions.workspace.files import MAX_FILE_BYTES, DiskFull, Entry, MissingFile, WorkspaceError, printable
+from missions.workspace.files import (
+    MAX_FILE_BYTES,
+    DiskFull,
+    Entry,
+    Folder,
+    MissingFile,
+    WorkspaceError,
+    path_parts,
+    printable,
+)
 from tenants.access import Actor
 from tenants.models import Role
+
+FILL_WAIT_SEC = 60
 
 
 @contextmanager
@@ -31,18 +48,71 @@ def refusing() -> Iterator[None]:
         raise Invalid(str(error), field="path") from None
 
 
-def listing(mission: Mission, after: str, limit: int) -> tuple[list[Entry], str | None]:
-    """The files that sort after a path and, if there are more, the path to go on after."""
+@dataclass(frozen=True)
+class Listing:
+    """One page."""
+
+    files: list[Entry]
+    next: str | None
+    left_out: list[str]
+    """The folders that can be rebuilt, and were not entered."""
+    folders: list[str] = field(default_factory=list)
+
+
+def _whole_folder(mission: Mission) -> Folder:
+    """An old run's clone is filled again first."""
+    workspace = mission.workspace
+    if workspace.is_shrunk:
+        with workspaces.locked(workspace, FILL_WAIT_SEC):
+            clones.fill(workspace)
+    return workspace.folder
+
+
+def _as_typed(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def listing(mission: Mission, after: str, limit: int, folder: str = "", words: str = "") -> Listing:
+    """The files under a folder that sort after a path, and have each of the words in their path from there."""
+    rebuildable, wanted, start = workspaces.rebuildable(mission.workspace), _as_typed(words).split(), after.split("/")
+
+    def is_wanted(path: str) -> bool:
+        name = _as_typed(path[len(top) :])
+        return all(word in name for word in wanted) and printable(path).split("/") > start
+
     with refusing():
-        entries = (Entry(printable(entry.path), entry.size) for entry in mission.workspace.folder.walk())
-        found = list(islice(dropwhile(lambda entry: entry.path.split("/") <= after.split("/"), entries), limit + 1))
-    return found[:limit], found[-2].path if len(found) > limit else None
+        top = "/".join(path_parts(folder))
+        entries = _whole_folder(mission).walk(top, rebuildable, is_wanted)
+        found = [Entry(printable(entry.path), entry.size) for entry in islice(entries, limit + 1)]
+    return Listing(found[:limit], found[-2].path if len(found) > limit else None, rebuildable.left_out)
+
+
+def contents(mission: Mission, folder: str, after: str, limit: int) -> Listing:
+    """What one folder holds: its folders, and then its files. A cursor is a name, with a "/" after a folder's."""
+    rebuildable = workspaces.rebuildable(mission.workspace)
+    with refusing():
+        files, prefix = _whole_folder(mission), "".join(f"{part}/" for part in path_parts(folder))
+        names = sorted((not is_folder, name) for name, is_folder in files.names(folder).items())
+        first = bisect_right(names, (not after.endswith("/"), after.removesuffix("/"))) if after else 0
+        page = names[first : first + limit]
+        folders = [prefix + name for is_file, name in page if not is_file]
+        folders = [printable(path) for path in folders if not rebuildable(path, files.has_in(path))]
+        found = [(prefix + name, files.status(prefix + name)) for is_file, name in page if is_file]
+    entries = [Entry(printable(path), each.st_size) for path, each in found if each and stat.S_ISREG(each.st_mode)]
+    cursor = printable(page[-1][1]) + "/" * (not page[-1][0]) if first + limit < len(names) else None
+    return Listing(entries, cursor, list(map(printable, rebuildable.skipped)), folders)
+
+
+def open_file(mission: Mission, path: str) -> BinaryIO:
+    """A result is there even in a clone that has shrunk."""
+    with refusing():
+        folder = mission.workspace.folder
+        return (folder if folder.is_file(path) else _whole_folder(mission)).open(path)
 
 
 def download(mission: Mission, path: str) -> FileResponse:
     """Always as an attachment of no type, so that a browser never runs what an agent wrote."""
-    with refusing():
-        file = mission.workspace.folder.open(path)
+    file = open_file(mission, path)
     response = FileResponse(
         file, as_attachment=True, filename=PurePosixPath(path).name, content_type="application/octet-stream"
     )
@@ -51,9 +121,14 @@ def download(mission: Mission, path: str) -> FileResponse:
     return response
 
 
-def download_zip(mission: Mission) -> StreamingHttpResponse:
+def download_zip(mission: Mission, folder: str = "") -> StreamingHttpResponse:
+    with refusing():
+        files = _whole_folder(mission)
+        files.names(folder)  # once the answer has begun, it is too late to refuse
     headers = {"Content-Disposition": f'attachment; filename="mission-{mission.id}.zip"'}
-    return StreamingHttpResponse(zip_stream(mission.workspace.folder), "application/zip", headers=headers)
+    return StreamingHttpResponse(
+        zip_stream(files, workspaces.rebuildable(mission.workspace), folder), "application/zip", headers=headers
+    )
 
 
 def whole(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
@@ -72,11 +147,14 @@ def upload(actor: Actor, mission: Mission, path: str, content: bytes | Iterable[
     actor.require(Role.OPERATOR)
     folder = mission.workspace.folder
     with refusing(), workspaces.locked(mission.workspace):
+        clones.fill(mission.workspace)
         path = added = folder.clean(path)
         if replace:
             folder.write(path, content)
         else:
             added = adding.in_words(path, adding.add(folder, path, content))
+        if mission.config.track_changes:
+            workspaces.note_attached(mission.workspace, [path])
     with state.changing(mission.id) as change:
         change.record(EventKind.FILE_ATTACHED, f"Attached {added}", path=path, by=actor.name)
     return added

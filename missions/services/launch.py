@@ -2,8 +2,9 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -21,22 +22,24 @@ from foundation.event_kinds import EventKind
 from foundation.guardrails import Hit, blocked, blocked_data, mask, mask_data
 from foundation.values import parse
 from missions.brain.choice import current_brain
-from missions.config import AutonomyConfig, RubricHook, Text
+from missions.config import AutonomyConfig, CommandHook, RubricHook, Text
 from missions.gate import rules
 from missions.lifecycle import state
 from missions.lifecycle.change import Change
 from missions.models import Mission, Rule, Workspace
-from missions.services import trial
+from missions.services import clones, trial
 from missions.workspace import adding
 from missions.workspace import service as workspaces
 from missions.workspace.erasing import erase
 from missions.workspace.files import WorkspaceError
+from missions.workspace.git_helpers import Interrupted
 from tenants import halting, vault
 from tenants.access import Actor
 from tenants.models import Role
 from tenants.notifications import channels
 
 MAX_ATTACHMENTS = 100
+TRIAL_CLONE_SEC = 10
 
 
 class NewMission(AutonomyConfig):
@@ -85,35 +88,26 @@ def launch(
         schedule_id=schedule_id,
     )
     granted = _check_settings(actor, mission, new, needs_brain)
-    is_first_use = _is_first_use(new)
-    workspace = _workspace_for(actor, new, host_folder)
-    is_new = workspace._state.adding
     try:
-        change = Change(mission)
-        change.record(EventKind.MISSION_LAUNCHED, mission.title, by=actor.name, settings=settings)
-        note_hits(change, hits, "the mission's text")
-        trial.check_hooks(new, workspace)
-        _attach(change, workspace, attachments)
-        if try_hooks:
-            trial.try_command_hooks(change, workspace)
-        with write():
-            admit(mission)
-            if is_new:
-                workspace.save(force_insert=True)
-            mission.workspace = workspace
-            mission.save_changes()
-            rules.grant(change, actor, granted)
-            if new.start:
-                begin(change)
-            state.reschedule(change)
-            change.flush()
-    except BaseException as error:
-        if is_new and not isinstance(error, OperationalError):  # a commit whose answer was lost may have happened
-            shutil.rmtree(workspace.root, ignore_errors=True)
-        if isinstance(error, IntegrityError) and (earlier := _launched_before(idempotency_key, digest)):
+        with _workspace_for(actor, new, host_folder) as workspace:
+            change = Change(mission)
+            change.record(EventKind.MISSION_LAUNCHED, mission.title, by=actor.name, settings=settings)
+            note_hits(change, hits, "the mission's text")
+            _prepare(change, workspace, attachments, try_hooks)
+            with write():
+                admit(mission)
+                if workspace._state.adding:
+                    workspace.save(force_insert=True)
+                mission.workspace = workspace
+                mission.save_changes()
+                rules.grant(change, actor, granted)
+                if new.start:
+                    begin(change)
+                state.reschedule(change)
+                change.flush()
+    except IntegrityError:
+        if earlier := _launched_before(idempotency_key, digest):
             return earlier
-        if is_first_use and isinstance(error, Refused):
-            _take_back(workspace)
         raise
     return mission
 
@@ -133,22 +127,12 @@ def rehearse(actor: Actor, new: NewMission, attachments: Sequence[Attachment] = 
     mission = Mission(settings=new.model_dump(mode="json", include=set(AutonomyConfig.model_fields)))
     mission.offline = new.offline
     _check_settings(actor, mission, new, needs_brain=True)
-    is_first_use = _is_first_use(new)
-    workspace = _workspace_for(actor, new)
-    is_clone = workspace._state.adding
-    try:
-        if attachments and is_clone:
+    with _workspace_for(actor, new) as workspace:
+        if attachments and workspace._state.adding:
             raise Invalid("Each run gets a new clone of this repository, so commit the files there.", field="files")
-        trial.check_hooks(new, workspace)
-        _attach(Change(mission), workspace, attachments)
-        trial.try_command_hooks(Change(mission), workspace)
-    except Refused:
-        if is_first_use:
-            _take_back(workspace)
-        raise
-    finally:
-        if is_clone:
-            shutil.rmtree(workspace.root, ignore_errors=True)
+        _prepare(Change(mission), workspace, attachments, try_hooks=True)
+        if workspace._state.adding:
+            erase([workspace])
 
 
 def _check_settings(actor: Actor, mission: Mission, new: NewMission, needs_brain: bool) -> list[Rule]:
@@ -160,22 +144,57 @@ def _check_settings(actor: Actor, mission: Mission, new: NewMission, needs_brain
     return granted
 
 
-def _is_first_use(new: NewMission) -> bool:
-    return bool(new.workspace) and not workspaces.lasting().filter(name=new.workspace).exists()
-
-
-def _take_back(workspace: Workspace) -> None:
+@contextmanager
+def _workspace_for(actor: Actor, new: NewMission, host_folder: Path | None = None) -> Iterator[Workspace]:
     """A launch that is refused leaves no workspace behind, unless another has used the new name meanwhile."""
-    with suppress(ProtectedError), write():
-        Workspace.objects.filter(pk=workspace.pk, name=workspace.name, host_folder="").delete()
-        after_commit(partial(erase, [workspace]))
-
-
-def _workspace_for(actor: Actor, new: NewMission, host_folder: Path | None = None) -> Workspace:
+    is_first_use = bool(new.workspace) and not workspaces.lasting().filter(name=new.workspace).exists()
     try:
-        return workspaces.in_host_folder(actor, host_folder) if host_folder else workspaces.for_mission(new.workspace)
+        workspace = (
+            workspaces.in_host_folder(actor, host_folder) if host_folder else workspaces.for_mission(new.workspace)
+        )
     except WorkspaceError as error:
         raise Invalid(str(error), field="workspace") from None
+    is_new = workspace._state.adding
+    try:
+        yield workspace
+    except BaseException as error:
+        if is_new and not isinstance(error, OperationalError):  # a commit whose answer was lost may have happened
+            erase([workspace])
+        elif is_first_use and isinstance(error, Refused):
+            with suppress(ProtectedError), write():
+                Workspace.objects.filter(pk=workspace.pk, name=workspace.name, host_folder="").delete()
+                after_commit(partial(erase, [workspace]))
+        raise
+
+
+def _prepare(change: Change, workspace: Workspace, attachments: Sequence[Attachment], try_hooks: bool) -> None:
+    config = change.mission.config
+    trial.check_hooks(config, workspace)
+    _attach(change, workspace, attachments)
+    if not try_hooks or not any(isinstance(hook, CommandHook) for hook in config.verification_hooks):
+        return
+    if workspace.is_clone:
+        _try_in_a_spare_clone(change, workspace)
+    else:
+        trial.try_command_hooks(change, workspace)
+
+
+def _try_in_a_spare_clone(change: Change, workspace: Workspace) -> None:
+    """The mission's own is made when it starts. A repository that takes long to clone goes untried."""
+    spare = Workspace(repository=workspace.repository, setup_command=workspace.setup_command)
+    give_up_at = time.monotonic() + TRIAL_CLONE_SEC
+    try:
+        shutil.copytree(workspace.root, spare.root)
+        clones.make(spare, lambda: time.monotonic() > give_up_at)
+    except Interrupted:
+        pass
+    except WorkspaceError as error:
+        raise Invalid(str(error), field="workspace") from None
+    else:
+        trial.try_command_hooks(change, spare)
+    finally:
+        erase([spare])
+        spare.lock_file.unlink(missing_ok=True)
 
 
 def begin(change: Change) -> None:
@@ -234,5 +253,7 @@ def _attach(change: Change, workspace: Workspace, attachments: Sequence[Attachme
             for path, attachment in zip(paths, attachments, strict=True):
                 kept = adding.add(workspace.folder, path, attachment.content)
                 change.record(EventKind.FILE_ATTACHED, f"Attached {adding.in_words(path, kept)}", path=path)
+            if change.mission.config.track_changes:
+                workspaces.note_attached(workspace, paths)
     except WorkspaceError as error:
         raise Invalid(str(error), field="files") from None

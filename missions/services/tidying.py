@@ -2,15 +2,20 @@
 
 import logging
 import threading
-from contextlib import ExitStack
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 
 from django.db.models import QuerySet
 
-from missions.models import Action, Mission, Workspace
-from missions.services import removal
+from foundation.db import write
+from missions.models import Goal, Mission, Workspace
+from missions.services import clones, removal
 from missions.workspace import service as workspaces
-from missions.workspace import sharing
+from missions.workspace.cloned import FILLED, SHRUNK
 from missions.workspace.files import WorkspaceError
+from missions.workspace.git_helpers import apart, slow_helpers
 from tenants.background import Job, JobThreads
 from tenants.models import Tenant
 from tenants.scoping import across_tenants
@@ -18,6 +23,7 @@ from tenants.scoping import across_tenants
 log = logging.getLogger(__name__)
 
 EVERY_SEC = 300
+STAYS_FILLED_SEC = 24 * 3600
 _threads = JobThreads("tidying", most=2)
 
 
@@ -36,33 +42,61 @@ def _runs_in_clones() -> QuerySet[Mission]:
 
 def _tidy() -> None:
     removal.erase_unused(removal.unused())
-    for schedule_id in list(_runs_in_clones().values_list("schedule_id", flat=True).distinct()):
+    latest_of: set[str] = set()
+    runs = (
+        _runs_in_clones()
+        .order_by("-finished_at")
+        .values_list("schedule_id", "pk", "workspace", "workspace__repository")
+    )
+    for schedule_id, mission_id, workspace_id, repository in list(runs):
         # The latest is left alone: a person may well open its folder in an editor.
-        runs = _runs_in_clones().filter(schedule_id=schedule_id).order_by("-finished_at")
-        clones = [
-            Workspace(id=pk, repository=url) for pk, url in runs.values_list("workspace", "workspace__repository")
+        if schedule_id in latest_of and _is_due(Workspace(id=workspace_id, repository=repository)):
+            try:
+                _shrink(mission_id)
+            except workspaces.Busy:
+                pass  # the next sweep comes back to it
+            except (WorkspaceError, OSError) as error:
+                log.warning("The clone %s stays whole for now: %s", workspace_id, error)
+        latest_of.add(schedule_id)
+
+
+def _is_due(clone: Workspace) -> bool:
+    """Also one that a crash left half done."""
+    filled = clone.root / FILLED
+    was_wanted = filled.exists() and time.time() - filled.stat().st_mtime < STAYS_FILLED_SEC
+    return (clone.root / ".git" / "index").exists() and not was_wanted
+
+
+def _shrink(mission_id: str) -> None:
+    from missions.workspace import shrinking
+
+    mission = Mission.objects.select_related("workspace").filter(pk=mission_id).first()
+    if not (mission and mission.finished_at and (base := clones.base_of(mission.workspace))):
+        return
+    clone = mission.workspace
+    with workspaces.locked(clone, timeout_sec=0), _store_for(clone) as store:
+        clones.fill(clone)
+        (clone.root / FILLED).unlink(missing_ok=True)
+        # Before the look at the rows, so that a follow-up which starts meanwhile is either seen or sees this.
+        (clone.root / SHRUNK).touch()
+        if Mission.objects.filter(workspace=clone).exclude(removal.AT_REST).exists():
+            (clone.root / SHRUNK).unlink()
+            return
+        results = [
+            path for files in Goal.objects.filter(mission=mission).values_list("files", flat=True) for path in files
         ]
-        earlier = None
-        for clone in reversed(clones[1:]):
-            if sharing.is_shared(clone) or _share(clone, earlier):
-                earlier = clone
+        where = (clone.root, clone.history_folder, base, store.root / ".git")
+        apart(slow_helpers, partial(shrinking.shrink, *where, results, mission.finished_at.timestamp()))
 
 
-def _results_in(clones: list[Workspace | None]) -> set[str]:
-    actions = Action.objects.filter(mission__workspace__in=[clone.pk for clone in clones if clone])
-    return {path for paths in actions.values_list("changed_paths", flat=True) for path in paths}
-
-
-def _share(clone: Workspace, earlier: Workspace | None) -> bool:
-    """A follow-up that starts meanwhile waits for the lock, and parts the links before its first command."""
-    if earlier and earlier.repository != clone.repository:
-        earlier = None
-    try:
-        with ExitStack() as held:
-            for each in filter(None, (earlier, clone)):
-                held.enter_context(workspaces.locked(each, timeout_sec=0))
-            sharing.share(clone, earlier, _results_in([clone, earlier]))
-    except (workspaces.Busy, WorkspaceError, OSError) as error:
-        log.warning("The clone %s keeps its own copies: %s", clone.pk, error)
-        return False
-    return True
+@contextmanager
+def _store_for(clone: Workspace) -> Iterator[Workspace]:
+    """It is a workspace, so that backups hold it. It goes with the last clone that uses it."""
+    others = Workspace.objects.filter(repository=clone.repository).exclude(store_id="")
+    known = clone.store_id or others.values_list("store_id", flat=True).first()
+    store = Workspace(id=known) if known else Workspace()
+    with workspaces.locked(store, timeout_sec=0):
+        with write():
+            Workspace.objects.get_or_create(pk=store.pk)
+            Workspace.objects.filter(pk=clone.pk).update(store_id=store.pk)
+        yield store

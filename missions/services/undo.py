@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Self
 
 from django.db.models import Q, QuerySet
@@ -21,7 +21,9 @@ from foundation.values import Input, Storable
 from missions.lifecycle import state
 from missions.models import Action, Goal, Mission
 from missions.models.values import Undone as How
+from missions.services import clones
 from missions.services.files import refusing
+from missions.tools.git import Commit
 from missions.tools.registry import OUTWARD
 from missions.workspace import service as workspaces
 from tenants import vault
@@ -63,6 +65,10 @@ class Diff:
     can_undo: bool
     can_redo: bool
     irreversible: list[str]
+    ignored_count: int = 0
+    left_out: list[str] = field(default_factory=list)
+    is_branch: bool = False
+    """It is all that a clone's branch would hold, and so has nothing that was undone."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +103,7 @@ def _irreversible(actions: QuerySet[Action]) -> list[str]:
 @contextmanager
 def _history(mission: Mission) -> Iterator["History"]:
     with refusing(), workspaces.locked(mission.workspace):
+        clones.fill(mission.workspace)
         yield workspaces.history(mission.workspace)
 
 
@@ -106,12 +113,12 @@ def _remembered(history: "History", ids: list[str]) -> list[str]:
     return ids
 
 
-def _since_restore(mission: Mission, actions: QuerySet[Action]) -> QuerySet[Action]:
-    return actions.filter(ended_at__gt=mission.restored_at) if mission.restored_at else actions
+def _since(restored_at: datetime | None, actions: QuerySet[Action]) -> QuerySet[Action]:
+    return actions.filter(ended_at__gt=restored_at) if restored_at else actions
 
 
 def _to_rewrite(history: "History", mission: Mission, actions: QuerySet[Action]) -> list[str]:
-    ids = _ids(_since_restore(mission, actions))
+    ids = _ids(_since(mission.restored_at, actions))
     if not ids and mission.restored_at and _ids(actions):
         raise Conflict("These changes went with the restore. Reverse the restore to have them back.")
     return _remembered(history, ids)
@@ -127,14 +134,21 @@ def diff(mission: Mission, selection: Selection, most: int | None = None) -> Dif
     _require_tracking(mission)
     actions = _selected(mission, selection)
     ids, irreversible = _ids(actions), _irreversible(actions)
-    if not ids:
-        return Diff([], False, False, irreversible)
-    history = workspaces.history(mission.workspace)
     with refusing():
-        _remembered(history, ids)
-        files = [replace(file, patch=mask(file.patch, vault.policy())[0]) for file in history.diff(ids, most)]
-        ids = _ids(_since_restore(mission, actions)) if mission.restored_at else ids
-        return Diff(files, bool(history.in_effect(ids)), bool(history.undone(ids)), irreversible)
+        base = _base_for(mission, selection)
+        if not ids and not mission.workspace.history_folder.exists():
+            return Diff([], False, False, irreversible)
+        history = workspaces.history(mission.workspace)
+        shown = history.diff(_remembered(history, ids), most, base)
+        files = [replace(file, patch=mask(file.patch, vault.policy())[0]) for file in shown.files]
+        ids = _ids(_since(mission.restored_at, actions)) if mission.restored_at else ids
+        can_undo, can_redo = bool(history.in_effect(ids)), bool(history.undone(ids))
+        return Diff(files, can_undo, can_redo, irreversible, shown.ignored_count, shown.left_out, bool(base))
+
+
+def _base_for(mission: Mission, selection: Selection) -> str:
+    """The whole of a mission in a clone is shown against the commit that it cloned."""
+    return "" if selection.goal_id or selection.action_id else clones.base_of(mission.workspace)
 
 
 def patch(mission: Mission, selection: Selection) -> bytes:
@@ -142,12 +156,7 @@ def patch(mission: Mission, selection: Selection) -> bytes:
     ids = _ids(_selected(mission, selection))
     history = workspaces.history(mission.workspace)
     with refusing():
-        _remembered(history, ids)
-        if mission.workspace.repository:
-            from missions.workspace.repository import ignored_in
-
-            return history.patch(ids, ignored_in(mission.workspace.root))
-        return history.patch(ids)
+        return history.patch(_remembered(history, ids), _base_for(mission, selection))
 
 
 def download_patch(mission: Mission, selection: Selection) -> HttpResponse:
@@ -180,8 +189,7 @@ def restore(actor: Actor, mission: Mission, *, reverse: bool = False) -> Undone:
     def apply(history: "History") -> "Outcome":
         outcome = history.reverse_restore(mission.id) if reverse else history.restore(mission.id)
         for other in others_since(mission):
-            other.restored_at = mission.restored_at or other.restored_at  # only to judge it by
-            _mark_undone(other, _how_undone(other, history))
+            _mark_undone(other, _how_undone(other, history, mission.restored_at or other.restored_at))
         return outcome
 
     outcome = _rewrite(actor, mission, "restored", apply, "Restore reversed" if reverse else "")
@@ -207,10 +215,12 @@ def _rewrite(
     at_work = Q(status__in=(Mission.Status.QUEUED, Mission.Status.RUNNING)) | Q(leased=True) | Q(needs_recovery=True)
     running = Mission.objects.filter(at_work, workspace=mission.workspace_id)
     _refuse_while(running)  # at once, rather than after waiting for the lock that it holds
+    clones.base_of(mission.workspace)  # of a clone that release 0.1.0 made, before its files change
     with _history(mission) as history:
         _refuse_while(running)
         outcome = apply(history)
-        by_goal = _how_undone(mission, history)
+        by_goal = _how_undone(mission, history, mission.restored_at)
+        clones.bring_in_step(mission)
     text = f"{len(outcome.changed)} file{'s' * (len(outcome.changed) != 1)} changed"
     text += f", {len(outcome.conflicts)} left alone for a conflict" * bool(outcome.conflicts)
     with state.changing(mission.id) as change:
@@ -226,10 +236,10 @@ def _rewrite(
     return outcome
 
 
-def _how_undone(mission: Mission, history: "History") -> dict[str, How]:
+def _how_undone(mission: Mission, history: "History", restored_at: datetime | None) -> dict[str, How]:
     """For each goal that changed files."""
     changing = _selected(mission, Selection()).exclude(changed_paths=[])
-    ids = _ids(_since_restore(mission, changing))
+    ids = _ids(_since(restored_at, changing))
     restored, in_effect, undone = set(_ids(changing)) - set(ids), history.in_effect(ids), history.undone(ids)
     found = defaultdict(list)
     for action_id, goal_id in changing.values_list("pk", "goal"):
@@ -249,21 +259,27 @@ def _refuse_while(running: QuerySet[Mission]) -> None:
 
 
 def apply_as_branch(actor: Actor, mission: Mission, branch: Branch) -> str:
-    """Commit the mission's changes to a new branch of the repository that it was cloned from. Returns its name."""
-    from missions.workspace import repository
-
+    """Put the mission's commits on a new branch of the repository that it was cloned from. Returns its name."""
     actor.require(Role.OPERATOR)
-    workspace = mission.workspace
-    if not workspace.repository:
+    if not mission.workspace.is_clone:
         raise Conflict("This mission does not work in a clone of a repository.")
     _require_tracking(mission)
     name = branch.name or f"autonomy/{mission.id[-8:]}"
-    # Not from the history, which may have forgotten the earlier of them. What equals the clone adds nothing.
-    paths = {path for each in _selected(mission, Selection()).values_list("changed_paths", flat=True) for path in each}
-    with _history(mission):
-        commit = repository.apply_as_branch(Path(workspace.repository), workspace.root, [*paths], name, mission.title)
+    with refusing():
+        clones.base_of(mission.workspace)
+        with workspaces.locked(mission.workspace):
+            commit = clones.apply(mission, name, _uncommitted_goals(mission))
     with state.changing(mission.id) as change:
         change.record(
             EventKind.CHANGES_APPLIED, f"Applied as the branch {name}", branch=name, commit=commit, by=actor.name
         )
     return name
+
+
+def _uncommitted_goals(mission: Mission) -> list[str]:
+    actions = _since(mission.restored_at, _selected(mission, Selection()))
+    last_commit = actions.filter(tool=Commit.name, status=Action.Status.DONE).order_by("ended_at").last()
+    ids = _ids(_since(last_commit.ended_at if last_commit else None, actions))
+    in_effect = workspaces.history(mission.workspace).in_effect(ids)
+    titles = actions.values_list("pk", "goal__title")
+    return list(dict.fromkeys(title for pk, title in titles if pk in in_effect))

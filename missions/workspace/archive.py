@@ -4,13 +4,15 @@ import io
 import os
 import time
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from missions.workspace.files import Folder, MissingFile, printable
+from missions.workspace.files import Folder, LeaveOut, MissingFile, printable
+from missions.workspace.rebuildable import Rebuildable
 
 _CHUNK_BYTES = 256 * 1024
+_COMMENT_CHARACTERS = 10_000
 _EARLIEST_ZIP_TIME = (1980, 1, 1, 0, 0, 0)
 _LATEST_ZIP_TIME = (2107, 12, 31, 23, 59, 58)
 
@@ -34,13 +36,20 @@ class _Outbox(io.RawIOBase):
             yield data
 
 
-def zip_stream(folder: Folder) -> Iterator[bytes]:
-    """The regular files, without links and `.git`."""
-    return zip_of(members_of(folder))
+def zip_stream(folder: Folder, rebuildable: Rebuildable, path: str = "") -> Iterator[bytes]:
+    """The regular files under a path, without links and `.git`. Its comment names the folders that it leaves out."""
+
+    def comment() -> str:
+        names = ", ".join(rebuildable.left_out)
+        return names and f"Left out, because they can be rebuilt: {names}"
+
+    return zip_of(members_of(folder, path=path, leave_out=rebuildable), comment)
 
 
-def members_of(folder: Folder, under: str = "") -> Iterator[ZipMember]:
-    for entry in folder.walk():
+def members_of(
+    folder: Folder, under: str = "", path: str = "", leave_out: LeaveOut | None = None
+) -> Iterator[ZipMember]:
+    for entry in folder.walk(path, leave_out):
         try:
             file = folder.open(entry.path)
         except MissingFile:
@@ -49,7 +58,7 @@ def members_of(folder: Folder, under: str = "") -> Iterator[ZipMember]:
             yield _header(under + entry.path, os.fstat(file.fileno())), iter(partial(file.read, _CHUNK_BYTES), b"")
 
 
-def zip_of(members: Iterable[ZipMember]) -> Iterator[bytes]:
+def zip_of(members: Iterable[ZipMember], comment: Callable[[], str] = str) -> Iterator[bytes]:
     outbox = _Outbox()
     with zipfile.ZipFile(outbox, "w", zipfile.ZIP_DEFLATED) as archive:
         for header, chunks in members:
@@ -58,6 +67,7 @@ def zip_of(members: Iterable[ZipMember]) -> Iterator[bytes]:
                     member.write(chunk)
                     yield from outbox.take()
             yield from outbox.take()
+        archive.comment = comment()[:_COMMENT_CHARACTERS].encode()
     yield from outbox.take()
 
 

@@ -9,6 +9,7 @@ import os
 import re
 import secrets
 import stat
+import time
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,9 +22,16 @@ MAX_DEPTH = 64
 MAX_NAME_BYTES = 255
 MAX_PATH_BYTES = 2048
 SANDBOX_ROOT = "/workspace"
+# A model is given these as a person's words, so what agents did to them is never forgotten.
+CONVENTIONS = ("AGENTS.md", "CLAUDE.md")
 
+_SECOND_NS = 1_000_000_000
 _FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-_UNFINISHED_WRITE = re.compile(r"\.autonomy-[0-9a-f]{16}\.tmp")
+UNFINISHED_WRITE = re.compile(r"\.autonomy-[0-9a-f]{16}\.tmp")
+
+LeaveOut = Callable[[str, Callable[[str], bool]], bool]
+"""Whether to stay out of a folder, given its path and which names it has."""
+Wanted = Callable[[str], bool]
 
 
 class WorkspaceError(Exception):
@@ -62,13 +70,23 @@ def is_git_name(name: str) -> bool:
     return name.lower() == ".git"
 
 
+def is_fresh(status: os.stat_result) -> bool:
+    """Whether it changed so lately that it could change again in the same tick of the file system's clock."""
+    tick = _SECOND_NS // 50 if status.st_ctime_ns % _SECOND_NS else 2 * _SECOND_NS
+    return time.time_ns() - status.st_ctime_ns < tick
+
+
 def is_bare_repository(has: Callable[[str], bool]) -> bool:
     """Whether git would take a folder for a repository, and obey its settings, given which names it has."""
     return has("HEAD") and (has("commondir") or (has("objects") and has("refs")))
 
 
+def _has_room(size: int) -> None:
+    """Not a lambda, so that a folder can be sent to a helper."""
+
+
 class Folder:
-    def __init__(self, root: Path, take_room: Callable[[int], None] = lambda size: None) -> None:
+    def __init__(self, root: Path, take_room: Callable[[int], None] = _has_room) -> None:
         """`take_room` is told of bytes before they are written, and may raise DiskFull."""
         self.root, self._take_room = root, take_room
 
@@ -117,6 +135,10 @@ class Folder:
         except WorkspaceError:
             return None
 
+    def has_in(self, folder: str) -> Callable[[str], bool]:
+        """For asking a `LeaveOut` about one folder, without listing it."""
+        return lambda name: self.status(f"{folder}/{name}") is not None
+
     def write(self, path: str, content: bytes | Iterable[bytes], *, mode: int | None = None) -> None:
         """Replace the file in one step, or leave it as it was.
 
@@ -156,26 +178,42 @@ class Folder:
     def remove_unfinished_write(self, path: str) -> None:
         """What a killed process left beside a path. The caller holds the workspace's lock, so none is under way."""
         with self.parent(path) as (folder, _):
-            for name in filter(_UNFINISHED_WRITE.fullmatch, os.listdir(folder)):  # noqa: PTH208
+            for name in filter(UNFINISHED_WRITE.fullmatch, os.listdir(folder)):  # noqa: PTH208
                 os.unlink(name, dir_fd=folder)
 
-    def walk(self, path: str = "") -> Iterator[Entry]:
-        """The regular files at or under a path, each folder's names in sorted order, without `.git`."""
-        for found, status in self.scan(path):
+    def walk(self, path: str = "", leave_out: LeaveOut | None = None, wanted: Wanted | None = None) -> Iterator[Entry]:
+        """The regular files at or under a path, each folder's names in sorted order, without `.git`.
+
+        `leave_out` is asked about each folder below the path. `wanted` spares a look at each file that it declines.
+        """
+        for found, status in self.scan(path, leave_out, wanted):
             if stat.S_ISREG(status.st_mode):
                 yield Entry(found, status.st_size)
 
-    def scan(self, path: str = "") -> Iterator[tuple[str, os.stat_result]]:
-        """Like `walk`, but with folders, links and special files too."""
+    def scan(
+        self, path: str = "", leave_out: LeaveOut | None = None, wanted: Wanted | None = None
+    ) -> Iterator[tuple[str, os.stat_result]]:
+        """Like `walk`, but with folders, links and special files too. A folder that is left out is not entered."""
         parts = path_parts(path)
         if any(map(is_git_name, parts)):
             return
-        if not parts:
-            with _explained("The workspace"), self._descend([], create=False) as folder:
-                yield from _scan(folder, "")
-            return
-        with self.parent(path) as (folder, name):
-            yield from _scan_name(folder, name, "/".join(parts), os.lstat(name, dir_fd=folder))
+        top = "/".join(parts)
+        if parts:
+            with self.parent(path) as (folder, name):
+                status = os.lstat(name, dir_fd=folder)
+            yield top, status
+            if not stat.S_ISDIR(status.st_mode):
+                return
+        with _explained(path or "The workspace"), self._descend(parts, create=False) as folder:
+            yield from _scan(folder, top, _names(folder), leave_out, wanted)
+
+    def names(self, path: str = "") -> dict[str, bool]:
+        """What one folder holds, and whether each is a folder itself."""
+        parts = path_parts(path)
+        if any(map(is_git_name, parts)):
+            return {}
+        with _explained(path or "The workspace"), self._descend(parts, create=False) as folder:
+            return _names(folder)
 
     @contextmanager
     def parent(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
@@ -228,10 +266,15 @@ class Folder:
         return path
 
 
+def unfinished_name() -> str:
+    """A new name that no listing shows."""
+    return f".autonomy-{secrets.token_hex(8)}.tmp"
+
+
 @contextmanager
 def replacing(folder: int, name: str) -> Iterator[str]:
     """A temporary name in a folder. What the block makes under it then replaces `name`, atomically and durably."""
-    temporary = f".autonomy-{secrets.token_hex(8)}.tmp"
+    temporary = unfinished_name()
     try:
         yield temporary
         os.replace(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
@@ -268,27 +311,39 @@ def path_parts(path: str) -> list[str]:
     return parts
 
 
-def _scan(folder: int, prefix: str) -> Iterator[tuple[str, os.stat_result]]:
-    for name in sorted(os.listdir(folder)):
+def _names(folder: int) -> dict[str, bool]:
+    with os.scandir(folder) as entries:
+        return {
+            entry.name: entry.is_dir(follow_symlinks=False)
+            for entry in entries
+            if not (is_git_name(entry.name) or UNFINISHED_WRITE.fullmatch(entry.name))
+        }
+
+
+def _scan(
+    folder: int, top: str, names: dict[str, bool], leave_out: LeaveOut | None, wanted: Wanted | None
+) -> Iterator[tuple[str, os.stat_result]]:
+    prefix = f"{top}/" if top else ""
+    if prefix.count("/") >= MAX_DEPTH:
+        return
+    for name in sorted(names):
         path = prefix + name
-        if is_git_name(name) or _UNFINISHED_WRITE.fullmatch(name) or len(os.fsencode(path)) > MAX_PATH_BYTES:
+        if (wanted and not names[name] and not wanted(path)) or len(os.fsencode(path)) > MAX_PATH_BYTES:
             continue
         try:
             status = os.lstat(name, dir_fd=folder)
         except FileNotFoundError:
             continue
-        yield from _scan_name(folder, name, path, status)
-
-
-def _scan_name(folder: int, name: str, path: str, status: os.stat_result) -> Iterator[tuple[str, os.stat_result]]:
-    yield path, status
-    if stat.S_ISDIR(status.st_mode) and path.count("/") + 1 < MAX_DEPTH:
-        with suppress(OSError):
-            child = os.open(name, _FOLDER_FLAGS, dir_fd=folder)
-            try:
-                yield from _scan(child, path + "/")
-            finally:
-                os.close(child)
+        yield path, status
+        if stat.S_ISDIR(status.st_mode):
+            with suppress(OSError):
+                child = os.open(name, _FOLDER_FLAGS, dir_fd=folder)
+                try:
+                    inside = _names(child)
+                    if not (leave_out and leave_out(path, inside.__contains__)):
+                        yield from _scan(child, path, inside, leave_out, wanted)
+                finally:
+                    os.close(child)
 
 
 def _require_file(path: str, status: os.stat_result) -> None:

@@ -4,6 +4,8 @@ from pathlib import Path
 from django.conf import settings
 from django.db import models
 
+from foundation.typed_json import optional_json
+from missions.workspace.cloned import SHRUNK, Cloned
 from missions.workspace.files import Folder
 from missions.workspace.room import Room, room_of
 from tenants.models import PublicRow
@@ -19,6 +21,8 @@ class Workspace(PublicRow):
     setup_command = models.TextField(default="")
     set_up = models.BooleanField(default=False)
     tainted_by = models.TextField(default="")
+    cloned = optional_json(Cloned)  # once a mission's own copy of `repository` has been made
+    store_id = models.CharField(max_length=23, default="")  # the workspace that keeps an old clone's git objects
 
     class Meta:
         constraints = [
@@ -28,6 +32,15 @@ class Workspace(PublicRow):
     @property
     def root(self) -> Path:
         return Path(self.host_folder) if self.host_folder else self.own_folder
+
+    @property
+    def is_clone(self) -> bool:
+        """Also before it has been made."""
+        return bool(self.repository) and not self.name
+
+    @property
+    def is_shrunk(self) -> bool:
+        return self.is_clone and (self.own_folder / SHRUNK).exists()
 
     @property
     def own_folder(self) -> Path:

@@ -3,16 +3,16 @@
 import os
 import re
 import stat
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from missions.workspace import diffs
 from missions.workspace.files import printable
 from missions.workspace.index import FileHistory
-from missions.workspace.versions import ABSENT, Conflict, Contents, Version, VersionChange, joined
+from missions.workspace.versions import ABSENT, Conflict, Contents, VersionChange, git_mode, joined
 
 MAX_FILE_DIFF_BYTES = 50_000
 MAX_TOTAL_DIFF_BYTES = 2_000_000
@@ -33,39 +33,47 @@ class FileChange:
     kept: bool = True
     """False if the file was too large to save: it has no diff and can't be undone."""
     mixed: bool = False
-    """Someone else edited the same lines between two of the actions, so the diff holds that edit too."""
+    """The diff also holds what someone else than the agent wrote."""
     counted: bool = True
     """False if only the start of the file was compared, so that more lines differ than the counts say."""
+    ignored: bool = False
+    """Git ignores it, as it does build output. It can be undone like any other."""
 
 
-def file_changes(contents: Contents, histories: dict[str, FileHistory], most: int | None = None) -> list[FileChange]:
+class NetChange(NamedTuple):
+    path: str
+    change: VersionChange
+    mixed: bool = False
+    ignored: bool = False
+
+
+def file_changes(contents: Contents, changes: Iterable[NetChange], most: int | None = None) -> list[FileChange]:
     """Those past the first `most` are listed, and not compared."""
     shown: list[FileChange] = []
     room = MAX_TOTAL_DIFF_BYTES
-    for path, change, mixed in _net_changes(contents, histories):
+    for path, change, mixed, ignored in changes:
         old, new = change
         status: Literal["added", "modified", "deleted"]
         status = "added" if old == ABSENT else "deleted" if new == ABSENT else "modified"
+        listed = FileChange(printable(path), status, False, 0, 0, "", mixed=mixed, ignored=ignored)
         if not (old.kept and new.kept):
-            shown.append(FileChange(printable(path), status, True, 0, 0, "", kept=False))
+            shown.append(replace(listed, binary=True, kept=False))
             continue
         if most is not None and len(shown) >= most:
-            shown.append(FileChange(printable(path), status, False, 0, 0, "", cut=True, counted=False))
+            shown.append(replace(listed, cut=True, counted=False))
             continue
         found = _difference(contents, change)
         text = b"" if found.binary else _section(path, change, found.hunks)
         start = text[: min(room, MAX_FILE_DIFF_BYTES)]
         room -= len(start)
         shown.append(
-            FileChange(
-                printable(path),
-                status,
-                found.binary,
-                found.added,
-                found.removed,
-                start.decode(errors="replace"),
+            replace(
+                listed,
+                binary=found.binary,
+                added=found.added,
+                removed=found.removed,
+                patch=start.decode(errors="replace"),
                 cut=found.cut or len(start) < len(text),
-                mixed=mixed,
                 counted=found.counted,
             )
         )
@@ -98,9 +106,9 @@ def _read_sides(git_dir: Path, change: VersionChange) -> tuple[Iterator[bytes], 
     return contents.stream(change.old), contents.stream(change.new)
 
 
-def git_patch(contents: Contents, histories: dict[str, FileHistory]) -> bytes:
+def git_patch(contents: Contents, changes: Iterable[NetChange]) -> bytes:
     notes, sections = [], []
-    for path, (old, new), _ in _net_changes(contents, histories):
+    for path, (old, new), *_ in changes:
         if not (old.kept and new.kept):
             notes.append(b"# Left out, because it was too large to keep: %s\n" % _quoted("", path))
             continue
@@ -114,7 +122,7 @@ def git_patch(contents: Contents, histories: dict[str, FileHistory]) -> bytes:
     return b"".join(notes + sections)
 
 
-def _net_changes(contents: Contents, histories: dict[str, FileHistory]) -> Iterator[tuple[str, VersionChange, bool]]:
+def net_changes(contents: Contents, histories: dict[str, FileHistory]) -> Iterator[NetChange]:
     """Each file as the first action found it, and as it would be had only these actions touched it."""
     for path, history in histories.items():
         changes = joined(
@@ -130,7 +138,7 @@ def _net_changes(contents: Contents, histories: dict[str, FileHistory]) -> Itera
             except Conflict:
                 new, mixed = change.new, True
         if old != new:
-            yield path, VersionChange(old, new), mixed
+            yield NetChange(path, VersionChange(old, new), mixed)
 
 
 def _section(path: str, change: VersionChange, body: bytes) -> bytes:
@@ -139,13 +147,13 @@ def _section(path: str, change: VersionChange, body: bytes) -> bytes:
     old_name, new_name = _quoted("a/", path), _quoted("b/", path)
     lines = []
     if old == ABSENT:
-        lines.append(b"new file mode %o" % _git_mode(new))
+        lines.append(b"new file mode %o" % git_mode(new))
     elif new == ABSENT:
-        lines.append(b"deleted file mode %o" % _git_mode(old))
-    elif _git_mode(old) != _git_mode(new):
-        lines += [b"old mode %o" % _git_mode(old), b"new mode %o" % _git_mode(new)]
+        lines.append(b"deleted file mode %o" % git_mode(old))
+    elif git_mode(old) != git_mode(new):
+        lines += [b"old mode %o" % git_mode(old), b"new mode %o" % git_mode(new)]
     if old.blob != new.blob:
-        same_mode = "" if lines else f" {_git_mode(new):o}"
+        same_mode = "" if lines else f" {git_mode(new):o}"
         lines.append(f"index {old.blob:0>40}..{new.blob:0>40}{same_mode}".encode())
     if body.startswith(b"@@"):
         lines.append(b"--- " + (old_name if old.blob else b"/dev/null"))
@@ -153,12 +161,6 @@ def _section(path: str, change: VersionChange, body: bytes) -> bytes:
     if not lines:
         return b""
     return b"\n".join([b"diff --git %s %s" % (old_name, new_name), *lines, body])
-
-
-def _git_mode(version: Version) -> int:
-    if stat.S_ISLNK(version.mode):
-        return stat.S_IFLNK
-    return stat.S_IFREG | (0o755 if version.mode & stat.S_IXUSR else 0o644)
 
 
 def _quoted(prefix: str, path: str) -> bytes:

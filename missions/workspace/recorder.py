@@ -2,15 +2,14 @@
 
 import os
 import stat
-import time
 from contextlib import suppress
 
-from missions.workspace.files import MAX_FILE_BYTES, Folder, WorkspaceError, ancestors, is_git_name
+from missions.workspace.files import MAX_FILE_BYTES, Folder, WorkspaceError, ancestors, is_fresh, is_git_name
 from missions.workspace.index import UNKNOWN, Index, Known, Scope
+from missions.workspace.rebuildable import Rebuildable
 from missions.workspace.versions import ABSENT, NOT_KEPT, Contents, Version, VersionChange
 
 MAX_KEPT_BYTES = MAX_FILE_BYTES
-_SECOND_NS = 1_000_000_000
 
 
 class Recorder:
@@ -18,19 +17,25 @@ class Recorder:
         self.folder = folder
         self.contents = contents
         self.index = index
+        self.skipped: list[str] = []  # the folders that the last record of everything stayed out of
 
     def record(self, scope: Scope) -> dict[str, VersionChange]:
         """Bring the record of some paths up to date, and return how they had changed."""
         changes: dict[str, VersionChange] = {}
+        rebuildable = Rebuildable(self.folder.root, self.index.standing)
         if scope is None:
-            self._record_tree("", changes)
+            self._record_tree("", rebuildable, changes)
+            self.index.note_environments(rebuildable.environments, and_no_others=True)
+            self.skipped = rebuildable.skipped
             return changes
         for path in map(self.folder.clean, scope):
             if any(map(is_git_name, path.split("/"))):
                 continue
             for folder in ancestors(path):
+                rebuildable(folder, self.folder.has_in(folder))  # now, before it holds a recorded file
                 self._record(folder, self.folder.status(folder), self.index.known(folder), changes)
-            self._record_tree(path, changes)
+            self._record_tree(path, rebuildable, changes)
+        self.index.note_environments(rebuildable.environments)
         return changes
 
     def present(self, path: str) -> Version:
@@ -46,10 +51,10 @@ class Recorder:
         self.contents.flush()
         self.index.commit()
 
-    def _record_tree(self, top: str, changes: dict[str, VersionChange]) -> None:
+    def _record_tree(self, top: str, rebuildable: Rebuildable, changes: dict[str, VersionChange]) -> None:
         unseen = self.index.known_under(top)
         if not top or self.folder.status(top):
-            for path, status in self.folder.scan(top):
+            for path, status in self.folder.scan(top, rebuildable):
                 self._record(path, status, unseen.pop(path, UNKNOWN), changes)
         for path, known in unseen.items():
             self._record(path, None, known, changes)
@@ -66,6 +71,8 @@ class Recorder:
             self.index.remember(path, new, stamp)
         if new != old:
             changes[path] = VersionChange(old, new)
+            if old.blob:
+                self.index.touch([path])
         return new
 
     def _read(self, path: str, status: os.stat_result, old: Version) -> Version:
@@ -85,10 +92,7 @@ class Recorder:
 
 
 def _stamp(status: os.stat_result | None) -> str:
-    """What must differ once a file has changed. Empty for a file so fresh that it could change in the same tick."""
-    if status is None or stat.S_ISDIR(status.st_mode):
-        return ""
-    tick = _SECOND_NS // 50 if status.st_ctime_ns % _SECOND_NS else 2 * _SECOND_NS
-    if time.time_ns() - status.st_ctime_ns < tick:
+    """What must differ once a file has changed. Empty if there is nothing to trust."""
+    if status is None or stat.S_ISDIR(status.st_mode) or is_fresh(status):
         return ""
     return f"{status.st_ino}:{status.st_mode}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"

@@ -1,120 +1,109 @@
-"""Clones an administrator's git repository into a workspace, and brings the result back as a branch.
-
-It all goes through libgit2, which runs no hook and no filter program.
-"""
+"""Clones an administrator's git repository into a workspace, with libgit2, which runs no hook and no filter program."""
 
 import os
-import re
 import shutil
-import stat
-from collections.abc import Callable, Sequence
+from itertools import count
 from pathlib import Path
 
 import pygit2
-from pygit2.enums import FileMode, RepositoryOpenFlag
+from pygit2.enums import RepositoryOpenFlag
 
-from missions.workspace.files import Folder, WorkspaceError, ancestors, is_git_name, printable
+from missions.workspace.cloned import FACTS, Cloned
+from missions.workspace.files import UNFINISHED_WRITE, WorkspaceError, printable, unfinished_name
 
-_ESCAPED_BYTE = re.compile(rb"\\x([89a-f][0-9a-f])")
-_GIT_ERRORS = (pygit2.GitError, OSError, ValueError, KeyError)
+GIT_ERRORS = (pygit2.GitError, OSError, ValueError, KeyError)
+UNCOMMITTED_NAMED = 10
+_FETCHED = ".autonomy-0000000000000000.tmp"
 
 
-def clone(source: Path, root: Path) -> None:
-    """Check out the source's last commit in `root`, which is empty or not there yet."""
-    origin = _open(source)
+def open_repository(path: Path) -> pygit2.Repository:
+    try:
+        return pygit2.Repository(str(path), RepositoryOpenFlag.NO_SEARCH)
+    except pygit2.GitError:
+        raise WorkspaceError(f"{path} is not the top folder of a git repository that can be read.") from None
+
+
+def check_source(source: Path) -> pygit2.Repository:
+    """Quick enough for a launch."""
+    origin = open_repository(source)
     if origin.head_is_unborn:
         raise WorkspaceError(f"{source} has no commit yet. Commit something there first.")
     if origin.is_shallow:
         raise WorkspaceError(f"{source} is a shallow clone. Run `git fetch --unshallow` there first.")
-    if root.exists() and any(root.iterdir()):
-        raise WorkspaceError("The workspace already has files, so a repository can't be cloned into it.")
+    return origin
+
+
+def is_clone(root: Path) -> bool:
+    return (root / ".git" / "HEAD").exists()
+
+
+def clone(source: Path, root: Path) -> Cloned:
+    """Check out the source's last commit around the files that `root` has. Call it in a helper.
+
+    Cut short at any point, it can be called again: the clone is made aside, and its `.git` is moved in last.
+    """
+    fetched = root / _FETCHED
     try:
-        # Given a URL and not a path, libgit2 copies the objects and makes no hard links.
-        pygit2.clone_repository(source.resolve().as_uri(), str(root))
-    except _GIT_ERRORS as error:
-        shutil.rmtree(root, ignore_errors=True)
-        root.mkdir(parents=True, exist_ok=True)
-        raise WorkspaceError(f"{source} could not be cloned: {error}") from error
+        if not is_clone(root):
+            if not fetched.exists():
+                _fetch(source, root).rename(fetched)
+            _move_in(fetched, root)
+            (fetched / ".git").rename(root / ".git")
+        discard_unfinished(root)
+        return facts_of(root)
+    except GIT_ERRORS as error:
+        raise WorkspaceError(f"{source} could not be cloned: {getattr(error, 'strerror', None) or error}") from None
 
 
-def apply_as_branch(source: Path, root: Path, changed_paths: Sequence[str], branch: str, message: str) -> str:
-    """Commit the present state of the paths on top of the cloned commit, as a new branch. Returns the commit's id."""
-    origin, workspace = _open(source), _open(root)
-    reference = f"refs/heads/{branch}"
-    if "\0" in branch or branch.startswith("-") or branch == "HEAD" or not pygit2.reference_is_valid_name(reference):
-        raise WorkspaceError(f"{branch!r} can't be a branch's name. Use one such as autonomy/fix-tests.")
-    if reference in origin.references:
-        raise WorkspaceError(f"The branch {branch} already exists. Choose another name.")
+def discard_unfinished(root: Path) -> None:
+    """What a clone that failed or was stopped has left. One that is only waiting to be moved in stays."""
+    for path in root.iterdir():
+        if UNFINISHED_WRITE.fullmatch(path.name) and (path.name != _FETCHED or is_clone(root)):
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def facts_of(root: Path) -> Cloned:
+    noted = root / FACTS
+    return Cloned.model_validate_json(noted.read_bytes()) if noted.exists() else _head_of(open_repository(root))
+
+
+def _fetch(source: Path, root: Path) -> Path:
+    origin, aside = check_source(source), root / unfinished_name()
+    discard_unfinished(root)
+    # Given a URL and not a path, libgit2 copies the objects and makes no hard links.
+    facts = _head_of(pygit2.clone_repository(source.resolve().as_uri(), str(aside)))
+    uncommitted = [] if origin.is_bare else _uncommitted(origin)
+    facts.uncommitted, facts.uncommitted_count = uncommitted[:UNCOMMITTED_NAMED], len(uncommitted)
+    (aside / FACTS).write_text(facts.model_dump_json())
+    os.sync()
+    return aside
+
+
+def _uncommitted(origin: pygit2.Repository) -> list[str]:
     try:
-        if workspace.head.target not in origin:
-            raise WorkspaceError(f"{source} no longer has the commit that was cloned. Download the patch instead.")
-        base = origin[workspace.head.target].peel(pygit2.Commit)
-        index = pygit2.Index()
-        index.read_tree(base.tree)
-        folder = Folder(root)
-        for path in sorted({name for given in changed_paths for name in _readings(folder.clean(given))}):
-            _stage(path, folder, workspace, origin, index)
-        tree = index.write_tree(origin)
-        if tree == base.tree_id:
-            raise WorkspaceError("There is nothing to apply: apart from ignored files, nothing differs from the clone.")
-        author = pygit2.Signature("Autonomy", "autonomy@localhost")
-        commit = origin.create_commit(None, author, author, message.strip() + "\n", tree, [base.id])
-        origin.references.create(reference, commit)
-    except _GIT_ERRORS as error:
-        raise WorkspaceError(f"The branch {branch} could not be made: {error}") from error
-    return str(commit)
+        return sorted(map(printable, origin.status(untracked_files="normal")))
+    except GIT_ERRORS:  # such as a sparse index, which is no reason to go without the clone
+        return []
 
 
-def ignored_in(root: Path) -> Callable[[str], bool]:
-    """Tells the paths of a clone that git ignores, such as build output. They are not in its source, to be patched."""
-    workspace, folder = _open(root), Folder(root)
-    return lambda path: _is_ignored(path, folder, workspace, workspace.index)
+def _head_of(repository: pygit2.Repository) -> Cloned:
+    commit = repository.head.peel(pygit2.Commit)
+    subject = commit.raw_message.decode(errors="replace").strip().partition("\n")[0][:200]
+    branch = "" if repository.head_is_detached else printable(repository.head.shorthand)
+    return Cloned(branch=branch, commit=str(commit.id), subject=subject)
 
 
-def _is_ignored(path: str, folder: Folder, workspace: pygit2.Repository, index: pygit2.Index) -> bool:
-    _require_plain_rule_files(path, folder)
-    # pygit2 can only ask about a name that is UTF-8.
-    return path not in index and workspace.path_is_ignored(os.fsencode(path).decode(errors="replace"))
-
-
-def _open(path: Path) -> pygit2.Repository:
-    try:
-        return pygit2.Repository(str(path), RepositoryOpenFlag.NO_SEARCH)
-    except pygit2.GitError as error:
-        raise WorkspaceError(f"{path} is not the top folder of a git repository that can be read ({error}).") from error
-
-
-def _readings(path: str) -> set[str]:
-    """The names that a `printable` path can stand for."""
-    return {path, os.fsdecode(_ESCAPED_BYTE.sub(lambda match: bytes([int(match[1], 16)]), os.fsencode(path)))}
-
-
-def _stage(
-    path: str, folder: Folder, workspace: pygit2.Repository, origin: pygit2.Repository, index: pygit2.Index
-) -> None:
-    if any(map(is_git_name, path.split("/"))):
-        return
-    if any(name in index and index[name].mode == FileMode.COMMIT for name in [*ancestors(path), path]):
-        raise WorkspaceError(f"{printable(path)} is in a submodule, which a branch can't hold. Download the patch.")
-    status = folder.status(path)
-    if status is None or not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
-        if path in index:
-            index.remove(path)
-        return
-    if _is_ignored(path, folder, workspace, index):
-        return
-    if stat.S_ISLNK(status.st_mode):
-        mode = FileMode.LINK
-    else:
-        mode = FileMode.BLOB_EXECUTABLE if status.st_mode & stat.S_IXUSR else FileMode.BLOB
-    # The checkout may have converted line endings. This converts them back, as `git add` would.
-    content = workspace[workspace.create_blob_fromworkdir(path)].read_raw()
-    index.add(pygit2.IndexEntry(path, origin.create_blob(content), mode))
-
-
-def _require_plain_rule_files(path: str, folder: Folder) -> None:
-    """libgit2 opens these by name: it would follow a link, and wait for ever on a pipe."""
-    for parent in [".", *ancestors(path)]:
-        for rules in (f"{parent}/.gitignore", f"{parent}/.gitattributes"):
-            if folder.status(rules) and not folder.is_file(rules):
-                raise WorkspaceError(f"{printable(folder.clean(rules))} is not a regular file. Replace or delete it.")
+def _move_in(fetched: Path, root: Path) -> None:
+    """An attached file takes the place of the repository's. If one is a folder and the other is not, it steps aside."""
+    for new in list(fetched.iterdir()):
+        if new.name == ".git":
+            continue
+        there = root / new.name
+        is_folder = new.is_dir() and not new.is_symlink()
+        if os.path.lexists(there) and is_folder != (there.is_dir() and not there.is_symlink()):
+            names = (there.with_name(f"{there.name}.attached{number or ''}") for number in count())
+            there.rename(next(name for name in names if not os.path.lexists(name)))
+        if not os.path.lexists(there):
+            new.rename(there)
+        elif is_folder:
+            _move_in(new, there)

@@ -15,7 +15,9 @@ from foundation.errors import Conflict, Invalid
 from foundation.event_kinds import EventKind
 from foundation.paging import get_or_404
 from foundation.values import Input, Slug, Storable, expanded
+from missions.workspace.files import CONVENTIONS, WorkspaceError, ancestors
 from missions.workspace.models import Workspace
+from missions.workspace.rebuildable import Rebuildable
 from tenants.access import Actor
 from tenants.models import Role
 from tenants.prepared import first, prepared
@@ -55,7 +57,43 @@ def locked(workspace: Workspace, timeout_sec: float = 10) -> Iterator[None]:
 def history(workspace: Workspace) -> "History":
     from missions.workspace.history import History
 
-    return History(workspace.root, workspace.history_folder)
+    return History(workspace.root, workspace.history_folder, of_clone=workspace.is_clone)
+
+
+def rebuildable(workspace: Workspace) -> Rebuildable:
+    """The `leave_out` for one walk of its folder. Afterwards its `left_out` names the folders."""
+    return Rebuildable(workspace.root, lambda folder: history(workspace).standing(folder))
+
+
+def note_attached(workspace: Workspace, paths: list[str]) -> None:
+    """Record them if the next scan would not do: a branch needs to know of them, and no scan enters an environment."""
+    is_left_out, folders = rebuildable(workspace), (folder for path in paths for folder in ancestors(path))
+    if workspace.is_clone or any(is_left_out(folder, workspace.folder.has_in(folder)) for folder in folders):
+        history(workspace).attach(paths)
+
+
+def as_a_person_left(workspace: Workspace, path: str) -> bytes | None:
+    """A file without what any agent did to it, or None if no person made one there. It needs no lock."""
+    return history(workspace).as_a_person_left(path, _content(workspace, path))
+
+
+@contextmanager
+def minding_conventions(workspace: Workspace) -> Iterator[None]:
+    """Around what an agent may do unrecorded, such as through a check, so that it never passes for a person's."""
+    before = {path: _content(workspace, path) for path in CONVENTIONS}
+    try:
+        yield
+    finally:
+        for path, content in before.items():
+            if (after := _content(workspace, path)) != content:
+                history(workspace).blame_agent(path, content, after)
+
+
+def _content(workspace: Workspace, path: str) -> bytes | None:
+    try:
+        return workspace.folder.read(path)
+    except WorkspaceError:
+        return None
 
 
 def lasting() -> QuerySet[Workspace]:
@@ -81,17 +119,16 @@ def create(actor: Actor, given: HostWorkspace) -> Workspace:
 
 
 def for_mission(name: str | None) -> Workspace:
-    """The lasting workspace of that name, or a new one that is not saved yet."""
+    """The lasting workspace of that name, or a new one that is not saved yet. A clone is made when it starts."""
     workspace = Workspace()
     if name:
         with write():
             workspace = Workspace.objects.get_or_create(name=name)[0]
     if workspace.repository:
-        from missions.workspace.repository import clone
+        from missions.workspace.repository import check_source
 
+        check_source(Path(workspace.repository))
         workspace = Workspace(repository=workspace.repository, setup_command=workspace.setup_command)
-        workspace.root.parent.mkdir(exist_ok=True)
-        clone(Path(workspace.repository), workspace.root)
     workspace.root.mkdir(parents=True, exist_ok=True)
     return workspace
 

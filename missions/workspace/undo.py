@@ -5,8 +5,8 @@ import stat
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from missions.workspace.files import DiskFull, WorkspaceError, printable, replacing
-from missions.workspace.index import FileHistory, Index
+from missions.workspace.files import DiskFull, WorkspaceError, ancestors, printable, replacing
+from missions.workspace.index import FileHistory, Index, Snapshot
 from missions.workspace.recorder import Recorder
 from missions.workspace.versions import ABSENT, Conflict, Version, VersionChange, joined
 
@@ -36,6 +36,24 @@ def replay(recorder: Recorder, action_ids: Sequence[str], *, backwards: bool) ->
         recorder.save()
 
 
+def wanted_by(recorder: Recorder, point: Snapshot) -> dict[str, Version]:
+    """Its files. What has been recorded since in a folder that it left out is wanted as it was first found."""
+    recorded = {path: version for path, (version, _) in recorder.index.known_under("").items()}
+    first = recorder.index.first_versions_after(point.last_change) if point.left_out else {}
+    inside = {path: each for path, each in (recorded | first).items() if not point.left_out.isdisjoint(ancestors(path))}
+    return {path: version for path, version in inside.items() if version != ABSENT} | point.files
+
+
+def present_for(recorder: Recorder, *points: Snapshot) -> dict[str, Version]:
+    """Every recorded path's version, and that of what the points hold in a folder that is left out by now."""
+    present = recorder.everything()
+    skipped = set(recorder.skipped)
+    for path in {path for point in points for path in point.files} - present.keys() if skipped else ():
+        if not skipped.isdisjoint(ancestors(path)) and (version := recorder.present(path)) != ABSENT:
+            present[path] = version
+    return present
+
+
 def restore(recorder: Recorder, present: dict[str, Version], wanted: dict[str, Version]) -> Outcome:
     moves = {
         path: VersionChange(present.get(path, ABSENT), wanted.get(path, ABSENT)) for path in present.keys() | wanted
@@ -43,9 +61,10 @@ def restore(recorder: Recorder, present: dict[str, Version], wanted: dict[str, V
     return _move(recorder, moves, [])
 
 
-def reverse_restore(recorder: Recorder, point: dict[str, Version], before: dict[str, Version]) -> Outcome:
+def reverse_restore(recorder: Recorder, restored_to: Snapshot, left: Snapshot) -> Outcome:
     """Bring back only what the restore took away. A file that has been changed since is a conflict."""
-    present, moves, conflicts = recorder.everything(), {}, []
+    present, moves, conflicts = present_for(recorder, restored_to, left), {}, []
+    point, before = wanted_by(recorder, restored_to), wanted_by(recorder, left)
     for path in point.keys() | before:
         restored, earlier, now = (each.get(path, ABSENT) for each in (point, before, present))
         if now == restored:

@@ -9,6 +9,7 @@ import os
 import stat
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -91,6 +92,9 @@ class Contents:
             self._unlisted[blob] = [self._add_blob(piece) for piece in pieces.cut(content, known)]
         return blob
 
+    def has(self, blob: str) -> bool:
+        return bool(self._pieces(blob)) or blob in self._repository
+
     def read(self, version: Version) -> bytes:
         return b"".join(self.stream(version))
 
@@ -148,6 +152,9 @@ class Contents:
         for loose in self._objects.glob("[0-9a-f][0-9a-f]/*"):
             if loose.parent.name + loose.name not in needed:
                 loose.unlink()
+        for folder in self._objects.glob("[0-9a-f][0-9a-f]"):
+            with suppress(OSError):  # it is not empty
+                folder.rmdir()
 
     def apply(self, change: VersionChange, present: Version) -> Version:
         """The version that has both the change and whatever else tells `present` from the change's start."""
@@ -174,6 +181,12 @@ class Contents:
         if not merged.automergeable:
             raise Conflict
         return self.add(merged.contents.encode("latin-1"), versions[1])
+
+
+def git_mode(version: Version) -> int:
+    if stat.S_ISLNK(version.mode):
+        return stat.S_IFLNK
+    return stat.S_IFREG | (0o755 if version.mode & stat.S_IXUSR else 0o644)
 
 
 def _sync(path: Path) -> None:

@@ -10,6 +10,7 @@ import pytest
 from missions.workspace import files
 from missions.workspace.archive import zip_stream
 from missions.workspace.files import Entry, Folder, MissingFile, WorkspaceError
+from missions.workspace.rebuildable import Rebuildable
 from tests.workspace.helpers import put, state
 
 
@@ -136,7 +137,7 @@ def test_a_zip_holds_the_files_with_their_modes(folder):
     (folder.root / "é/run.sh").chmod(0o755)
     os.utime(folder.root / "é/run.sh", (0, 0))
     (folder.root / "link").symlink_to("é/run.sh")
-    archive = zipfile.ZipFile(io.BytesIO(b"".join(zip_stream(folder))))
+    archive = zipfile.ZipFile(io.BytesIO(b"".join(zip_stream(folder, Rebuildable(folder.root)))))
     assert archive.namelist() == ["..%5Cup", "é/run.sh", "%5Cxff"]
     assert archive.read("é/run.sh") == b"x"
     assert archive.getinfo("é/run.sh").external_attr >> 16 == 0o100755
@@ -145,7 +146,7 @@ def test_a_zip_holds_the_files_with_their_modes(folder):
 def test_a_zip_is_made_in_little_memory(folder):
     folder.write("large", random.Random(0).randbytes(8_000_000))
     tracemalloc.start()
-    size = sum(map(len, zip_stream(folder)))
+    size = sum(map(len, zip_stream(folder, Rebuildable(folder.root))))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert size > 8_000_000

@@ -162,7 +162,7 @@ def test_a_file_too_large_to_keep_is_never_deleted_or_overwritten(space, monkeyp
     before = state(space.root)
     assert space.history.undo(["1"]) == space.history.restore("start") == Outcome([], ["grown", "new", "shrunk"])
     assert state(space.root) == before
-    assert [change.kept for change in space.history.diff(["1"])] == [False] * 3
+    assert [change.kept for change in space.history.diff(["1"]).files] == [False] * 3
     assert space.history.patch(["1"]).count(b"# Left out") == 3
 
 
@@ -239,7 +239,7 @@ def test_the_diff_is_the_net_change_of_just_those_actions(space, monkeypatch):
         put(space.root, {"a": lines(n1="first", n6="person", n11="second"), "mixed": "3\n"})
         (space.root / "passing").unlink()
         (space.root / "gone").unlink()
-    changes = space.history.diff(["1", "2"])
+    changes = space.history.diff(["1", "2"]).files
     assert [(c.path, c.status, c.binary, c.added, c.removed, c.mixed) for c in changes] == [
         ("a", "modified", False, 2, 2, False),
         ("gone", "deleted", False, 0, 1, False),
@@ -249,7 +249,7 @@ def test_the_diff_is_the_net_change_of_just_those_actions(space, monkeypatch):
     assert "+second\n" in changes[0].patch
     assert "person" not in changes[0].patch
     monkeypatch.setattr(patch, "MAX_FILE_DIFF_BYTES", 20)
-    first = space.history.diff(["1", "2"])[0]
+    first = space.history.diff(["1", "2"]).files[0]
     assert (len(first.patch), first.cut, first.added) == (20, True, 2)
 
 

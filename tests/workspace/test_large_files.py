@@ -32,7 +32,7 @@ def no_diff_here(monkeypatch):
 def rewritten(space, before, after):
     put(space.root, {"t.csv": before})
     space.agent_writes("a", {"t.csv": after})
-    return space.history.diff(["a"])[0]
+    return space.history.diff(["a"]).files[0]
 
 
 def test_a_helper_is_ended_at_its_limit_or_on_a_stop_and_another_takes_over(monkeypatch):
@@ -75,7 +75,7 @@ def test_of_a_huge_sorted_file_only_the_start_is_compared(space, monkeypatch, no
     shown = rewritten(space, TABLE, "".join(sorted(ROWS)))
     assert (len(shown.patch), shown.cut, shown.counted) == (patch.MAX_FILE_DIFF_BYTES, True, False)
     space.agent_writes("b", {"new.csv": f"{TABLE}no line end"})
-    (added,) = space.history.diff(["b"])
+    (added,) = space.history.diff(["b"]).files
     assert (added.added, added.removed, added.cut, added.counted) == (len(ROWS) + 1, 0, True, True)
 
 

@@ -1,4 +1,5 @@
 import random
+import shutil
 
 from django.urls import reverse
 
@@ -70,38 +71,56 @@ def test_the_sweep_erases_what_a_deletion_left_and_never_a_persons_folder(offlin
     assert (left.exists(), (tmp_path / "mine.txt").read_text()) == (False, "mine")
 
 
-def test_a_schedules_clones_share_what_is_equal_and_each_stays_whole(api, model, tmp_path, needs_sandbox):
+def test_a_schedules_old_clones_keep_only_their_own_and_are_filled_again(api, model, tmp_path, needs_sandbox):
     big = random.Random(0).randbytes(300_000)
-    git(tmp_path, "init")
-    git(tmp_path, "commit", "--allow-empty", "-m", "First")
+    put(tmp_path, {"deep/big": big, "dos.bat": "a\n", ".gitattributes": "*.bat eol=crlf\n", "mine": "a", "gone": "a"})
+    git(tmp_path, "init", "-b", "main")
     with api.scope():
         service.register(api.actor, service.HostWorkspace(name="app", repository=str(tmp_path)))
-    schedule, runs = api.post("/schedules", text="x", repeat="hourly", workspace="app", level="full_auto")["id"], []
+    work = "echo same > result; mkdir node_modules out; touch node_modules/a out/CACHEDIR.TAG out/app"
+    model.work(call("run_command", command=work), call("commit", message="Run"), finish(files=["out/app"]))
+    git(tmp_path, "commit", "--allow-empty", "-m", "First")
+    settings = {"repeat": "hourly", "workspace": "app", "level": "full_auto", "snapshot": True}
+    schedule, runs = api.post("/schedules", text="x", **settings)["id"], []
     for number in range(4):
-        put(tmp_path, {"big": big, "version": str(number)})
+        put(tmp_path, {"version": str(number)})
         git(tmp_path, "add", ".")
         git(tmp_path, "commit", "-m", str(number))
-        model.work(call("run_command", command="echo same > result"), finish())
         api.post(f"/schedules/{schedule}/run")
         run_due()
         runs.append(api.get("/missions")["items"][0]["id"])
     roots = [api.root(run) for run in runs]
-    before = [state(root) for root in roots]
+    put(roots[2], {"mine": "edited by hand", "node_modules/a": "patched by hand"})
+    (roots[2] / "gone").unlink()
+    before, patch = state(roots[2]), api.request("GET", f"/missions/{runs[2]}/patch").content
     with api.scope():
         folders = [*roots[:3], *(Workspace(id=root.name).history_folder for root in roots[:3])]
 
     tidy()
-    sizes = {path.stat().st_ino: path.stat().st_size for each in folders for path in each.rglob("*") if path.is_file()}
-    assert sum(sizes.values()) < 4 * len(big)  # one in the files, one in git and one in the history, in place of nine
-    assert [state(root) for root in roots] == before
-    assert [(root / "result").stat().st_nlink for root in roots] == [1] * 4
+    tidy()
+    assert sum(path.stat().st_size for each in folders for path in each.rglob("*")) < 3 * len(big)  # it was nine times
+    assert set(state(roots[0])) == {".gitattributes", "result", "out/CACHEDIR.TAG", "out/app"}
+    assert (roots[3] / "deep/big").exists()
+    assert api.request("GET", f"/missions/{runs[2]}/patch").content == patch
+    assert git(tmp_path, "log", "-2", "--format=%s", api.post(f"/missions/{runs[2]}/branch")["name"]) == "Run\n2"
+    assert not (roots[2] / "version").exists()
 
-    model.work(call("run_command", command="echo more >> big"), finish())
+    api.delete(f"/missions/{runs[0]}")
+    shutil.rmtree(tmp_path / ".git")  # none of this needs the repository
+    tidy()
+    assert api.file(runs[2], "version") == b"2"
+    assert state(roots[2]) == before
+    assert api.post(f"/missions/{runs[2]}/restore")["changed"] == ["gone", "mine", "result"]
+    assert (roots[2] / "mine").read_text() == "a"
+
+    model.work(call("run_command", command="git fsck && git status --short && echo more >> deep/big"), finish())
     model.on["plan"] = in_order(goals("Add to it"), COMPLETE)
     api.post(f"/missions/{runs[1]}/follow-up", text="Add to it")
     run_due()
-    api.delete(f"/missions/{runs[0]}")
-    assert [api.file(run, "big") for run in runs[1:]] == [big + b"more\n", big, big]
-    git(roots[2], "fsck")
-    assert git(roots[2], "status", "--short") == "?? result"
-    assert api.post(f"/missions/{runs[2]}/undo")["changed"] == ["result"]
+    assert [api.file(run, "deep/big") for run in runs[1:]] == [big + b"more\n", big, big]
+    assert [file["path"] for file in api.get(f"/missions/{runs[1]}/diff")["files"]] == ["deep/big", "result"]
+    for run in runs[1:]:
+        api.delete(f"/missions/{run}")
+    tidy()
+    with api.scope():
+        assert [each.name for each in Workspace.objects.all()] == ["app"]
