@@ -11,6 +11,8 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
@@ -33,6 +35,7 @@ from tests.support.model import ScriptedModel, call, finish, in_order, write
 
 SIZES = (20, 20_000)
 EDITS = 200
+ENVIRONMENT_COSTS = ("A command", "Changes", "An undo", "A search for a name")
 
 
 def edit(history, folder, number):
@@ -163,6 +166,46 @@ def appends(mb):
         return f"{megabytes(Path(base, 'history')):,.0f} MB of history, {each:,.0f} ms each"
 
 
+def environment_costs(count):
+    """The median ms of a command, of Changes and of an undo: without an environment of so many files, and with one."""
+    with server() as (site, api, model):
+        missions, rounds = [], []
+        for files in (0, count):
+            name, made = f"w{files}", api.post("/workspaces", name=f"w{files}")
+            root = Path(site.environment["AUTONOMY_DATA_DIR"], "workspaces", made["id"])
+            (root / "src").mkdir(parents=True, exist_ok=True)
+            for number in range(100):
+                (root / "src" / f"{number}.py").write_text(f"value = {number}\n" * 50)
+            for number in range(files):  # eight files a folder, as in real packages
+                file = root / ".venv" / "lib" / f"package{number // 400}" / f"part{number // 8}" / f"{number}.py"
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_text(f"value = {number}\n")
+                (root / ".venv" / "pyvenv.cfg").touch()
+            missions.append(name)
+        model.work(*(call("run_command", command=f"echo {n} >> src/{n}.py") for n in range(8)), finish())
+        for _ in range(5):  # the two take turns, so that other load on the machine falls on both alike
+            rounds.append([_one_round(api, name) for name in missions])
+    return [[median(each) for each in zip(*times, strict=True)] for times in zip(*rounds, strict=True)]
+
+
+def _one_round(api, workspace):
+    mission = api.launch(workspace=workspace, level="full_auto")
+    wait_for(api, mission)  # it asks seldom, so its own requests don't hold up the server
+    assert (ended := api.settled(mission))["reason"] == "completed", ended
+    starts = [datetime.fromisoformat(event["at"]) for event in api.events(mission, "action.started")]
+    command = median((later - earlier).total_seconds() * 1000 for earlier, later in pairwise(starts))
+    changes = median(milliseconds(api.get, f"/missions/{mission}/diff") for _ in range(5))
+    search = median(milliseconds(api.get, f"/missions/{mission}/files?q=77.py") for _ in range(5))
+    return command, changes, milliseconds(api.post, f"/missions/{mission}/undo"), search
+
+
+def environment(count):
+    """A workspace of 100 files gains a .venv."""
+    without, beside = environment_costs(count)
+    pairs = zip(ENVIRONMENT_COSTS, without, beside, strict=True)
+    return "; ".join(f"{name} {before:.0f} to {after:.0f} ms ({after / before:.2f}x)" for name, before, after in pairs)
+
+
 def register(repository):
     from missions.models import Workspace
     from tenants.models import Tenant
@@ -190,18 +233,22 @@ def scheduled_clones(runs):
         inside(site, "benchmarks.workspaces:register", source)
         model.work(call("run_command", command="date > result"), finish())
         schedule = api.post("/schedules", text="Check", repeat="hourly", workspace="app", level="full_auto")["id"]
+        folders = [Path(site.environment["AUTONOMY_DATA_DIR"], name) for name in ("workspaces", "snapshots")]
+        whole = 0
         for number in range(runs):
             Path(source, "0").write_text(str(number))
             subprocess.run([*git, "commit", "-qam", "Next"], check=True)
             api.post(f"/schedules/{schedule}/run")
             wait_for(api, api.get("/missions")["items"][0]["id"])
-        folders = [Path(site.environment["AUTONOMY_DATA_DIR"], name) for name in ("workspaces", "snapshots")]
-        whole = megabytes(*folders)
-        inside(site, "benchmarks.workspaces:tidy")
-        return f"{megabytes(*folders):,.0f} MB once tidied, from {whole:,.0f}"
+            whole = whole or megabytes(*folders)
+        while len(list(folders[0].glob("*/.git/index"))) > 1:  # the server's own sweep may hold the store
+            inside(site, "benchmarks.workspaces:tidy")
+        tidied, oldest = megabytes(*folders), api.all("/missions")[-1]["id"]
+        filling = milliseconds(api.get, f"/missions/{oldest}/files")
+        return f"{tidied:,.0f} MB once tidied, at {whole:,.0f} a whole run; an old one is filled in {filling:,.0f} ms"
 
 
-LOADS = {sorted_table: 90, card: 500, commands: 60, appends: 2, scheduled_clones: 5}
+LOADS = {sorted_table: 90, card: 500, commands: 60, appends: 2, environment: 30_000, scheduled_clones: 5}
 
 
 def main():
