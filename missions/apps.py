@@ -23,5 +23,5 @@ class MissionsConfig(AppConfig):
         sweep.every(5, expire_overdue)
         sweep.every(3600, sending.forget_old)
         sweep.every(tidying.EVERY_SEC, tidying.tidy)
-        for family in ("files", "commands", "web", "search", "webhooks", "agents", "mcp", "control"):
+        for family in ("files", "commands", "git", "web", "search", "webhooks", "agents", "mcp", "control"):
             import_module(f"missions.tools.{family}")

@@ -40,7 +40,9 @@ def create_mission(request: Request, body: NewMission, key: str | None = IDEMPOT
 
 @router.get("/missions", auth=VIEWER, response=Page[MissionOut])
 def list_missions(request: Request, query: Query[MissionQuery]) -> Page[MissionOut]:
-    missions = Mission.listed.prefetch_related(Prefetch("goals", Goal.objects.defer("brief", "advice")))
+    missions = Mission.listed.select_related("workspace").prefetch_related(
+        Prefetch("goals", Goal.objects.defer("brief", "advice"))
+    )
     rows, cursor = page_of(missions.filter(status=query.status) if query.status else missions, query)
     return Page(items=[MissionOut.of(row, row.goals.all()) for row in rows], next=cursor)
 

@@ -75,7 +75,9 @@ def _step(run: Run) -> None:
         raise Finish(Reason.STOPPED, halt.stopped_by(tenant.halted_by))
     if run.out_of_time:
         raise Finish(Reason.DEADLINE, f"Stopped at its limit of {mission.config.max_hours:g} hours")
-    if mission.errand:
+    if starting.lacks_files(mission):
+        starting.fetch_files(run)
+    elif mission.errand:
         errand.step(run)
     elif mission.phase == Mission.Phase.STARTING:
         starting.start(run)

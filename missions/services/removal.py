@@ -118,13 +118,16 @@ def _refuse(removal: Removal) -> None:
 def unused() -> QuerySet[Workspace]:
     """Those that nothing leads to any more."""
     in_use = Exists(Mission.objects.filter(workspace=OuterRef("pk")))
-    return Workspace.objects.filter(~in_use, name="", host_folder="")
+    is_store = Q(pk__in=Workspace.objects.exclude(store_id="").values("store_id"))
+    return Workspace.objects.filter(~in_use, ~is_store, name="", host_folder="")
 
 
 def erase_unused(found: QuerySet[Workspace]) -> None:
     """The row goes last, so that the sweep finds what a crash leaves half done."""
     for workspace in found:
         with suppress(workspaces.Busy), workspaces.locked(workspace, timeout_sec=0):
+            if not unused().filter(pk=workspace.pk).exists():
+                continue
             erase([workspace])
             with write():
                 Workspace.objects.filter(pk=workspace.pk).delete()

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from missions.tools import git
 from missions.tools.registry import Context, Effect, Preview, Result, Tool, register
 from missions.workspace import running
 
@@ -48,4 +49,5 @@ class RunCommand(Tool):
     def run(self, context: Context) -> Result:
         mission = context.mission
         ran = running.run_command(mission.workspace, mission.config, self.command, context.cancelled)
-        return Result(running.describe(ran), failed=ran.exit_code != 0)
+        advice = git.advice_on(self.command, context)
+        return Result(running.describe(ran) + advice, failed=ran.exit_code != 0, advice=advice.strip())

@@ -86,7 +86,8 @@ class _Helper:
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={"PYTHONPATH": os.pathsep.join(path for path in sys.path if path), "PYTHONUTF8": "1"},
+            env={"PYTHONPATH": os.pathsep.join(path for path in sys.path if path), "PYTHONUTF8": "1"}
+            | {name: os.environ[name] for name in ("HOME", "XDG_CONFIG_HOME") if name in os.environ},  # git's settings
             start_new_session=True,  # Ctrl+C is for the parent
         )
 

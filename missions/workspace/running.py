@@ -8,10 +8,10 @@ from django.conf import settings
 
 from foundation.db import return_connection
 from missions.config import AutonomyConfig
-from missions.workspace import sandbox, sharing, turns
+from missions.workspace import sandbox, turns
 from missions.workspace.files import WorkspaceError
 from missions.workspace.models import Workspace
-from missions.workspace.service import own_folders
+from missions.workspace.service import minding_conventions, own_folders
 from tenants.scoping import current_tenant
 
 SETUP_TIMEOUT_SEC = 1800
@@ -38,8 +38,10 @@ def run_command(
     return_connection()
     give_up_at = time.monotonic() + patience_sec
     try:
-        with turns.turn(current_tenant().pk, lambda: cancelled() or time.monotonic() > give_up_at):
-            sharing.part(workspace)
+        with (
+            turns.turn(current_tenant().pk, lambda: cancelled() or time.monotonic() > give_up_at),
+            minding_conventions(workspace),
+        ):
             return sandbox.run(
                 command,
                 workspace.root,

@@ -56,7 +56,7 @@ class _NoRun(Exception):
 
 
 def start_due_runs() -> list[threading.Thread]:
-    """The sweep's chore. Launching may clone a repository, so each tenant gets a thread."""
+    """The sweep's chore. A launch may wait for a disk or a lock, so each tenant gets a thread."""
     with across_tenants():
         due = [] if this_process.draining else list(dict.fromkeys(_due().values_list("tenant", flat=True)))
     tenants = Tenant.objects.in_bulk(due)

@@ -1,7 +1,7 @@
 """Takes one action from the model's call to its result: check, gate, intent, effect."""
 
 import logging
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
 
 from django.db import InterfaceError, OperationalError, transaction
@@ -135,7 +135,8 @@ def _act(run: Run, conversation: Conversation, action: Action, tool: Tool) -> No
     if history:
         history.begin(action.id, paths)
     try:
-        outcome = _call(run, action, tool)
+        with workspaces.minding_conventions(mission.workspace) if paths and not history else nullcontext():
+            outcome = _call(run, action, tool)
     except OutcomeUnknown as error:
         with run.commit():
             recovery.ask_what_happened(run, conversation.goal, action, str(error))
