@@ -1,9 +1,13 @@
 """An image file, made fit to show to a model."""
 
 from io import BytesIO
+from typing import TYPE_CHECKING
 
 from missions.brain.parts import Image
 from missions.tools.plain_text import Unreadable
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
 
 # Providers scale a longer side down themselves, and refuse a request of more than about 30 MB.
 LONGEST_SIDE, LARGEST_BYTES = 1568, 400_000
@@ -27,8 +31,16 @@ def as_image(content: bytes) -> Image | None:
         return None
     except Pillow.DecompressionBombError:
         raise Unreadable(f"The image is too large: the limit is {MAX_PIXELS // 10**6} million pixels.") from None
-    except (OSError, ValueError, SyntaxError) as error:
-        raise Unreadable(f"The image is damaged and can't be read ({str(error)[:200]}).") from None
+    except (OSError, ValueError, SyntaxError):
+        raise Unreadable("The image is damaged and can't be read.") from None
+    return fitted(upright)
+
+
+def fitted(picture: "Picture") -> Image:
+    from PIL import Image as Pillow
+
+    upright = picture.convert("RGBA")
+    upright.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     # On white, as in a browser: dark lines on a clear ground would be lost on black.
     shown = Pillow.alpha_composite(Pillow.new("RGBA", upright.size, "white"), upright).convert("RGB")
     for kind, options in (("png", {}), ("jpeg", {"quality": 85}), ("jpeg", {"quality": 50})):
