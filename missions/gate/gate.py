@@ -11,6 +11,7 @@ from missions.config import Level
 from missions.gate import url_rule
 from missions.models import Mission, Rule
 from missions.tools.registry import Effect, Tool
+from missions.tools.web import FetchUrl
 from tenants.prepared import prepared
 
 UNASKED = {
@@ -32,7 +33,7 @@ _WHY = {
 class Verdict:
     answer: Literal["run", "ask", "deny"]
     why: str
-    rule: Rule | None = None
+    rules: tuple[Rule, ...] = ()  # those that decided
     advice: str = ""  # with "ask": tell the model this first, and ask a person only if it insists
 
 
@@ -48,12 +49,26 @@ def _rules(mission_id: str | None, schedule_id: str) -> QuerySet[Rule]:
     return shared.union(standing.filter(mission=mission_id), all=True)  # with OR, SQLite reads every mission's rules
 
 
+def calls_in(tool: Tool) -> list[Tool]:
+    """A download is a fetch and a write, and must pass as each."""
+    return [tool, write] if isinstance(tool, FetchUrl) and (write := tool.as_write()) else [tool]
+
+
 def judge(tool: Tool, mission: Mission, rules: Sequence[Rule]) -> Verdict:
+    verdicts = [_judge_one(call, mission, rules) for call in calls_in(tool)]
+    answer = max((verdict.answer for verdict in verdicts), key=["run", "ask", "deny"].index)
+    deciding = [verdict for verdict in verdicts if verdict.answer == answer]
+    why = (" and " if answer == "run" else " ").join(dict.fromkeys(verdict.why for verdict in deciding))
+    by = tuple(rule for verdict in deciding for rule in verdict.rules)
+    return Verdict(answer, why, by, deciding[0].advice if len(deciding) == 1 else "")
+
+
+def _judge_one(tool: Tool, mission: Mission, rules: Sequence[Rule]) -> Verdict:
     if tool.effect == Effect.CONTROL:
         return Verdict("run", "")
     matching = [rule for rule in rules if _matches(rule, tool)]
     if denial := next((rule for rule in matching if not rule.allows), None):
-        return Verdict("deny", f"A rule forbids {describe(denial)}.", denial)
+        return Verdict("deny", f"A rule forbids {describe(denial)}.", (denial,))
     level = mission.config.level
     if is_suspended(tool, mission.tainted_by) and tool.effect != Effect.PAYMENT:
         if trusted := next((rule for rule in matching if rule.after_outside_content), None):
@@ -71,6 +86,11 @@ def judge(tool: Tool, mission: Mission, rules: Sequence[Rule]) -> Verdict:
     if matching and tool.effect != Effect.PAYMENT:
         return _by_rule(matching[0])
     return Verdict("ask", goes_further or _WHY[tool.effect].format(level=LEVEL_NAMES[level]))
+
+
+def calls_to_allow(tool: Tool, mission: Mission) -> list[Tool]:
+    """The calls for which "always" makes a rule: the call itself, and any other in it at which the level would ask."""
+    return [call for call in calls_in(tool) if call is tool or call.effect not in UNASKED[mission.config.level]]
 
 
 def reaches_outside(tool: Tool) -> bool:
@@ -97,7 +117,7 @@ def describe(rule: Rule) -> str:
 
 
 def _by_rule(rule: Rule) -> Verdict:
-    return Verdict("run", f"{rule.created_by}’s rule for {describe(rule)}", rule)
+    return Verdict("run", f"{rule.created_by}’s rule for {describe(rule)}", (rule,))
 
 
 def _applies(rule: Rule, tool: type[Tool]) -> bool:

@@ -28,7 +28,10 @@ def offer_for(card: Approval, tool: Tool) -> Offer:
         if not tool.target_field or tool.model_copy(update={tool.target_field: theirs}).covered_by(target)
     ]
     return Offer(
-        rule=gate.describe(Rule(tool=tool.name, target=target)),
+        rule=" and ".join(
+            gate.describe(Rule(tool=call.name, target=call.narrowest_rule()))
+            for call in gate.calls_to_allow(tool, card.mission)
+        ),
         is_suspended=gate.is_suspended(tool, card.mission.tainted_by),
         suspends_itself=gate.reaches_outside(tool) and not tool.own_source(),
         waiting=len(covering),

@@ -90,8 +90,8 @@ def schedule_names() -> dict[str, str]:
     return {schedule_id: name for source in schedule_sources for schedule_id, name in source().items()}
 
 
-def always(actor: Actor, mission: Mission, tool: Tool, terms: Terms) -> Rule:
-    """The narrowest useful rule that covers this call."""
+def always(actor: Actor, mission: Mission, tool: Tool, terms: Terms) -> None:
+    """Adds the narrowest useful rule that covers this call. A download may take two."""
     scope, after_outside = terms.scope, terms.after_outside_content
     _require_role(actor, scope == "tenant", after_outside)
     if scope == "mission" and not mission.shown_id:
@@ -100,11 +100,14 @@ def always(actor: Actor, mission: Mission, tool: Tool, terms: Terms) -> Rule:
         raise Invalid("No schedule started this mission.", field="scope")
     if tool.target_field and not tool.narrowest_rule():
         raise Invalid("This call names no target, so a rule for it would cover every call.", field="decision")
-    rule = _draft(Grant(tool=tool.name, expires_in_hours=terms.expires_in_hours, after_outside_content=after_outside))
-    rule.target = tool.narrowest_rule()
-    rule.mission_id = mission.shown_id if scope == "mission" else None
-    rule.schedule_id = mission.schedule_id if scope == "schedule" else ""
-    return _add(actor, rule, terms.also_waiting)
+    for call in gate.calls_to_allow(tool, mission):
+        hours = terms.expires_in_hours
+        rule = _draft(Grant(tool=call.name, expires_in_hours=hours, after_outside_content=after_outside))
+        rule.target = call.narrowest_rule()
+        rule.mission_id = mission.shown_id if scope == "mission" else None
+        rule.schedule_id = mission.schedule_id if scope == "schedule" else ""
+        # The card counted the waiting cards of its own tool, and no others.
+        _add(actor, rule, terms.also_waiting and call is tool)
 
 
 def check_grants(actor: Actor, config: AutonomyConfig) -> list[Rule]:
@@ -219,7 +222,7 @@ def _add(actor: Actor, rule: Rule, also_waiting: bool) -> Rule:
 def _settle_waiting_cards(rule: Rule) -> None:
     waiting = cards.pending().filter(kind=Approval.Kind.ACTION)
     if rule.allows:
-        waiting = waiting.filter(tool=rule.tool)
+        waiting = waiting.filter(Q(tool=rule.tool) | Q(arguments__has_key="save_to"))
     if rule.mission_id:
         waiting = waiting.filter(Q(mission=rule.mission_id) | Q(mission__errand_for=rule.mission_id))
     if rule.schedule_id:
@@ -228,19 +231,21 @@ def _settle_waiting_cards(rule: Rule) -> None:
         with state.changing(mission_id, or_errand=True) as change:
             toolbox = Toolbox(Context(change.mission))
             # An older rule must not take along the cards that its maker chose to leave waiting.
-            rules = [each for each in gate.rules_for(change.mission) if each.pk == rule.pk or not each.allows]
+            standing = gate.rules_for(change.mission)
+            rules = [each for each in standing if each.pk == rule.pk or not each.allows or each.tool != rule.tool]
             for card in waiting.filter(mission=mission_id).select_related("action"):
-                _settle_if_covered(change, card, toolbox, rules)
+                _settle_if_covered(change, card, toolbox, rules, rule)
 
 
-def _settle_if_covered(change: Change, card: Approval, toolbox: Toolbox, rules: list[Rule]) -> None:
+def _settle_if_covered(change: Change, card: Approval, toolbox: Toolbox, rules: list[Rule], new: Rule) -> None:
     """The action is not approved, but goes through the gate again. So revoking the rule at once still stops it."""
     if card.action is None or (card.expires_at and card.expires_at <= timezone.now()):
         return
     try:
-        rule = gate.judge(toolbox.parse(card.tool, card.arguments), change.mission, rules).rule
+        deciding = gate.judge(toolbox.parse(card.tool, card.arguments), change.mission, rules).rules
     except ToolError:
         return
+    rule = next((each for each in deciding if each.pk == new.pk or not each.allows), None)
     if rule is None:
         return
     card.decision, card.decided_by = "always" if rule.allows else "reject", rule.created_by

@@ -50,7 +50,7 @@ def keys(addresses: Iterable[str]) -> str:
 
 
 def in_text(text: str) -> Iterator[str]:
-    return (match[0].rstrip(".,;:!?'") for match in _IN_TEXT.finditer(text.replace("\\/", "/")))
+    return (match[0].rstrip(".,;:!?'*|") for match in _IN_TEXT.finditer(text.replace("\\/", "/")))
 
 
 def typed_in(text: str) -> Iterator[str]:

@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from missions.tools.documents import Unreadable
+from missions.tools.plain_text import Unreadable
 from missions.tools.readable import MAX_LINKS, MAX_MARKUP_BYTES, Page, readable
 from tests.pure.samples import pdf, saved, workbook
 
@@ -38,10 +38,45 @@ def test_an_article_keeps_its_links_and_loses_the_page_around_it(content_type):
     page = readable(URL, content_type, ARTICLE.encode())
     assert page.title == "Rising tides"
     assert "come from [the survey](https://site.example/news/data.html#table), which" in page.text
-    assert page.text.endswith("Other links:\n- [Home](https://site.example/)")
+    assert page.text.endswith(
+        "Other links:\n- [Home](https://site.example/)\n\n"
+        "[Left out: 1 line of the page's menus and footer. Fetch it with whole=true to read all.]"
+    )
+    assert readable(URL, content_type, ARTICLE.encode(), whole=True).text.endswith("spring.\nAll rights reserved")
     assert "track" not in page.text
     assert "rights reserved" not in page.text
     assert page.links == ["https://site.example/news/data.html", "https://site.example/"]
+
+
+def test_the_facts_beside_the_prose_are_kept_in_their_order():
+    menu = "".join(f'<li><a href="/{n}">Aisle {n}</a>' for n in range(30))
+    markup = f"""<ul>{menu}</ul><h1>Kettle</h1><div class="description">{PROSE}</div>
+        <form action="/cart"><input type="hidden" value="token"><p><del>€49</del> <b>€39<sup>90</sup></b></p>
+        <label>Size<select><option>1 l<option selected>2 l<option disabled>3 l</select></label>
+        <p><label><input type="checkbox" checked>Gift wrap</label><input type="submit" value="Sold out"></form>
+        <table><caption>Delivery</caption><tr><th colspan="2">Zone<th>Days
+        <tr><td rowspan="2">EU<td>North<td>2<tr><td>South<td><svg aria-label="None"><path/></svg></table>
+        <aside><dl><dt>Power<dd>2 kW</dl><span>2</span><span>40</span></aside>
+        <noscript>In 3 shops</noscript><ol start="7"><li><p>Descale</ol><pre>a\n  b</pre>
+        <a href="/mug"><h2>Mug</h2><p>Blue</p></a>
+        <table><tr><td>Cell</td>Stray<td>Other</table><iframe src="//maps.example/" title="Map"></iframe>
+        <footer><p>Free over €50<p>Imprint</footer></body></html><p>Late"""
+    lines = readable(URL, "text/html", markup.encode()).text.splitlines()
+    assert lines[1] == "# Kettle"
+    assert lines[10 : lines.index("Other links:") - 1] == [
+        "~~€49~~ €39<sup>90</sup>",
+        "Size [Choice: 1 l | 2 l (selected) | 3 l (disabled)]",
+        "☒ Gift wrap [Sold out]",
+        *("Delivery", "| Zone | ← | Days |", "| --- | --- | --- |", "| EU | North | 2 |", "| ↑ EU | South | None |"),
+        *("Power", ": 2 kW", "2 40", "In 3 shops", "7. Descale", "```", "a", "  b", "```"),
+        *("## [Mug](https://site.example/mug)", "Blue", "Cell", "Stray", "Other"),
+        *("[Frame: Map](https://maps.example/)", "Free over €50", "Late"),
+    ]
+    assert lines[-1].startswith("[Left out: 11 lines")
+
+
+def test_a_menu_that_is_never_closed_does_not_take_the_page_with_it():
+    assert readable(URL, "text/html", f"{PROSE}<nav>Menu<article>Kept</article>".encode()).text.endswith("Kept")
 
 
 def test_a_short_index_gives_its_text_and_links():
@@ -51,7 +86,8 @@ def test_a_short_index_gives_its_text_and_links():
         <a href="http://[bad">Bad</a> <a href="#top">Top</a>"""
     assert readable(URL, "text/html", markup) == Page(
         "Index",
-        "Index\n[First](https://site.example/docs/a%20b.html) part\n[Second](https://b.example/#x)\nMail Go Bad Top",
+        "# Index\n- [First](https://site.example/docs/a%20b.html) part\n- [Second](https://b.example/#x)\n"
+        "Mail Go Bad Top",
         ["https://site.example/docs/a%20b.html", "https://b.example/"],
     )
 
@@ -61,6 +97,7 @@ def test_links_are_bounded_in_number():
     page = readable(URL, "text/html", markup.encode())
     assert page.links == [f"https://site.example/{n}" for n in range(MAX_LINKS)]
     assert "[Page 0](https://site.example/0)" in page.text
+    assert page.text.endswith("[Only the first 5,000 links can be fetched without asking.]")
 
 
 @pytest.mark.parametrize(
@@ -92,6 +129,14 @@ def test_an_atom_feed_lists_its_entries():
     assert page.text == "## [2.0](https://site.example/2.0)\n2027-01-02T08:00:00Z\nNow a < b."
 
 
+def test_a_feed_says_what_it_leaves_out():
+    entry = '<entry><title>T</title><summary>Short</summary><content type="text">Long</content></entry>'
+    feed = f'<feed xmlns="http://www.w3.org/2005/Atom">{entry * 201}</feed>'.encode()
+    text = readable(URL, "text/xml", feed).text
+    assert "all but the first 200 of 201 entries, and the entries' full text. Fetch it with whole=true" in text
+    assert readable(URL, "text/xml", feed, whole=True).text == "\n\n".join(["## T\nLong"] * 201)
+
+
 def test_a_feed_can_not_pull_in_a_local_file(tmp_path):
     file = tmp_path / "private.xml"
     file.write_text("private words")
@@ -107,10 +152,9 @@ def test_json_and_text_come_as_they_are_with_the_addresses_in_them():
 
 
 def test_documents_are_read_whatever_the_server_calls_them():
-    assert readable("https://site.example/q1%20report.pdf", "text/html", pdf("See https://a.example/x.")) == Page(
-        "q1 report.pdf", "[Page 1]\nSee https://a.example/x.", ["https://a.example/x"]
-    )
-    assert readable(URL, "application/octet-stream", saved(workbook(S=[[1, 2]]))).text == "[Sheet: S]\n1,2"
+    page = readable("https://site.example/q1%20report.pdf", "text/html", pdf("See https://a.example/x."))
+    assert (page.title, page.text[:9], page.links) == ("q1 report.pdf", "[Page 1]\n", ["https://a.example/x"])
+    assert readable(URL, "application/octet-stream", saved(workbook(S=[[1, 2]]))).text.endswith("| 1 | 1 | 2 |")
 
 
 @pytest.mark.parametrize(
@@ -131,6 +175,7 @@ def test_what_has_no_readable_text_is_refused_with_the_cause(content_type, make,
 def test_broken_markup_never_crashes_and_gives_only_web_links():
     parts = ["", "<a href=", '"', "/x#y", "ftp://f", "http://[", "&#1;", "&#xD800;", "\x0c", ">", "<", "<p>", "</html>"]
     parts += ["<!--", "<table><td>", "<rss>", "<item>", "<link>", "<title>", "</item>", "<base href=", PROSE, "é"]
+    parts += ["<sup>", "</a>", "<pre>", "<li>", "<ol>", "<tr><td rowspan=2>", "<select>", "<iframe src=/f>", " ", "<s>"]
     dice = random.Random(6)
     for _ in range(300):
         page = readable(URL, "text/html", "".join(dice.choices(parts, k=dice.randint(0, 14))).encode())

@@ -1,6 +1,7 @@
 import gzip
 import random
 
+import brotli
 import pytest
 
 from missions.models import Rule
@@ -36,6 +37,39 @@ def test_a_page_a_pdf_and_a_feed_are_read_as_outside_content(api, model, web):
     assert f"[Rain]({web.url}/rain)" in feed
 
 
+def test_a_page_opens_as_in_a_browser_without_javascript(api, model, web, allowed):
+    def behind_a_cookie(status, body, headers):
+        def page(handler):
+            if handler.headers.get("Cookie") == "seen=1":
+                return handler.answer(200, b"Welcome", "text/html")
+            return handler.answer(status, body, "text/html", {"Set-Cookie": "seen=1; Path=/", **headers})
+
+        return page
+
+    other, banned = allowed(Web()), allowed(Web())
+    with api.scope():
+        Rule.objects.create(allows=False, tool="fetch_url", target=banned.host, created_by="the test")
+    web.pages["/shop"] = behind_a_cookie(302, b"", {"Location": "/shop"})
+    web.pages["/check"] = behind_a_cookie(200, b'<meta http-equiv="refresh" content="0">', {})
+    target = web.serve("/new", brotli.compress(b"<p>Moved here"), Content_Encoding="br")
+    frames = f'<frameset><frame src="/new"><frame src="/gone"><frame name="ad" src="{other.url}/"></frameset>'
+    expected = {
+        f"{web.url}/shop": "Welcome",
+        f"{web.url}/check": "Welcome",
+        web.serve("/old", """<noscript><meta http-equiv=Refresh content="0; URL='/new'"></noscript>"""): "Moved here",
+        web.serve("/header", "Wait", Refresh="3;url=/new"): "Moved here",
+        web.serve("/scores", '<meta http-equiv="refresh" content="60">Two all'): "Two all",
+        web.serve("/story", "Words. " * 100, Refresh="600;url=/new"): f"Words.\n\n[A browser would go on to {target}",
+        web.serve("/away", "", Refresh=f"0;url={banned.url}"): "A rule forbids",
+        web.serve("/frames", frames): f"[Frame: ad]({other.url}/)\n\n[The frame {target}]\nMoved here\n\n"
+        f"[The frame {web.url}/gone could not be read.",
+    }
+    for result, part in zip(results(api, model, *expected), expected.values(), strict=True):
+        assert part in result
+    with_cookie = [path for path, headers in zip(web.asked, web.headers, strict=True) if "cookie" in headers]
+    assert (with_cookie, other.asked, banned.asked) == (["/shop", "/check"], [], [])
+
+
 def test_what_can_not_be_read_names_the_cause(api, model, web, monkeypatch):
     monkeypatch.setattr(web_tool, "MAX_BYTES", 2_000_000)
     web.pages["/drop"] = lambda handler: handler.hang_up()
@@ -46,6 +80,9 @@ def test_what_can_not_be_read_names_the_cause(api, model, web, monkeypatch):
         web.redirect("/mail", "ftp://127.0.0.1/file"): "not a web address",
         web.serve("/big", b"a" * 2_000_001): "limit is 2 MB",
         web.serve("/packed", gzip.compress(b"a" * 3_000_000), Content_Encoding="gzip"): "limit is 2 MB",
+        web.serve(
+            "/half", gzip.compress(random.Random(1).randbytes(9000).hex().encode())[:5000], Content_Encoding="gzip"
+        ): "incomplete",
         web.serve("/photo", b"\x89PNG", "image/png"): "binary file",
         "file:notes.txt": "Give an http",
         f"http://me@{web.host}/": "no password",
@@ -111,8 +148,16 @@ def search(api, model, web, path="", secret=None):
 @pytest.mark.parametrize("path", ["", "/search/"])
 def test_searxng_is_asked_for_json(api, model, web, path):
     web.searxng("https://a.example/1", "javascript:x()", None)
-    assert "\nResult 0\nhttps://a.example/1\nAn excerpt.\n</outside" in search(api, model, web, path)
+    told = search(api, model, web, path)
+    assert "\nResult 0\nhttps://a.example/1\nAn excerpt.\n\n[Results with no web address are left out: 2.]" in told
     assert web.asked == ["/search?q=tides+%26+moon&format=json"]
+
+
+def test_a_search_says_what_it_cut(api, model, web):
+    hits = [{"url": f"https://a.example/{n}", "content": "word " * 100} for n in range(9)]
+    web.serve("/search", {"results": hits, "unresponsive_engines": [["a", "timeout"]]}, "application/json")
+    told = search(api, model, web)
+    assert (told.count(" [cut]"), "first 8 results" in told, "1 of the search's engines" in told) == (8, True, True)
 
 
 def test_brave_gets_its_key_in_a_header(api, model, web):

@@ -41,22 +41,23 @@ def _recover_action(run: Run, action: Action) -> None:
     files = _files_of(run, action)
     if files and files != "any":
         _remove_unfinished_writes(run, files)
-    if action.effect == Effect.FETCH:
-        _run_again(run, action)
-    elif files and run.mission.config.track_changes:  # the shadow git can say what it did
+    if files and run.mission.config.track_changes:  # the shadow git can say what it did
+        is_one_write = action.effect in (Effect.WRITE, Effect.FETCH)  # a fetch that changes a file is a download
         with ExitStack() as held:
             lock_workspace(run, held)  # a worker that is only frozen still holds it, and may yet finish
             changed = workspaces.history(run.mission.workspace).reconcile(action.id)
         action.changed_paths = changed or []
-        if changed is None or (not changed and action.effect == Effect.WRITE):
+        if changed is None or (not changed and is_one_write):
             _run_again(run, action)
-        elif action.effect == Effect.WRITE:
+        elif is_one_write:
             close_action(run, action, Status.DONE, f"Wrote {', '.join(changed)} (confirmed after a restart).")
         else:
             result = (
                 f"A restart cut this off, and its output is lost. It changed: {', '.join(changed[:50]) or 'nothing'}."
             )
             close_action(run, action, Status.FAILED, result)
+    elif action.effect == Effect.FETCH:
+        _run_again(run, action)
     else:
         with run.commit():
             if Action.objects.filter(pk=action.pk, status=Status.RUNNING).exists():  # else its result came late
@@ -66,7 +67,7 @@ def _recover_action(run: Run, action: Action) -> None:
 
 def _files_of(run: Run, action: Action) -> list[str] | Literal["any"]:
     """The workspace paths that it may have changed."""
-    if action.effect not in (Effect.WRITE, Effect.EXECUTE):
+    if action.effect not in (Effect.WRITE, Effect.EXECUTE, Effect.FETCH):
         return []
     try:
         return run.tools.parse(action.tool, action.arguments).changes_files()
