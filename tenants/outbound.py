@@ -162,7 +162,8 @@ def cause(error: Exception) -> str:
     """Why a request failed, as a sentence."""
     if isinstance(error, Cancelled):
         return "It was interrupted."
-    return f"{(str(error) or type(error).__name__)[:500].rstrip('.')}."
+    said = str(error) or type(error).__name__
+    return f"{said[:500].rstrip('.')}{' [cut]' * (len(said) > 500)}."
 
 
 def read_at_most(response: httpx2.Response, limit: int) -> tuple[bytes, bool]:

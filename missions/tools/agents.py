@@ -107,7 +107,7 @@ def _ending(task: "Task", source: str) -> Result:
 
     parts = [*(part for artifact in task.artifacts for part in artifact.parts), *task.status.message.parts]
     said = [message for message in task.history if message.role == Role.ROLE_AGENT]
-    text = _text(parts or (said[-1].parts if said else []))
+    text = _text(parts or [part for message in said for part in message.parts])
     if task.status.state == TaskState.TASK_STATE_COMPLETED:
         return Result(text or "The agent completed the task, and said nothing.", outside=source)
     if task.status.state == TaskState.TASK_STATE_INPUT_REQUIRED:

@@ -5,13 +5,14 @@ import json
 import re
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from foundation.values import storable_json
 from missions.tools import remote
+from missions.tools.markup import one_line
 from missions.tools.registry import Result, ToolError
 from tenants.connectors import SECRET_PLACEHOLDER, split_command
 from tenants.models import Connector
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 MAX_TOOLS = 500
 MAX_DESCRIPTION = 1_000
 MAX_DEFINITIONS_BYTES = 2_000_000
+_WORD = re.compile(r"\w+")
 
 Definition = dict[str, Any]  # name, description, schema, and a digest of all that the server said of the tool
 
@@ -84,7 +86,8 @@ async def _session(exchange: remote.Exchange[Visit]) -> AsyncIterator["Client"]:
             if not connector.command:
                 raise
             errors.seek(0)
-            said = errors.read(100_000).strip()[-300:]
+            output = errors.read(100_000).strip()
+            said = "…" * (len(output) > 300) + output[-300:]
             raise ToolError(f"The program did not answer as an MCP server. {said}".strip()) from error
         yield client
 
@@ -114,7 +117,7 @@ async def _definitions(client: "Client") -> list[Definition]:
             size += len(whole)
             definition = {
                 "name": tool.name,
-                "description": re.sub(r"\s+", " ", tool.description or tool.title or "").strip()[:MAX_DESCRIPTION],
+                "description": one_line(tool.description or tool.title or "", MAX_DESCRIPTION),
                 "schema": tool.input_schema,
                 "digest": hashlib.sha256(whole.encode()).hexdigest()[:32],
             }
@@ -132,14 +135,30 @@ def _text(answer: "CallToolResult") -> str:
         if block.type == "text":
             pieces.append(block.text)
         elif block.type == "resource_link":
-            pieces.append(f"{block.name}: {block.uri}")
+            pieces.append(" ".join(filter(None, [f"{block.name}: {block.uri}", block.description])))
         elif block.type == "resource":
             pieces.append(getattr(block.resource, "text", f"[A binary file, not shown: {block.resource.uri}]"))
         else:
             pieces.append(f"[{block.type.capitalize()}, not shown]")
-    if not pieces and answer.structured_content is not None:
+    # The text should repeat the structured result, but is often just a line about it.
+    if answer.structured_content is not None and not _repeats("\n".join(pieces), answer.structured_content):
         pieces.append(json.dumps(answer.structured_content, ensure_ascii=False))
     return "\n".join(pieces) or "The tool returned nothing."
+
+
+def _repeats(text: str, value: Any) -> bool:
+    """Whether the text holds every word and number of a JSON value. Its keys do not count."""
+
+    def leaves(value: Any) -> Iterator[str]:
+        if isinstance(value, dict | list):
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from leaves(item)
+        elif value is not None:
+            yield str(value)
+
+    with suppress(ValueError, RecursionError):
+        text = " ".join([text, *leaves(json.loads(text))])  # without JSON's escapes
+    return bool(text) and set(_WORD.findall(" ".join(leaves(value)).lower())) <= set(_WORD.findall(text.lower()))
 
 
 def _is_refusal(error: Exception) -> bool:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, StringConstraints, ValidationError
 
 from missions.tools import urls
+from missions.tools.markup import one_line
 from missions.tools.registry import Context, Effect, Preview, Result, Tool, ToolError, register
 from missions.tools.web import body_of, requesting, status_of
 from tenants import vault
@@ -13,6 +14,7 @@ from tenants.models import Connector
 
 RESULTS_SHOWN = 8
 MAX_ANSWER_BYTES = 5_000_000
+_LONGEST_EXCERPT = 400
 _BRAVE_HOST, _BRAVE_PATH = "api.search.brave.com", "/res/v1/web/search"
 
 
@@ -71,19 +73,29 @@ class WebSearch(Tool):
 def search(connector: Connector, query: str, context: Context) -> Result:
     from w3lib.html import replace_entities
 
-    hits = [hit for hit in _hits(connector, query, context) if urls.parse(hit.url or "")][:RESULTS_SHOWN]
+    found, silent = _hits(connector, query, context)
+    usable = [hit for hit in found if urls.parse(hit.url or "")]
+    hits, notes = usable[:RESULTS_SHOWN], []
+    if len(usable) > len(hits):
+        notes.append(f"[These are the first {len(hits)} results. There are more: other words may bring them up.]")
+    if len(found) > len(usable):
+        notes.append(f"[Results with no web address are left out: {len(found) - len(usable)}.]")
+    if silent:
+        notes.append(f"[{silent} of the search's engines did not answer, so results may be missing.]")
     if not hits:
-        return Result("Nothing was found. Try other words.")
+        return Result("\n".join(["Nothing was found. Try other words.", *notes]))
 
     def line(text: str | None) -> str:
-        return " ".join(replace_entities(text or "", remove_illegal=False).split())[:400]
+        # Masked first, as half a secret would not be recognised.
+        return one_line(context.masked(replace_entities(text or "", remove_illegal=False)), _LONGEST_EXCERPT)
 
     entries = [f"{line(hit.title)}\n{hit.url}\n{line(hit.content or hit.description)}".strip() for hit in hits]
     source = f"a web search through {connector.name}"
-    return Result("\n\n".join(entries), outside=source, links=[hit.url or "" for hit in hits])
+    return Result("\n\n".join([*entries, *notes]), outside=source, links=[hit.url or "" for hit in hits])
 
 
-def _hits(connector: Connector, query: str, context: Context) -> list[_Hit]:
+def _hits(connector: Connector, query: str, context: Context) -> tuple[list[_Hit], int]:
+    """The results, and how many of the engines behind them did not answer."""
     import httpx2
 
     parts, secret = urlsplit(connector.url), vault.reveal(connector.secret_name)
@@ -91,7 +103,7 @@ def _hits(connector: Connector, query: str, context: Context) -> list[_Hit]:
     is_brave = parts.hostname == _BRAVE_HOST or path.endswith(_BRAVE_PATH)
     if is_brave:
         path = path if path.endswith(_BRAVE_PATH) else _BRAVE_PATH
-        wanted = {"q": query, "count": str(RESULTS_SHOWN), "text_decorations": "false"}
+        wanted = {"q": query, "count": str(RESULTS_SHOWN + 1), "text_decorations": "false"}  # one shows there are more
         headers["X-Subscription-Token"] = secret
     else:
         path = path.removesuffix("/search") + "/search"
@@ -107,13 +119,13 @@ def _hits(connector: Connector, query: str, context: Context) -> list[_Hit]:
             content = body_of(response, MAX_ANSWER_BYTES)
     try:
         if is_brave:
-            return (_BraveAnswer.model_validate_json(content).web or _BraveSection()).results
+            return (_BraveAnswer.model_validate_json(content).web or _BraveSection()).results, 0
         answer = _SearxngAnswer.model_validate_json(content)
     except ValidationError:
         raise ToolError(f"{who} did not answer as SearXNG or the Brave Search API does. Check its address.") from None
     if answer.unresponsive_engines and not answer.results:
         raise ToolError(f"{who} found nothing, and {len(answer.unresponsive_engines)} of its engines did not answer.")
-    return answer.results
+    return answer.results, len(answer.unresponsive_engines)
 
 
 def _advice(status: int, is_brave: bool) -> str:

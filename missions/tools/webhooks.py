@@ -1,6 +1,7 @@
 """Signed requests to an owner's registered endpoints."""
 
 import json
+import string
 from typing import Any, ClassVar
 
 from django.utils import timezone
@@ -106,7 +107,7 @@ def post_signed(connector: Connector, payload: dict[str, Any], context: Context)
     with outbound.attempt(TIMEOUT_SEC, context.cancelled) as attempt, outbound.client(connector.allowed_host) as client:
         try:
             with client.stream("POST", connector.url, content=body, headers=headers) as response:
-                answer = outbound.read_at_most(response, MAX_ANSWER_BYTES)[0]
+                answer, more = outbound.read_at_most(response, MAX_ANSWER_BYTES)
         except (httpx2.HTTPError, outbound.Cancelled, AddressRefused) as error:
             cause = outbound.cause(error)
             if attempt.sent:
@@ -114,4 +115,9 @@ def post_signed(connector: Connector, payload: dict[str, Any], context: Context)
             raise ToolError(f"Nothing was sent to {connector.name}. {cause}") from None
     if response.status_code in outbound.GATEWAY_GAVE_UP:
         raise OutcomeUnknown(f"A gateway answered {response.status_code}, so the request may have got through.")
-    return response.status_code, answer.decode(errors="replace")
+    text = answer.decode(errors="replace")
+    if more:
+        # Back to the end of a word, as half a secret would not be recognised.
+        start = text[:-200] + text[-200:].rstrip(string.ascii_letters + string.digits + "_-+/=.")
+        text = f"{start}\n[Cut: only the first {MAX_ANSWER_BYTES // 1024} KB of the answer were read.]"
+    return response.status_code, text

@@ -3,10 +3,11 @@ import shlex
 import sys
 
 import pytest
+from mcp_types import CallToolResult, TextContent
 
 from missions.models import Rule
 from missions.services import connectors
-from missions.tools import mcp, remote
+from missions.tools import mcp, mcp_session, remote
 from missions.tools.json_schema import violations
 from tenants import outbound_async
 from tenants.connectors import NewConnector
@@ -36,6 +37,19 @@ def approved(api, model, step):
 
 def mark(api, tickets, tool="list_tickets", **more):
     return api.patch(f"{tickets.path}/tools", tool=tool, **{"read_only": True, **more})
+
+
+@pytest.mark.parametrize(
+    ("said", "structured", "added"),
+    [
+        ("Found 2 tickets.", {"ids": ["T-1", "T-2"]}, '\n{"ids": ["T-1", "T-2"]}'),
+        ('{"name": "Z\\u00fcrich", "open": true}', {"name": "Zürich", "open": True}, ""),
+        ("Closed T-1.", {"result": "Closed T-1."}, ""),
+    ],
+)
+def test_a_structured_result_is_shown_unless_the_text_repeats_it(said, structured, added):
+    answer = CallToolResult(content=[TextContent(type="text", text=said)], structured_content=structured)
+    assert mcp_session._text(answer) == said + added
 
 
 def test_a_new_connector_works_at_once_and_its_tools_ask(api, model, tickets):

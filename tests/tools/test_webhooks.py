@@ -25,6 +25,12 @@ def test_a_webhook_is_signed_and_carries_the_actions_id(api, model, webhook):
     assert webhook.secret not in str(api.get("/connectors"))
 
 
+def test_an_answer_that_is_cut_says_so_and_ends_in_no_half_word(api, model, webhook):
+    webhook.body = b"ordinary " * 10_000
+    approved(api, model)
+    assert "ordinary \n[Cut: only the first 64 KB of the answer were read.]" in model.asked("work")[-1].last
+
+
 def test_the_tool_is_not_offered_without_a_connector(api, model):
     api.run()
     assert "call_webhook" not in model.asked("work")[0].tools
