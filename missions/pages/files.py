@@ -55,7 +55,7 @@ def preview(request: Request, mission_id: str, path: str) -> HttpResponse:
     context = {"mission": mission, "path": path, "size": size, "too_large": size > MAX_PREVIEW_BYTES}
     if suffix in IMAGES:
         context["kind"] = "image"
-    elif size <= MAX_PREVIEW_BYTES and not is_document(content):
+    elif size <= MAX_PREVIEW_BYTES and not is_document("", content):  # without its name, mail is text
         with suppress(Unreadable):
             context |= _shown(decode(content).text, suffix)
     return render(request, "missions/file.html", context)

@@ -123,8 +123,10 @@ def test_analyse_a_spreadsheet_and_a_pdf(api, model, signed_in):
 
     def write_up(request):
         sheet, document = request.results
-        total = sum(map(float, re.findall(r",([\d.]+)$", sheet, re.M)))
-        return write("report.md", f"The sheet adds up to {total}. The PDF says: {document.splitlines()[-1]}")
+        total = sum(map(float, re.findall(r"([\d.]+) \|$", sheet, re.M)))
+        return write(
+            "report.md", f"The sheet adds up to {total}. The PDF says: {document.splitlines()[-1].lstrip('# ')}"
+        )
 
     read = call("read_file", path="Sales Q1.xlsx") + call("read_file", path="board.pdf")
     model.work(read, write_up, finish(files=["report.md"]))

@@ -53,7 +53,7 @@ def test_a_helper_is_ended_at_its_limit_or_on_a_stop_and_another_takes_over(monk
 
 
 def test_a_document_is_not_parsed_in_this_process(monkeypatch):
-    monkeypatch.setattr(documents, "_office", lambda *_: pytest.fail("it was parsed here"))
+    monkeypatch.setattr("missions.tools.documents.convert._office", lambda *_: pytest.fail("it was parsed here"))
     with pytest.raises(Unreadable, match="damaged"):
         documents.to_text("a.docx", b"PK\x03\x04 and no more")
 

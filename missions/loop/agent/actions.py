@@ -10,7 +10,7 @@ from foundation.db import return_connection
 from foundation.event_kinds import EventKind
 from missions.gate import gate, rules
 from missions.lifecycle.outcomes import skip_unreached
-from missions.loop.agent import results, waiting
+from missions.loop.agent import downloads, results, waiting
 from missions.loop.agent.briefing import catch_taint
 from missions.loop.agent.context import Conversation
 from missions.loop.worker import recovery
@@ -104,8 +104,8 @@ def _may_run(run: Run, conversation: Conversation, action: Action, tool: Tool, v
 
 
 def _count_use(verdict: gate.Verdict) -> None:
-    if verdict.rule:
-        rules.count_use(verdict.rule)
+    for rule in verdict.rules:
+        rules.count_use(rule)
 
 
 def _read(run: Run, conversation: Conversation, action: Action, tool: Tool) -> None:
@@ -122,6 +122,7 @@ def _act(run: Run, conversation: Conversation, action: Action, tool: Tool) -> No
     history = workspaces.history(mission.workspace) if files and mission.config.track_changes else None
     if files:
         catch_taint(run)
+        downloads.taint_ahead(run, action)
     with run.commit_to_start():  # the point of no return
         action.status = Status.RUNNING
         run.stage(action)

@@ -21,7 +21,7 @@ from missions.loop.worker.endings import Pause, Wait
 from missions.loop.worker.recovery import lock_workspace
 from missions.loop.worker.run import Run
 from missions.models import Action, Goal, Mission
-from missions.tools.documents import to_text
+from missions.tools.documents import holds, to_text
 from missions.tools.files import ReadFile
 from missions.tools.plain_text import Unreadable
 from missions.workspace import running
@@ -103,7 +103,7 @@ def _command(run: Run, hook: CommandHook) -> tuple[bool, str]:
 
 def _file(run: Run, hook: FileHook) -> tuple[bool, str]:
     content = run.mission.workspace.folder.read(hook.path)
-    if hook.contains and hook.contains not in to_text(hook.path, content):
+    if hook.contains and not holds(hook.path, content, hook.contains):
         return False, f"{hook.path} exists, but does not hold “{hook.contains}”."
     return True, f"{hook.path} is there ({len(content)} bytes)."
 
