@@ -75,7 +75,7 @@ def preview(request: Request, mission_id: str, path: str) -> HttpResponse:
     context["crumbs"] = _crumbs(mission, path.rpartition("/")[0])
     if suffix in IMAGES:
         context["kind"] = "image"
-    elif size <= MAX_PREVIEW_BYTES and not is_document(content):
+    elif size <= MAX_PREVIEW_BYTES and not is_document("", content):  # without its name, mail is text
         with suppress(Unreadable):
             context |= _shown(decode(content).text, suffix)
     return render(request, "missions/file.html", context)
