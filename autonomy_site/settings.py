@@ -11,7 +11,7 @@ import environ
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 from django.http.request import split_domain_port
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, HttpUrl, TypeAdapter, ValidationError
 
 from autonomy_site.keys import stored_key
 from foundation.money import from_usd
@@ -58,6 +58,10 @@ LEASE_SEC: float = text("AUTONOMY_LEASE_SEC", Annotated[float, Field(gt=0, le=86
 THREADS: int = text("AUTONOMY_THREADS", Count) or 256
 COMMANDS: int | None = text("AUTONOMY_COMMANDS", Count)
 WORKSPACE_MB: int = text("AUTONOMY_WORKSPACE_MB", Count) or 10_240
+PACKAGES: bool = text("AUTONOMY_PACKAGES", bool) is not False
+PYPI_URL = str(text("AUTONOMY_PYPI_URL", HttpUrl) or "")
+NPM_URL = str(text("AUTONOMY_NPM_URL", HttpUrl) or "")
+PACKAGE_CACHE_MB: int = text("AUTONOMY_PACKAGE_CACHE_MB", Count) or 5120
 KEEP_OUTPUT_DAYS: int | None = text("AUTONOMY_KEEP_OUTPUT_DAYS", Annotated[int, Field(ge=1, le=36_500)])
 KEEP_AWAKE: bool = text("AUTONOMY_KEEP_AWAKE", bool) is not False
 REDIS_URL: str = text("REDIS_URL") or ""
@@ -108,8 +112,7 @@ else:
 
 _keys = (OPENAI_API_KEY, ANTHROPIC_API_KEY, SECRET_KEY, ENCRYPTION_KEY)
 INSTANCE_SECRETS = tuple(filter(None, (*_keys, text("DATABASE_URL"), urlsplit(REDIS_URL).password and REDIS_URL)))
-if _smtp_password := urlsplit(SMTP_URL).password:
-    INSTANCE_SECRETS += (unquote(_smtp_password),)
+INSTANCE_SECRETS += tuple(unquote(word) for url in (SMTP_URL, PYPI_URL, NPM_URL) if (word := urlsplit(url).password))
 
 CHANNEL_LAYERS = {
     "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}}

@@ -62,6 +62,7 @@ Hook = Annotated[CommandHook | FileHook | RubricHook, Field(discriminator="kind"
 class SandboxLimits(Input):
     timeout_sec: Annotated[int, Field(ge=1, le=3600), InSeconds] = 300
     memory_mb: Annotated[int, Field(ge=32, le=65536), Typed] = 2048
+    packages: bool = Field(True, description="False: commands can install nothing from PyPI or npm.")
 
 
 class Grant(Input):

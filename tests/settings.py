@@ -3,6 +3,7 @@
 import atexit
 import os
 import shutil
+import socket
 import tempfile
 
 ON_POSTGRES = os.environ.get("TEST_DATABASE") == "postgres"
@@ -17,6 +18,11 @@ for name in list(os.environ):
 os.environ.pop("DBUS_SESSION_BUS_ADDRESS", None)  # so that no test asks the desktop to stay awake
 os.environ["AUTONOMY_DATA_DIR"] = tempfile.mkdtemp(prefix="autonomy-test-")
 atexit.register(shutil.rmtree, os.environ["AUTONOMY_DATA_DIR"], ignore_errors=True)
+# No test may reach a real registry, nor may a process that it starts. This port is ours, and refuses every connection.
+_no_registry = socket.socket()
+_no_registry.bind(("127.0.0.1", 0))
+atexit.register(_no_registry.close)
+os.environ["AUTONOMY_PYPI_URL"] = os.environ["AUTONOMY_NPM_URL"] = f"http://127.0.0.1:{_no_registry.getsockname()[1]}"
 if ON_POSTGRES:
     os.environ["DATABASE_URL"] = "postgres://postgres@127.0.0.1/autonomy"  # conftest starts it, and sets the port
 

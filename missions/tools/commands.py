@@ -1,12 +1,54 @@
 """Commands in the sandbox."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import Field
 
+from missions.models import Mission
+from missions.tools.files import DeleteFile, ReadFile, WriteFile
+from missions.tools.paths import _folded
 from missions.tools.registry import Context, Effect, Preview, Result, Tool, register
 from missions.workspace import running
+from missions.workspace.denied import Denied
+from missions.workspace.environment import Environment
+from missions.workspace.facts import SandboxFacts, facts_of
+from missions.workspace.models import Workspace
+
+
+@dataclass(frozen=True)
+class CommandOutcome(Result):
+    ran: running.Ran | None = None
+
+
+def environment_of(mission: Mission, workspace: Workspace | None = None) -> Environment:
+    return Environment.of(workspace or mission.workspace, mission.shown_id or mission.id, mission.schedule_id)
+
+
+def denied_by(targets: Callable[[type[Tool]], list[str]]) -> Denied:
+    """What the rules about the file tools keep from commands."""
+    return Denied(targets(ReadFile), targets(WriteFile), targets(DeleteFile), _folded)
+
+
+def sandbox_facts(mission: Mission) -> SandboxFacts | None:
+    """For the prompt. None if the mission can run no command."""
+    return facts_of(mission.config, mission.workspace.root, environment_of(mission))
+
+
+def run_for(context: Context, command: str, timeout_sec: int | None = None) -> running.Ran:
+    """An agent's command or a check's, which runs the agent's code and so may do no more."""
+    mission = context.mission
+    return running.run_command(
+        mission.workspace,
+        mission.config,
+        command,
+        context.cancelled,
+        timeout_sec=timeout_sec,
+        environment=environment_of(mission),
+        denied=denied_by(context.denied_targets),
+    )
 
 
 def _words(command: str) -> str:
@@ -23,6 +65,13 @@ class RunCommand(Tool):
     target_field = "command"
 
     command: str = Field(min_length=1)
+    timeout_sec: int | None = Field(None, ge=1)
+
+    @classmethod
+    def description(cls, context: Context) -> str:
+        if running.can_install(context.mission.config):
+            return "Run a shell command in the workspace. It has no network, but pip, uv and npm can install packages."
+        return super().description(context)
 
     @classmethod
     def offered(cls, context: Context) -> bool:
@@ -46,6 +95,11 @@ class RunCommand(Tool):
         return Preview("command", self.command)
 
     def run(self, context: Context) -> Result:
-        mission = context.mission
-        ran = running.run_command(mission.workspace, mission.config, self.command, context.cancelled)
-        return Result(running.describe(ran), failed=ran.exit_code != 0)
+        limits = context.mission.config.sandbox
+        longest = limits.timeout_sec if limits else 1
+        seconds = min(self.timeout_sec or longest, longest)
+        ran = run_for(context, self.command, seconds)
+        text = running.describe(ran)
+        if ran.ended_by == "timeout":
+            text += f"\n[It had {seconds} s. A command of this mission can have up to {longest} s.]"
+        return CommandOutcome(text, failed=ran.exit_code != 0, outside=ran.outside, ran=ran)

@@ -6,12 +6,13 @@ import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from missions.workspace import command as limits
 from missions.workspace.command import Command, CommandResult, Output
-from missions.workspace.files import SANDBOX_ROOT, WorkspaceError
+from missions.workspace.files import SANDBOX_ROOT, Folder, WorkspaceError
 from missions.workspace.git_guard import guarded_repositories
 from missions.workspace.supervisor import supervise
 
@@ -57,12 +58,12 @@ class Bubblewrap:
             options = [*_ISOLATION, "--cap-drop", "ALL", "--hostname", "sandbox"]
             options += ["--share-net"] if command.network else []
             descriptors = []
-            for name, text in _made_up_etc(command).items():
-                file = stack.enter_context(tempfile.TemporaryFile(buffering=0))
+            for path, text in {**_made_up_etc(command), **command.surroundings.files}.items():
+                file = stack.enter_context(os.fdopen(os.memfd_create("sandbox"), "r+b", buffering=0))
                 file.write(text.encode())
                 file.seek(0)
                 descriptors.append(file.fileno())
-                options += ["--ro-bind-data", str(file.fileno()), f"/etc/{name}"]
+                options += ["--perms", "0755" if text.startswith("#!") else "0644", "--file", str(file.fileno()), path]
             options += [*_mounts(command, read_only), *_environment(command), "--", *_limited_shell(command)]
             exit_code, ended_by = supervise(shutil.which("bwrap") or "bwrap", options, descriptors, command, output)
         return CommandResult(exit_code, output.text(), output.cut, ended_by, time.monotonic() - started)
@@ -103,17 +104,22 @@ def _advice(failure: str) -> str:
 
 
 def _made_up_etc(command: Command) -> dict[str, str]:
+    home = command.surroundings.variables.get("HOME", "/tmp")
     files = {
-        "passwd": f"agent:x:{os.getuid()}:{os.getgid()}::/tmp:/bin/sh\n",
-        "group": f"agent:x:{os.getgid()}:\n",
+        "/etc/passwd": f"agent:x:{os.getuid()}:{os.getgid()}::{home}:/bin/sh\n",
+        "/etc/group": f"agent:x:{os.getgid()}:\n",
     }
-    return files if command.network else {**files, "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n"}
+    hosts = "".join(f"127.0.0.1 {names}\n" for names in ("localhost sandbox", *command.surroundings.hosts))
+    return files if command.network else {**files, "/etc/hosts": f"{hosts}::1 localhost\n"}
 
 
 def _mounts(command: Command, read_only: list[Path]) -> list[str]:
     options = ["--proc", "/proc", "--dev", "/dev"]
+    writable = command.surroundings.writable
     for scratch in ("/tmp", "/dev/shm"):
-        options += ["--size", str(command.memory_mb << 20), "--tmpfs", scratch]
+        options += [] if scratch in writable else ["--size", str(command.memory_mb << 20), "--tmpfs", scratch]
+    for place, source in writable.items():
+        options += ["--bind", str(source), place]
     patterns = _HARMLESS_ETC + (_NETWORK_ETC if command.network else [])
     system = [*map(Path, _SYSTEM), *(path for pattern in patterns for path in Path("/etc").glob(pattern))]
     binds = [(path.resolve(), path) for path in system if path.exists()]
@@ -122,17 +128,32 @@ def _mounts(command: Command, read_only: list[Path]) -> list[str]:
         for seen_at in (source, toolchain.absolute()):
             if not any(seen_at.is_relative_to(bound) for _, bound in binds):
                 binds.append((source, seen_at))
+                _make_mount_point(seen_at, command)
+    binds += [(source, Path(place)) for place, source in command.surroundings.read_only.items()]
     for source, seen_at in binds:
         options += ["--ro-bind", str(source), str(seen_at)]
     options += ["--bind", str(command.root), SANDBOX_ROOT]
     hidden = sorted({path.resolve() for path in command.hidden if path.is_dir()})
+    unreadable = [command.root / path for path in command.shielded.hidden]
+    unwritable = [command.root / path for path in command.shielded.read_only]
     # A mount point can't be renamed. Without this, a command could move a hidden folder to where the next one sees it.
-    for parent in sorted({parent for path in hidden for parent in path.parents if command.root in parent.parents}):
+    pinned = {parent for path in (*hidden, *unreadable, *unwritable) for parent in path.parents}
+    for parent in sorted(parent for parent in pinned if command.root in parent.parents):
         options += ["--bind", str(parent), _in_workspace(parent, command)]
-    for path in read_only:
+    for path in (*read_only, *unwritable):
         options += ["--ro-bind", str(path), _in_workspace(path, command)]
-    options += _masks(hidden, [*binds, (command.root, Path(SANDBOX_ROOT))])
+    for path in unreadable:  # a device can't be opened there
+        options += [] if path.is_dir() else ["--ro-bind", os.devnull, _in_workspace(path, command)]
+    options += _masks([*hidden, *filter(Path.is_dir, unreadable)], [*binds, (command.root, Path(SANDBOX_ROOT))])
     return [*options, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", SANDBOX_ROOT]
+
+
+def _make_mount_point(seen_at: Path, command: Command) -> None:
+    """For a toolchain under /tmp. bubblewrap would follow a link that an earlier command has left on the way."""
+    for place, source in command.surroundings.writable.items():
+        if seen_at.is_relative_to(place):
+            with Folder(source).parent(f"{seen_at.relative_to(place)}/any", create=True):
+                pass
 
 
 def _in_workspace(path: Path, command: Command) -> str:
@@ -162,10 +183,16 @@ def _masks(hidden: list[Path], binds: list[Bind]) -> list[str]:
     return [option for place in outermost for option in ("--tmpfs", place, "--remount-ro", place)]
 
 
+def search_path(toolchains: Sequence[Path]) -> str:
+    """Where commands find the host's programs."""
+    programs = [path / "bin" if (path / "bin").is_dir() else path for path in map(Path.absolute, toolchains)]
+    return ":".join([*map(str, programs), _SYSTEM_PATH])
+
+
 def _environment(command: Command) -> list[str]:
-    programs = [path / "bin" if (path / "bin").is_dir() else path for path in map(Path.absolute, command.toolchains)]
-    path = ":".join([f"{SANDBOX_ROOT}/.venv/bin", *map(str, programs), _SYSTEM_PATH])
-    variables = {"PATH": path, "HOME": "/tmp", "LANG": "C.UTF-8", **_NO_CACHES}
+    given = command.surroundings
+    path = [f"{SANDBOX_ROOT}/.venv/bin", *given.first_on_path, search_path(command.toolchains), *given.last_on_path]
+    variables = {"PATH": ":".join(path), "HOME": "/tmp", "LANG": "C.UTF-8", **_NO_CACHES, **given.variables}
     if command.network and (bundle := next((name for name in _CERTIFICATES if Path(name).is_file()), None)):
         variables |= dict.fromkeys(_NAMING_CERTIFICATES, bundle)
     return ["--clearenv", *(word for name, value in variables.items() for word in ("--setenv", name, value))]
@@ -188,4 +215,5 @@ def _limited_shell(command: Command) -> list[str]:
     ]
     # If the machine runs out of memory between two measurements, the kernel is to end the command, not the server.
     first_to_go = 'echo 1000 2>/dev/null >/proc/self/oom_score_adj; exec "$@"'
-    return ["/bin/sh", "-c", first_to_go, "sh", prlimit, *ceilings, "--", shell, "-c", "--", command.text]
+    start = command.surroundings.prelude + first_to_go
+    return ["/bin/sh", "-c", start, "sh", prlimit, *ceilings, "--", shell, "-c", "--", command.text]

@@ -1,4 +1,4 @@
-"""Keeps a workspace, with its history, within its size, and the disk from filling.
+"""Keeps a workspace, with its history and its environment, within its size, and the disk from filling.
 
 Measuring visits every file. So one measurement grants a credit that later growth uses up, and only then is it repeated.
 """
@@ -26,10 +26,16 @@ _DISK_IS_FULL = f"The disk has less than {DISK_RESERVE_BYTES >> 20} MB left, and
 class Room:
     """Used under the workspace's lock."""
 
-    def __init__(self, root: Path, history: Path, is_host_folder: bool) -> None:
-        self._root, self._history = root, history
+    def __init__(self, root: Path, history: Path, is_host_folder: bool, *environments: Path) -> None:
+        self._root, self._history, self._environments = root, history, set(environments)
         self._not_counted = None if is_host_folder else 0  # what a person's own folder held before
         self._credit = self._held = 0
+
+    def count_too(self, environment: Path) -> None:
+        """That of a schedule, which its runs share."""
+        if environment not in self._environments:
+            self._environments.add(environment)
+            self._credit = 0
 
     def take(self, size: int) -> None:
         """Account for bytes that are about to be written, or refuse them."""
@@ -69,19 +75,20 @@ class Room:
             files = _size_of(self._root)
             self._not_counted = files if self._not_counted is None else self._not_counted
             self._held = files - self._not_counted + _size_of(self._history)
+            self._held += sum(_size_of(each, links_share=True) for each in self._environments)
             self._credit = min((settings.WORKSPACE_MB << 20) - self._held, MAX_CREDIT_BYTES + size)
         return size <= self._credit
 
 
 @lru_cache(maxsize=4096)
-def room_of(root: Path, history: Path, is_host_folder: bool) -> Room:
-    return Room(root, history, is_host_folder)
+def room_of(root: Path, history: Path, environment: Path, is_host_folder: bool) -> Room:
+    return Room(root, history, is_host_folder, environment)
 
 
 def _workspace_is_full() -> str:
     return (
-        f"The workspace is full: with its history it may hold {settings.WORKSPACE_MB:,} MB. Delete files, use a new "
-        "workspace, or ask the administrator to raise AUTONOMY_WORKSPACE_MB."
+        f"The workspace is full: with its history, its packages and /tmp it may hold {settings.WORKSPACE_MB:,} MB. "
+        "Delete files, use a new workspace, or ask the administrator to raise AUTONOMY_WORKSPACE_MB."
     )
 
 
@@ -91,13 +98,16 @@ def _free(folder: Path) -> tuple[int, int]:
     return disk.f_bavail * disk.f_frsize, disk.f_favail
 
 
-def _size_of(top: Path) -> int:
+def _size_of(top: Path, *, links_share: bool = False) -> int:
+    """uv installs by hard links to its cache. With `links_share`, each counts its part of the file."""
     total, folders = 0, [str(top)]
     while folders:
         with suppress(OSError), os.scandir(folders.pop()) as entries:
             for entry in entries:
                 with suppress(OSError):  # a command may be removing it
-                    total += max(entry.stat(follow_symlinks=False).st_blocks * 512, BLOCK_BYTES)
+                    status = entry.stat(follow_symlinks=False)
+                    parts = max(status.st_nlink, 1) if links_share else 1
+                    total += max(status.st_blocks * 512 // parts, BLOCK_BYTES)
                     if entry.is_dir(follow_symlinks=False):
                         folders.append(entry.path)
     return total

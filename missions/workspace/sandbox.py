@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Protocol
 
 from missions.workspace.bubblewrap import Bubblewrap
-from missions.workspace.command import Command, CommandResult
+from missions.workspace.command import Command, CommandResult, Surroundings
+from missions.workspace.denied import Shielded
 from missions.workspace.files import WorkspaceError
 from missions.workspace.room import Room
 
@@ -41,6 +42,8 @@ def run(
     network: bool = False,
     cancelled: Callable[[], bool] = lambda: False,
     room: Room | None = None,
+    surroundings: Surroundings | None = None,
+    shielded: Shielded | None = None,
 ) -> CommandResult:
     """Run a shell command in a workspace. Raises WorkspaceError if it can't be started."""
     if reason := unavailable_reason():
@@ -52,4 +55,5 @@ def run(
     if not root.is_dir():
         raise WorkspaceError("The workspace's folder does not exist.")
     wanted = Command(command, root.resolve(), timeout_sec, memory_mb, toolchains, hidden, network, cancelled)
+    wanted = replace(wanted, surroundings=surroundings or Surroundings(), shielded=shielded or Shielded())
     return backend.run(replace(wanted, is_full=room.is_full(), disk_excess=room.watch()) if room else wanted)

@@ -8,14 +8,16 @@ import os
 import re
 import selectors
 import signal
+import socket
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from missions.workspace import command as limits
 from missions.workspace.command import Command, Ending, Output
 from missions.workspace.files import WorkspaceError
+from missions.workspace.packages import window
 
 _MEASURE_EVERY_SEC = 0.05
 _ASK_EVERY_SEC = 0.1
@@ -30,14 +32,15 @@ def supervise(
     program: str, options: list[str], descriptors: list[int], command: Command, output: Output
 ) -> tuple[int | None, Ending]:
     reading, writing = os.pipe()
-    with os.fdopen(reading, "rb") as reports:
+    held_until, go_ahead = os.pipe()  # the command waits for a byte, so that its port is open when it starts
+    with os.fdopen(reading, "rb") as reports, os.fdopen(go_ahead, "wb", buffering=0) as start, ExitStack() as opened:
         try:
             process = subprocess.Popen(
-                [program, "--json-status-fd", str(writing), *options],
+                [program, "--json-status-fd", str(writing), "--block-fd", str(held_until), *options],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                pass_fds=[writing, *descriptors],
+                pass_fds=[writing, held_until, *descriptors],
                 # A command can read the environment of bubblewrap's own process.
                 env={},
                 start_new_session=True,
@@ -46,11 +49,15 @@ def supervise(
             raise WorkspaceError(f"The sandbox could not start: {error.strerror}.") from error
         finally:
             os.close(writing)
+            os.close(held_until)
         with process:
             assert process.stdout
             first = json.loads(reports.readline() or "{}").get("child-pid")
             try:
-                ended_by = _watch(process.stdout.fileno(), process, first, command, output)
+                listener = _open_port(first, command, output, opened)
+                with suppress(BrokenPipeError):
+                    start.write(b".")
+                ended_by = _watch(process.stdout.fileno(), listener, process, first, command, output)
             finally:
                 _end(process, first)
             os.set_blocking(process.stdout.fileno(), False)
@@ -63,16 +70,39 @@ def supervise(
         return process.returncode, "exit"
 
 
-def _watch(pipe: int, process: subprocess.Popen[bytes], first: int | None, command: Command, output: Output) -> Ending:
+def _open_port(first: int | None, command: Command, output: Output, opened: ExitStack) -> socket.socket | None:
+    if first and command.surroundings.take_connection:
+        try:
+            return opened.enter_context(window.listen_in(first))
+        except OSError as error:
+            output.note(f"No package can be installed: the gateway's port did not open. {error.strerror or error}.")
+    return None
+
+
+def _watch(
+    pipe: int,
+    listener: socket.socket | None,
+    process: subprocess.Popen[bytes],
+    first: int | None,
+    command: Command,
+    output: Output,
+) -> Ending:
     started = measured = asked = seen = time.monotonic()
     with selectors.DefaultSelector() as selector:
         selector.register(pipe, selectors.EVENT_READ)
+        if listener:
+            selector.register(listener, selectors.EVENT_READ)
         while process.poll() is None:
-            if not selector.get_map():
+            # bubblewrap holds the pipe too, so its end means that the command is over.
+            if not (is_open := pipe in selector.get_map()):
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_MEASURE_EVERY_SEC)
-            elif selector.select(_MEASURE_EVERY_SEC):
-                if chunk := os.read(pipe, _READ_BYTES):
+            for ready, _ in selector.select(_MEASURE_EVERY_SEC) if is_open else ():
+                if ready.fileobj is listener:
+                    assert listener and command.surroundings.take_connection
+                    with suppress(OSError):
+                        command.surroundings.take_connection(listener.accept()[0])
+                elif chunk := os.read(pipe, _READ_BYTES):
                     output.add(chunk)
                 else:
                     selector.unregister(pipe)

@@ -26,6 +26,7 @@ _RUNNING, _WAITING = "running", "waiting"
 
 _lines: defaultdict[int, deque[threading.Event]] = defaultdict(deque)
 _lines_lock = threading.Lock()
+_this_thread = threading.local()
 
 
 class NoTurn(Exception):
@@ -58,7 +59,13 @@ def _what_the_machine_holds() -> int:
 
 @contextmanager
 def turn(tenant_id: int, give_up: Callable[[], bool]) -> Iterator[None]:
-    """Wait for a place, and hold it. The next goes to the tenant with the fewest running, then to the longest wait."""
+    """Wait for a place, and hold it. The next goes to the tenant with the fewest running, then to the longest wait.
+
+    A thread that holds one already keeps it.
+    """
+    if vars(_this_thread).get("has_turn"):
+        yield
+        return
     with ExitStack() as held:
         held.callback(_wake_the_first_of_each_line)
         with _first_in_line(tenant_id, give_up) as woken:
@@ -73,6 +80,8 @@ def turn(tenant_id: int, give_up: Callable[[], bool]) -> Iterator[None]:
                 woken.clear()
                 if give_up():
                     raise NoTurn
+        _this_thread.has_turn = True
+        held.callback(vars(_this_thread).clear)
         yield
 
 

@@ -7,7 +7,9 @@ import pytest
 
 from missions.workspace import command, sandbox
 from missions.workspace.bubblewrap import Bubblewrap
+from missions.workspace.command import Output
 from missions.workspace.files import WorkspaceError
+from tests.support.model import call, finish
 from tests.workspace.helpers import git, put, state
 
 HOLD_A_LOCK = "setsid flock lock sh -c 'touch started; sleep 30' & until [ -e started ]; do sleep 0.01; done"
@@ -126,6 +128,87 @@ def test_long_output_keeps_its_start_and_end(run):
     assert result.output.startswith("1\n2\n")
     assert result.output.endswith("199999\n200000\n")
     assert len(result.output) < command.MAX_OUTPUT_BYTES + 100
+
+
+BAR = "".join(f"\r\x1b[32m{done:4} {'█' * 40}\x1b[0m" for done in range(3000))
+TWO_BARS = "".join(f"\x1b[2A\x1b[2Kleft {done}\n\x1b[2Kright {done}\n" for done in range(4000))
+
+
+@pytest.mark.parametrize("size", [7, 65_536])
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        (f"{BAR}\nwarning: old\n{BAR}\r\x1b[Kdone\r\n", f"2999 {'█' * 40}\nwarning: old\ndone\n"),
+        (f"warning\n\n\n{TWO_BARS}", "warning\nleft 3999\nright 3999\n"),
+        ("\x1b]8;;https://example.com\x1b\\link\x1b]8;;\x07 \x1b[?25l\x1b(Bé\x07", "link é"),
+        ("spin |\b/\b-\b \nlong line\rLONG\x1b[1G\x1b[2C-\x1b7\nx\x1b8!", "spin  \nLO-! line\nx"),
+        ("error\x1b[H\x1b[2Jagain\x1b[Hok\x1b[K\n", "error\nok\n"),
+        ("a\x1b[99999999999Ab\x1b[99999Dc \x1b]never ends\nd\x1b", "c \x1b]never ends\nd\x1b"),
+    ],
+    ids=["bar", "two bars", "invisible", "moves", "cleared", "broken"],
+)
+def test_output_reads_as_on_a_terminal_however_it_arrives(written, shown, size):
+    output, data = Output(), written.encode()
+    for start in range(0, len(data), size):
+        output.add(data[start : start + size])
+    assert (output.text(), output.cut) == (shown, False)
+
+
+def test_a_command_may_ask_for_less_time_but_not_for_more(api, model, needs_sandbox, monkeypatch):
+    given, real = [], sandbox.backend.run
+    monkeypatch.setattr(sandbox.backend, "run", lambda wanted: given.append(wanted) or real(wanted))
+    asking = [{"timeout_sec": 7}, {"timeout_sec": 9999}, {}]
+    model.work(*(call("run_command", command=f"echo {n}", **more) for n, more in enumerate(asking)), finish())
+    api.run(level="full_auto", sandbox={"timeout_sec": 50})
+    assert [each.timeout_sec for each in given if each.text.startswith("echo ") and len(each.text) == 6] == [7, 50, 50]
+
+
+def test_rules_about_files_bind_commands_and_checks(api, model, needs_sandbox):
+    files = {"deep/Private/pay.csv": "salary", ".env": "salary", "tests/test.py": "strict", "keep.md": "kept"}
+    rules = [
+        "deny read_file deep/private/",
+        "deny read_file .env",
+        "deny write_file tests/",
+        "deny delete_file keep.md",
+    ]
+    rules += ["deny edit_file conftest.py", "deny write_file ci/jobs/", "deny write_file etc/free"]
+    hooks = [{"kind": "command", "command": "cat .env deep/*/*; echo lax > tests/test.py; true"}]
+    mission = api.launch(level="full_auto", workspace="shop", rules=rules, verification_hooks=hooks)
+    put(root := api.root(mission), files)
+    git(root, "init")
+    git(root, "add", "tests")
+    git(root, "commit", "-m", "Add tests")
+    tries = "cat .env deep/*/*; mv deep moved; cp .env copy; rm -rf tests keep.md; echo x > ci/jobs/run; "
+    tries += "echo x > Conftest.py; ln -s . etc"
+    model.work(call("run_command", command=f"git log --format=%s; {tries}; echo ok > free"), finish())
+    api.go_on(mission)
+    (result,) = model.asked("work")[-1].results
+    assert "salary" not in result + str(api.events(mission))
+    assert "Add tests" in result
+    assert ".env is hidden from commands" in result
+    assert "Conftest.py was renamed to Conftest.py.denied" in result
+    left = {str(path.relative_to(root)): path for path in root.rglob("*") if ".git" not in path.parts}
+    assert {name: path.read_text() for name, path in left.items() if path.is_file()} == files | {
+        "free": "ok\n",
+        "Conftest.py.denied": "x\n",
+    }
+    assert left.keys().isdisjoint(["ci", "etc"])
+
+    for words in (["add", ".env"], ["commit", "-m", "Oops"], ["rm", ".env"], ["commit", "-m", "Take it out"]):
+        git(root, *words)
+    model.work(call("run_command", command="git show HEAD~:.env"), finish())
+    api.run(level="full_auto", workspace="shop", rules=rules)
+    (result,) = model.asked("work")[-1].results
+    assert "salary" not in result
+    assert ".git is hidden from commands" in result
+
+
+@pytest.mark.parametrize(("tool", "shown"), [("read_file", "No such file"), ("write_file", "old")])
+def test_a_rule_with_no_target_covers_the_whole_workspace(api, model, needs_sandbox, tool, shown):
+    model.work(call("run_command", command="cat note; echo new > note"), finish())
+    mission = api.run(level="full_auto", rules=[f"deny {tool}"], files={"note": "old"})
+    assert shown in model.asked("work")[-1].results[0]
+    assert api.file(mission["id"], "note") == b"old"
 
 
 def test_memory_is_limited_over_all_processes(run):

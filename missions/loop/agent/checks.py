@@ -13,7 +13,7 @@ from missions.brain import prompts
 from missions.brain.messages import Prompt, Unparsed, structured
 from missions.brain.schemas import object_of
 from missions.config import CommandHook, FileHook, Hook, RubricHook
-from missions.loop.agent import doom
+from missions.loop.agent import commands, doom
 from missions.loop.agent.asking import ask, prompt_room
 from missions.loop.agent.briefing import catch_taint
 from missions.loop.agent.scripts import CallableHook
@@ -21,6 +21,7 @@ from missions.loop.worker.endings import Pause, Wait
 from missions.loop.worker.recovery import lock_workspace
 from missions.loop.worker.run import Run
 from missions.models import Action, Goal, Mission
+from missions.tools.commands import run_for
 from missions.tools.documents import to_text
 from missions.tools.files import ReadFile
 from missions.tools.plain_text import Unreadable
@@ -51,7 +52,7 @@ def check(run: Run, hook: AnyHook, goal: Goal | None, report: str, files: Sequen
     """Run one hook on a goal's work or, with no goal, on the mission's."""
     try:
         if isinstance(hook, CommandHook):
-            passed, output = _command(run, hook)
+            passed, output = _command(run, hook, goal)
         elif isinstance(hook, FileHook):
             passed, output = _file(run, hook)
         elif isinstance(hook, CallableHook):
@@ -90,12 +91,13 @@ def describe(hook: AnyHook) -> str:
     return f"In a model's judgement: {hook.criteria[:500]}"
 
 
-def _command(run: Run, hook: CommandHook) -> tuple[bool, str]:
-    mission = run.mission
+def _command(run: Run, hook: CommandHook, goal: Goal | None) -> tuple[bool, str]:
     with ExitStack() as held:
         lock_workspace(run, held)
+        commands.wait_for_turn(run, held, f"Check {hook.command}", goal)
         run.save_to_start()
-        ran = running.run_command(mission.workspace, mission.config, hook.command, run.cancelled)
+        ran = run_for(run.tools.context, hook.command)
+    commands.record_packages(run, ran, goal)
     if ran.ended_by == "stopped":
         raise Wait(0)
     return ran.exit_code == 0, running.describe(ran)
