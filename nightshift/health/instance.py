@@ -140,7 +140,8 @@ def commands() -> Finding:
     if reason := sandbox.unavailable_reason():
         fix = "Missions work without commands. For them, install bubblewrap and allow user namespaces."
         return Finding(name="sandbox", state="warning", detail="Commands can't run.", on_host=reason, fix=fix)
-    return Finding(name="sandbox", state="ok", detail="Commands run in bubblewrap.")
+    installing = "can install packages from PyPI and npm" if settings.PACKAGES else "may install no packages"
+    return Finding(name="sandbox", state="ok", detail=f"Commands run in bubblewrap, and {installing}.")
 
 
 def tool_packages() -> list[Finding]:

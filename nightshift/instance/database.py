@@ -17,7 +17,7 @@ from filelock import FileLock
 from foundation.errors import Conflict
 
 _OWN_ENTRIES = (
-    *("workspaces", "snapshots", "locks", "autonomy.sqlite3*"),
+    *("workspaces", "environments", "packages", "snapshots", "locks", "autonomy.sqlite3*"),
     *("secret_key", "encryption_key", "status.json", "address"),
 )
 
@@ -45,7 +45,7 @@ def keep_private() -> None:
 
     It may also hold other things, so it keeps its mode, and Autonomy's own entries in it are closed instead.
     """
-    for folder in (settings.DATA_DIR / "workspaces", settings.SNAPSHOT_DIR):
+    for folder in (settings.DATA_DIR / "workspaces", settings.DATA_DIR / "environments", settings.SNAPSHOT_DIR):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if connection.vendor == "sqlite":
         with suppress(FileExistsError):  # SQLite gives its other files the mode of this one

@@ -15,6 +15,7 @@ from missions.models import Mission, Workspace
 from missions.services.halt import stop_all
 from missions.workspace.erasing import erase
 from missions.workspace.service import Busy, locked
+from nightshift.instance.leftovers import erase_environments_of_schedules
 from nightshift.instance.tables import rows_of, tenant_models
 from nightshift.ticks import state as ticks
 from tenants import carry_over, halting
@@ -59,6 +60,7 @@ def _erase(tenant: Tenant) -> None:
     """One round. Files go before the rows that name them, so a round that is cut short leaves nothing unaccounted."""
     if not _workers_have_left():
         return
+    erase_environments_of_schedules()
     ends_at = time.monotonic() + ROUND_SEC
     with write():
         carry_over.set_aside(tenant)

@@ -1,4 +1,4 @@
-"""Removes the conversations, tool results and undo history of old missions, if the administrator says so."""
+"""Removes old missions' conversations, tool results, undo history and environments, if the administrator says so."""
 
 import logging
 import threading
@@ -14,6 +14,7 @@ from journal.record import record
 from missions.lifecycle import cards
 from missions.models import Action, Goal, Message, Mission, Picture, Workspace
 from missions.workspace import service as workspaces
+from missions.workspace.erasing import remove
 from missions.workspace.files import WorkspaceError
 from tenants.background import Job, JobThreads
 from tenants.models import Tenant
@@ -54,6 +55,7 @@ def _remove_all() -> None:
         for workspace in Workspace.objects.filter(pk__in=batch.values()):
             try:
                 _forget_history(workspace, list(batch))
+                _remove_environment(workspace)
             except workspaces.Busy:
                 busy.add(workspace.pk)
             except WorkspaceError as error:
@@ -68,6 +70,14 @@ def _forget_history(workspace: Workspace, among: list[str]) -> None:
         missions = list(_expired().filter(pk__in=among, workspace=workspace).values_list("pk", flat=True))
         actions = list(Action.objects.filter(mission__in=missions).values_list("pk", flat=True))
         workspaces.history(workspace).forget(actions, snapshots=missions)
+
+
+def _remove_environment(workspace: Workspace) -> None:
+    """Unless later missions can work there. A follow-up installs again what it needs."""
+    if not (workspace.name or workspace.host_folder) and workspace.environment_folder.exists():
+        with workspaces.locked(workspace, timeout_sec=0):
+            if _expired().filter(workspace=workspace, errand=False).exists():
+                remove(workspace.environment_folder)
 
 
 def _remove_rows(among: list[str]) -> None:
