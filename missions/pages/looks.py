@@ -75,6 +75,8 @@ EVENTS = {
     EventKind.CHECK_FAILED: Look("Check failed", "bad", "failed"),
     EventKind.FILE_MISSING: Look("File missing", "bad", "alert"),
     EventKind.CLAIM_CONTRADICTED: Look("Claim sent back", "bad", "alert"),
+    EventKind.COMMAND_QUEUED: Look("", "neutral", "queued"),
+    EventKind.PACKAGES_INSTALLED: Look("", "neutral", "download"),
     "file": Look("", "neutral", "file"),
     EventKind.GOAL_STARTED: Look("Goal", "neutral", "flag"),
     EventKind.GOAL_EDITED: Look("Goal edited", "neutral", "edit"),

@@ -109,6 +109,8 @@ def _progress(mission: Mission, before: int) -> dict[str, object]:
     named = [path for goal in goals for path in goal.files]
     named += [path for event in reversed(events) for path in event.data.get("changed_paths", ())]
     return {
+        "queued": timeline.queued_command(events) if mission.is_active else None,
+        "packages": timeline.packages_of(mission).items(),
         "shortfall": timeline.shortfall(events) if finished else None,
         "goals": [(goal, timeline.steps_of(goal.id, events)) for goal in reversed(goals[:GOALS_SHOWN])],
         "earlier_goals": goals[GOALS_SHOWN - 1].number if len(goals) > GOALS_SHOWN else None,

@@ -30,7 +30,10 @@ _SAID_BY_ROW = {
     EventKind.GOAL_FAILED,
     EventKind.GOAL_SKIPPED,
     EventKind.MISSION_WAITING,
+    EventKind.COMMAND_QUEUED,
 }
+_END_A_WAIT = (EventKind.MISSION_PAUSED, EventKind.MISSION_INTERRUPTED, EventKind.MISSION_FINISHED)
+_REGISTRIES = {"pypi": "Python", "npm": "npm"}
 
 
 def latest(mission: Mission) -> list[Event]:
@@ -48,6 +51,28 @@ def steps_of(goal_id: str, events: Sequence[Event]) -> list[Event]:
         and not (event.kind == EventKind.ACTION_DONE and event.data.get("tool") == "finish_goal")
         and not (event.kind == EventKind.ACTION_STARTED and event.data.get("action_id") in ended)
     ]
+
+
+def queued_command(events: Sequence[Event]) -> Event | None:
+    """The command that waits for a place in the sandbox now. Whatever its worker records next ends that."""
+    for event in reversed(events):
+        if event.kind == EventKind.COMMAND_QUEUED:
+            return event if event.data["waiting"] else None
+        if event.kind in _END_A_WAIT or event.kind.startswith(("action.", "check.", "model.", "workspace.")):
+            break
+    return None
+
+
+def packages_of(mission: Mission) -> dict[str, list[str]]:
+    """What its commands got, under headings. Of an installed package only the last version counts."""
+    found: dict[str, dict[str, str]] = {}
+    rows = Event.objects.filter(mission_id=mission.id, kind=EventKind.PACKAGES_INSTALLED).order_by("-seq")
+    for data in rows.values_list("data", flat=True)[:EVENTS_SHOWN]:
+        for kind in ("installed", "downloaded"):
+            for package in data[kind]:
+                heading = f"{kind.capitalize()} for {_REGISTRIES[package['registry']]}"
+                found.setdefault(heading, {}).setdefault(package["name"], f"{package['name']} {package['version']}")
+    return {heading: sorted(found[heading].values()) for heading in sorted(found, reverse=True)}
 
 
 def shortfall(events: Sequence[Event]) -> Event | None:

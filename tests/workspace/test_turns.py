@@ -1,9 +1,12 @@
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
+from missions.loop.agent import commands
 from missions.workspace import turns
 from tests.support.loopback import eventually
 from tests.support.missions import run_due
@@ -14,6 +17,18 @@ def never():
     return False
 
 
+@contextmanager
+def held_by(tenant):
+    """In a thread of its own, since one thread never holds two."""
+    place = turns.turn(tenant, never)
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(place.__enter__).result()
+        try:
+            yield
+        finally:
+            thread.submit(place.__exit__, None, None, None).result()
+
+
 def test_a_free_place_goes_to_the_tenant_with_the_fewest_running(settings):
     settings.COMMANDS = 2
     order, threads = [], []
@@ -22,8 +37,8 @@ def test_a_free_place_goes_to_the_tenant_with_the_fewest_running(settings):
         with turns.turn(tenant, waits.set):
             order.append(name)
 
-    with turns.turn(1, never):
-        with turns.turn(1, never):
+    with held_by(1):
+        with held_by(1):
             for tenant, name in ((1, "second"), (1, "third"), (2, "first")):
                 threads.append(threading.Thread(target=run, args=(tenant, name, waits := threading.Event())))
                 threads[-1].start()
@@ -51,16 +66,29 @@ def test_another_process_holds_a_place_until_it_dies(settings):
         pass
 
 
-def test_a_command_waits_outside_its_time_limit(api, model, settings, needs_sandbox):
+def test_a_command_waits_in_sight_and_outside_its_time_limit_and_pause_withdraws_it(
+    api, model, settings, needs_sandbox, signed_in, monkeypatch
+):
+    monkeypatch.setattr(commands, "TELL_AFTER_SEC", 0)
     settings.COMMANDS = 1
     model.work(call("run_command", command="touch ran"), finish())
     mission = api.launch(level="full_auto", sandbox={"timeout_sec": 1})
-    worker, looks = threading.Thread(target=run_due), iter(range(5))
-    with turns.turn(0, never):
-        worker.start()
-        eventually(lambda: api.events(mission, "action.started"))
+    client, looks = signed_in(), iter(range(4))
+
+    def shows_a_wait():
+        return "Waiting for a free sandbox: Run touch ran" in client.get(f"/missions/{mission}/").text
+
+    with held_by(0):
+        (worker := threading.Thread(target=run_due)).start()
+        eventually(shows_a_wait)
+        api.post(f"/missions/{mission}/pause")
+        worker.join(60)
+        assert (worker.is_alive(), shows_a_wait(), api.events(mission, "action.started")) == (False, False, [])
+        api.post(f"/missions/{mission}/resume")
+        (worker := threading.Thread(target=run_due)).start()
+        eventually(shows_a_wait)
         with pytest.raises(turns.NoTurn), turns.turn(0, lambda: next(looks, None) is None):  # over a second
             pass
         assert api.file(mission, "ran") is None
     worker.join(60)
-    assert (api.file(mission, "ran"), api.events(mission, "action.failed")) == (b"", [])
+    assert (api.file(mission, "ran"), api.events(mission, "action.failed"), shows_a_wait()) == (b"", [], False)
