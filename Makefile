@@ -31,7 +31,7 @@ chaos-without-fence: install
 
 bench: install .venv/peers/installed
 	$(BIN)/python -m benchmarks.turns .venv/peers/bin/python
-	for name in pages startup crowd live throughput workspaces; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in pages startup crowd live throughput workspaces commands; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 .venv/peers/installed: benchmarks/peers.txt
 	$(PYTHON) -m venv .venv/peers

@@ -15,6 +15,7 @@ class NightshiftConfig(AppConfig):
         from missions.services import removal
         from nightshift.health import probes, status
         from nightshift.health.heartbeat import heart
+        from nightshift.instance import leftovers
         from nightshift.instance.deletion import finish_deletions
         from nightshift.instance.retention import remove_old_output
         from nightshift.payments.pages import outcomes as payment_outcomes
@@ -34,6 +35,8 @@ class NightshiftConfig(AppConfig):
         every(1, start_due_ticks)
         every(5, finish_deletions)
         every(60, remove_old_output)
+        every(leftovers.EVERY_SEC, leftovers.start_clearing)
+        changed.connect(leftovers.follow_schedules)
         changed.connect(follow_settings)
         changed.connect(schedules.follow_settings)
         changed.connect(probes.follow_settings)

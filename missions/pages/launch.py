@@ -81,6 +81,7 @@ LABELS = {
     "sandbox": "Allow commands, in the sandbox",
     "sandbox.timeout_sec": "Seconds for each command",
     "sandbox.memory_mb": "Memory for each command, in MB",
+    "sandbox.packages": "Let commands install packages",
     "workspace": "Lasting workspace",
     "approval_hours": "Hours until an approval expires",
     "offline": "Offline brain",

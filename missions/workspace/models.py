@@ -9,6 +9,11 @@ from missions.workspace.room import Room, room_of
 from tenants.models import PublicRow
 
 
+def environment_folder(owner_id: str = "") -> Path:
+    """That of a workspace or a schedule. With no id, the folder of them all."""
+    return Path(settings.DATA_DIR, "environments", owner_id)
+
+
 class Workspace(PublicRow):
     """A folder that missions work in. One with a name lasts, and later missions can use it."""
 
@@ -38,6 +43,10 @@ class Workspace(PublicRow):
         return Path(settings.SNAPSHOT_DIR, f"{self.id}.git")
 
     @property
+    def environment_folder(self) -> Path:
+        return environment_folder(self.id)
+
+    @property
     def lock_file(self) -> Path:
         return Path(settings.DATA_DIR, "locks", f"{self.id}.lock")
 
@@ -47,4 +56,4 @@ class Workspace(PublicRow):
 
     @property
     def room(self) -> Room:
-        return room_of(self.root, self.history_folder, bool(self.host_folder))
+        return room_of(self.root, self.history_folder, self.environment_folder, bool(self.host_folder))

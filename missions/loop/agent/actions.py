@@ -10,7 +10,7 @@ from foundation.db import return_connection
 from foundation.event_kinds import EventKind
 from missions.gate import gate, rules
 from missions.lifecycle.outcomes import skip_unreached
-from missions.loop.agent import results, waiting
+from missions.loop.agent import commands, results, waiting
 from missions.loop.agent.briefing import catch_taint
 from missions.loop.agent.context import Conversation
 from missions.loop.worker import recovery
@@ -19,6 +19,7 @@ from missions.loop.worker.lease import LeaseLost
 from missions.loop.worker.run import Run
 from missions.loop.worker.spans import span
 from missions.models import Action, Workspace
+from missions.tools.commands import CommandOutcome, RunCommand
 from missions.tools.registry import OUTWARD, Effect, Outcome, OutcomeUnknown, Result, Tool, ToolError, as_tool_errors
 from missions.workspace import service as workspaces
 
@@ -69,6 +70,8 @@ def _gate_and_run(run: Run, conversation: Conversation, action: Action) -> None:
             recovery.lock_workspace(run, held)
         if not _may_run(run, conversation, action, tool, verdict):
             return
+        if isinstance(tool, RunCommand):
+            commands.wait_for_turn(run, held, action.title, conversation.goal)
         if tool.transactional:
             with run.commit_to_start():
                 results.take(run, conversation, action, _call(run, action, tool))
@@ -146,6 +149,8 @@ def _act(run: Run, conversation: Conversation, action: Action, tool: Tool) -> No
     elif paths and not (isinstance(outcome, Result) and outcome.failed):
         action.changed_paths = paths
     results.take(run, conversation, action, outcome)
+    if isinstance(outcome, CommandOutcome) and outcome.ran:
+        commands.record_packages(run, outcome.ran, conversation.goal)
     if tool.effect in OUTWARD:
         try:
             run.save()

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 from foundation.event_kinds import EventKind
 from foundation.guardrails import mask
+from missions.loop.agent import commands
 from missions.loop.worker.endings import Finish, Wait
 from missions.loop.worker.recovery import lock_workspace
 from missions.loop.worker.run import Run
@@ -25,6 +26,7 @@ def start(run: Run) -> None:
             with ExitStack() as held:
                 lock_workspace(run, held)
                 if needs_setup:
+                    commands.wait_for_turn(run, held, f"Run {workspace.setup_command}")
                     _set_up(run, workspace)
                 if needs_snapshot:
                     workspaces.history(workspace).snapshot(mission.id)

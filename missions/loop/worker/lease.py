@@ -40,6 +40,7 @@ class Lease:
     settings_version: int
     renewed_at: float
     ended: bool = False  # stopped, or taken over
+    paused: bool = False
     settings_changed: bool = False
 
     def cancelled(self) -> bool:
@@ -121,6 +122,7 @@ def _watch(leases: list[Lease]) -> None:
     for lease in leases:
         fence, status, version = found.get(lease.mission_id, (None, None, lease.settings_version))
         lease.ended |= fence != lease.fence or status == Mission.Status.FINISHED
+        lease.paused = status == Mission.Status.PAUSED
         lease.settings_changed |= version != lease.settings_version
 
 
