@@ -14,6 +14,7 @@ from missions.models import Goal, Mission, Workspace
 from missions.services import clones, removal
 from missions.workspace import service as workspaces
 from missions.workspace.cloned import FILLED, SHRUNK
+from missions.workspace.erasing import remove
 from missions.workspace.files import WorkspaceError
 from missions.workspace.git_helpers import apart, slow_helpers
 from tenants.background import Job, JobThreads
@@ -87,6 +88,7 @@ def _shrink(mission_id: str) -> None:
         ]
         where = (clone.root, clone.history_folder, base, store.root / ".git")
         apart(slow_helpers, partial(shrinking.shrink, *where, results, mission.finished_at.timestamp()))
+        remove(clone.environment_folder)  # only its /tmp: the rest is the schedule's
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from missions.workspace.files import Entry, path_parts
 RELATIVE_PATH = r'^[^/"\\\n][^"\\\n]*$'
 
 
-def _folded(path: str) -> str:
+def folded(path: str) -> str:
     """The same for all names that some file system takes for one: macOS ignores case, composition and more."""
     letters = unicodedata.normalize("NFD", unicodedata.normalize("NFD", path).casefold())
     return letters if letters.isascii() else "".join(c for c in letters if unicodedata.category(c) != "Cf")
@@ -40,9 +40,9 @@ class PathTool(Tool):
     @classmethod
     def walk(cls, context: Context, path: str) -> Iterator[Entry]:
         """The files under a path, without those that a rule keeps from this tool."""
-        denied = [_folded(target) for target in context.denied_targets(cls)]
+        denied = [folded(target) for target in context.denied_targets(cls)]
         entries = context.folder.walk(path)
-        return (entry for entry in entries if not any(_is_within(_folded(entry.path), each) for each in denied))
+        return (entry for entry in entries if not any(_is_within(folded(entry.path), each) for each in denied))
 
     def target(self) -> str:
         """The canonical path, so that no other spelling of it gets past a rule."""
@@ -56,4 +56,4 @@ class PathTool(Tool):
         return _is_within(self.target(), rule_target)
 
     def forbidden_by(self, rule_target: str) -> bool:
-        return _is_within(_folded(self.target()), _folded(rule_target))
+        return _is_within(folded(self.target()), folded(rule_target))

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 from foundation.event_kinds import EventKind
 from foundation.guardrails import mask
+from missions.loop.agent import commands
 from missions.loop.worker.endings import Finish, Wait
 from missions.loop.worker.recovery import lock_workspace
 from missions.loop.worker.run import Run
@@ -46,8 +47,9 @@ def start(run: Run) -> None:
     needs_record = workspace.is_clone and mission.config.track_changes
     needs_snapshot = mission.config.snapshot and not mission.steps  # a follow-up keeps the one that it has
     if needs_setup or needs_record or needs_snapshot:
-        with _preparing(run):
+        with _preparing(run) as held:
             if needs_setup:
+                commands.wait_for_turn(run, held, f"Run {workspace.setup_command}")
                 _set_up(run, workspace)
             if needs_record:
                 clones.record_start(workspace, run.cancelled)
