@@ -23,7 +23,7 @@ _PLACEHOLDERS = re.compile(
     r"|changeme|(?:dummy|your|no)-(?:api-)?key)"
 )
 _STORED_SECRET = "a stored secret"
-_MARKER = re.compile(
+MARKER = re.compile(
     r"(\[masked: (?:{})\])".format(
         "|".join(re.escape(what) for what in {_STORED_SECRET, *(f.what for f in KEYS + CARDS + NATIONAL_IDS)})
     )
@@ -36,12 +36,17 @@ class Policy:
     blocked_phrases: tuple[str, ...] = ()
     mask_cards: bool = False
     mask_national_ids: bool = False
+    mask_key_formats: bool = True
 
 
 @dataclass(frozen=True)
 class Hit:
     kind: Kind
     what: str
+
+    @property
+    def marker(self) -> str:
+        return f"[masked: {self.what}]"
 
 
 def mask(text: str, policy: Policy) -> tuple[str, list[Hit]]:
@@ -81,9 +86,18 @@ def mask_data(value: Any, policy: Policy) -> tuple[Any, list[Hit]]:
     return result, list(hits)
 
 
+def secrets_in(text: str, policy: Policy) -> Iterator[tuple[int, int, str]]:
+    """Where each secret starts and ends, and its marker."""
+    data, done, position = text.encode("utf-8", "surrogatepass"), 0, 0
+    for start, end, hit in _scanner(policy).spans(data):
+        first = position + len(data[done:start].decode("utf-8", "surrogatepass"))
+        done, position = end, first + len(data[start:end].decode("utf-8", "surrogatepass"))
+        yield first, position, hit.marker
+
+
 def has_marker(text: str) -> bool:
     """Whether the text holds a marker that `mask` writes."""
-    return _MARKER.search(text) is not None
+    return MARKER.search(text) is not None
 
 
 def _options() -> re2.Options:
@@ -124,25 +138,32 @@ class _Scanner:
             self._candidates.Add(rule.format.pattern.encode())
         self._candidates.Compile()
 
+    def spans(self, data: bytes) -> list[tuple[int, int, Hit]]:
+        """In order. Those that overlap become one."""
+        found = [
+            span for index in sorted(self._candidates.Match(data) or ()) for span in self._rules[index].spans(data)
+        ]
+        joined: list[tuple[int, int, Hit]] = []
+        for start, end, hit in sorted(found, key=lambda span: (span[0], -span[1])):
+            if joined and start < joined[-1][1]:
+                start, earlier_end, hit = joined.pop()
+                end = max(end, earlier_end)
+            joined.append((start, end, hit))
+        return joined
+
     def mask(self, text: str, hits: dict[Hit, None]) -> str:
         if len(text) < SHORTEST_SECRET:
             return text
-        if "[masked: " in text and len(parts := _MARKER.split(text)) > 1:
+        if "[masked: " in text and len(parts := MARKER.split(text)) > 1:
             parts[::2] = [self.mask(part, hits) for part in parts[::2]]
             return "".join(parts)
         data = text.encode("utf-8", "surrogatepass")
-        candidates = self._candidates.Match(data)
-        if not candidates:
-            return text
-        spans = [span for index in sorted(candidates) for span in self._rules[index].spans(data)]
-        if not spans:
+        if not (spans := self.spans(data)):
             return text
         pieces, done = [], 0
-        for start, end, hit in sorted(spans, key=lambda span: (span[0], -span[1])):
-            if start >= done:
-                pieces += [data[done:start], f"[masked: {hit.what}]".encode()]
-                hits[hit] = None
-            done = max(done, end)
+        for start, end, hit in spans:
+            pieces += [data[done:start], hit.marker.encode()]
+            done, hits[hit] = end, None
         # Once more, as taking one secret out can lay bare the start of another.
         return self.mask(b"".join([*pieces, data[done:]]).decode("utf-8", "surrogatepass"), hits)
 
@@ -156,7 +177,7 @@ def _scanner(policy: Policy) -> _Scanner:
     )
     formats: dict[Kind, tuple[Format, ...]] = {
         "secret": secrets,
-        "key": KEYS,
+        "key": KEYS if policy.mask_key_formats else (),
         "card": CARDS if policy.mask_cards else (),
         "national_id": NATIONAL_IDS if policy.mask_national_ids else (),
     }

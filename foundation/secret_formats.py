@@ -26,8 +26,11 @@ _PEM_LABEL = "[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 
 _WORD = re.compile(r"(?:[A-Z]?[a-z]{0,18}|[A-Z]{1,18})[0-9]{0,8}")
 _KEY_MATERIAL = re.compile(_BASE64 + "{40}")
-# Templates and examples, and a port followed by something that holds an e-mail address.
-_NOT_A_PASSWORD = re.compile(r"\$[A-Z_]+|[$#]?[{(\[].*|%s|%\(.*|%\w+%|\*+|\.+|(?i:x+|pass(?:word)?)|\d+[?#,;|)].*")
+# Variables, templates, examples and well-known defaults, and a port followed by something that holds an e-mail address.
+_NOT_A_PASSWORD = re.compile(
+    r"\$(?:env:)?[A-Za-z_]+|[$#]?[{(\[].*|%s|%\(.*|%\w+%|\*+|\.+|\d+[?#,;|)].*"
+    r"|(?i:x+|pass(?:word|wd)?|pwd|postgres|mysql|root|guest|admin|user|test|secret|example|changeme)"
+)
 
 
 def _is_not_words(key: str) -> bool:

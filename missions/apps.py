@@ -2,6 +2,20 @@ from importlib import import_module
 
 from django.apps import AppConfig
 
+TOOL_FAMILIES = (
+    "files",
+    "reading",
+    "finding",
+    "commands",
+    "git",
+    "web",
+    "search",
+    "webhooks",
+    "agents",
+    "mcp",
+    "control",
+)
+
 
 class MissionsConfig(AppConfig):
     name = "missions"
@@ -23,5 +37,5 @@ class MissionsConfig(AppConfig):
         sweep.every(5, expire_overdue)
         sweep.every(3600, sending.forget_old)
         sweep.every(tidying.EVERY_SEC, tidying.tidy)
-        for family in ("files", "commands", "git", "web", "search", "webhooks", "agents", "mcp", "control"):
+        for family in TOOL_FAMILIES:
             import_module(f"missions.tools.{family}")

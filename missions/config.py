@@ -38,16 +38,28 @@ class CommandHook(_Hook):
     kind: Literal["command"] = "command"
     command: Line
 
+    @property
+    def in_words(self) -> str:
+        return f"The command {self.command} succeeds"
+
 
 class FileHook(_Hook):
     kind: Literal["file"] = "file"
     path: Line
     contains: Line | None = None
 
+    @property
+    def in_words(self) -> str:
+        return f"{self.path} holds “{self.contains}”" if self.contains else f"{self.path} exists"
+
 
 class RubricHook(_Hook):
     kind: Literal["rubric"] = "rubric"
     criteria: Text
+
+    @property
+    def in_words(self) -> str:
+        return f"In a model's judgement: {self.criteria[:2000]}{'…' * (len(self.criteria) > 2000)}"
 
 
 def _lower_kind(hook: Any) -> Any:

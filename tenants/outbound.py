@@ -162,6 +162,8 @@ def cause(error: Exception) -> str:
     """Why a request failed, as a sentence."""
     if isinstance(error, Cancelled):
         return "It was interrupted."
+    if isinstance(error, httpx2.ReadError | httpx2.WriteError | httpx2.RemoteProtocolError):
+        return "The connection broke off before a whole answer came."
     said = str(error) or type(error).__name__
     return f"{said[:500].rstrip('.')}{' [cut]' * (len(said) > 500)}."
 

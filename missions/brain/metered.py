@@ -163,8 +163,10 @@ def _call(brain: Brain, prompt: Prompt, payer: Payer) -> Reply:
     payer.reserve(quote, brain.provider.max_concurrency)
     return_connection()
 
-    def clean(value: Any) -> Any:
-        cleaned, hits = mask_data(value, policy)
+    def clean(value: Any, tool: str = "") -> Any:
+        # A model is shown no real key, so one that it writes for a file or a command is its own example.
+        stays_here = any(spec.name == tool and spec.stays_here for spec in prompt.tools)
+        cleaned, hits = mask_data(value, replace(policy, mask_key_formats=False) if stays_here else policy)
         payer.masked(hits)
         return cleaned
 

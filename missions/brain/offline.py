@@ -67,4 +67,4 @@ def results_in(messages: Sequence[ChatMessage]) -> list[CallResult]:
 
 
 def tool_call(text: str, name: str, **arguments: Any) -> Reply:
-    return read_reply(Answer([Text(text), RawCall("", name, arguments)]), lambda value: value)
+    return read_reply(Answer([Text(text), RawCall("", name, arguments)]), lambda value, tool="": value)

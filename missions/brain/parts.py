@@ -125,6 +125,7 @@ class ToolSpec:
     name: str
     description: str
     parameters: dict[str, Any]
+    stays_here: bool = False  # its arguments go nowhere outside
 
     @cached_property
     def readable(self) -> bytes:

@@ -24,6 +24,7 @@ SETTINGS_PATH = reverse_lazy("model")
 WORKING_TOKENS, REPLY_TOKENS, LONGEST_REPLY_TOKENS = 96_000, 32_000, 128_000
 UNCOUNTED_REPLY_TOKENS = 4096  # where no usage is reported, every reply is charged at its limit
 OLLAMA_DEFAULT_CONTEXT_TOKENS = 4096
+SMALL_CONTEXT_TOKENS = 20_000  # with less, a model gets shorter instructions
 _UNKNOWN = Traits()
 
 
@@ -136,6 +137,10 @@ class Brain:
         if self.is_ollama:
             return OLLAMA_DEFAULT_CONTEXT_TOKENS
         return entry.info.context_window if (entry := self.in_catalogue) else None
+
+    @property
+    def is_small(self) -> bool:
+        return (self.context_tokens or WORKING_TOKENS) < SMALL_CONTEXT_TOKENS
 
     @property
     def reply_tokens(self) -> int:

@@ -4,9 +4,9 @@ import json
 import re
 import secrets
 import string
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 from foundation.values import storable_json
 from missions.brain import json_calls
@@ -18,7 +18,10 @@ MAX_TOOL_CALLS = 128
 # The fields of an opaque block that hold words, and so may hold a secret. The rest are ids and ciphertext.
 _WORDS = ("text", "summary", "reasoning", "reasoning_content", "raw_content")
 
-Cleaner = Callable[[Any], Any]
+
+class Cleaner(Protocol):
+    def __call__(self, value: Any, tool: str = "") -> Any:
+        """The value with its secrets masked. `tool` is given with a call's arguments."""
 
 
 def read_reply(answer: Answer, clean: Cleaner, *, calls_as_json: bool = False, is_hosted: bool = False) -> Reply:
@@ -80,6 +83,6 @@ def _read_call(raw: RawCall, ids_taken: set[str], clean: Cleaner) -> ToolCall:
             arguments = json.loads((arguments or "").strip() or "{}", strict=False)
         if not isinstance(arguments, dict):
             raise ValueError("They must be one JSON object.")
-        return ToolCall(call_id, name, clean(storable_json(arguments)))
+        return ToolCall(call_id, name, clean(storable_json(arguments), name))
     except (ValueError, RecursionError) as error:
         return ToolCall(call_id, name, {}, f"The arguments are not valid JSON: {error}")

@@ -122,7 +122,11 @@ def _by_rule(rule: Rule) -> Verdict:
 
 def _applies(rule: Rule, tool: type[Tool]) -> bool:
     names_it = rule.tool == tool.name or (not rule.allows and rule.tool in tool.denied_with)
-    return names_it and (rule.expires_at is None or rule.expires_at > timezone.now())
+    return names_it and is_in_force(rule)
+
+
+def is_in_force(rule: Rule) -> bool:
+    return rule.expires_at is None or rule.expires_at > timezone.now()
 
 
 def _matches(rule: Rule, tool: Tool) -> bool:

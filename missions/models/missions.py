@@ -220,6 +220,7 @@ class Goal(TrackedRow):
     thoughts_from = models.PositiveIntegerField(default=0)  # the oldest message whose reasoning is still valid
     cut_offs = models.PositiveIntegerField(default=0)  # replies in a row that even the most room did not hold
     warned_of = models.JSONField(default=list)  # the caps that the model knows to be near
+    told_at_half = models.BooleanField(default=False)  # it knows that half of the money or the time is gone
 
     # Ending it.
     claim = optional_json(Claim)

@@ -1,5 +1,6 @@
 """The list of missions, and one mission's overview and controls."""
 
+from collections import Counter
 from contextlib import suppress
 from functools import partial
 
@@ -103,8 +104,12 @@ def _progress(mission: Mission, before: int) -> dict[str, object]:
     every_goal = Goal.objects.filter(mission=mission).defer("brief", "advice", "claim").order_by("-number")
     goals = list((every_goal.filter(number__lt=before) if before else every_goal)[: GOALS_SHOWN + 1])
     events = timeline.latest(mission)
-    ended = every_goal.exclude(status__in=Goal.OPEN).annotate(caveat=~Q(caveats=[])).order_by("status", "caveat")
-    counts = ended.values_list("status", "caveat").annotate(Count("pk"))
+    ended = (
+        every_goal.exclude(status__in=Goal.OPEN).annotate(caveat=~Q(caveats=[])).order_by("undone", "status", "caveat")
+    )
+    tally: Counter[str] = Counter()
+    for status, caveat, undone, number in ended.values_list("status", "caveat", "undone").annotate(Count("pk")):
+        tally["undone" if undone else STATUSES[status].words.lower() + " with a caveat" * caveat] += number
     finished = mission.status == Status.FINISHED
     named = [path for goal in goals for path in goal.files]
     named += [path for event in reversed(events) for path in event.data.get("changed_paths", ())]
@@ -114,7 +119,7 @@ def _progress(mission: Mission, before: int) -> dict[str, object]:
         "shortfall": timeline.shortfall(events) if finished else None,
         "goals": [(goal, timeline.steps_of(goal.id, events)) for goal in reversed(goals[:GOALS_SHOWN])],
         "earlier_goals": goals[GOALS_SHOWN - 1].number if len(goals) > GOALS_SHOWN else None,
-        "tally": [f"{n} {STATUSES[status].words.lower()}{' with a caveat' * caveat}" for status, caveat, n in counts],
+        "tally": [f"{number} {words}" for words, number in tally.items()],
         "activity": timeline.steps_of("", events),
         "whole_goals": {event.goal_id for event in events if event.kind == EventKind.GOAL_STARTED},
         "cards": inbox.waiting_cards().filter(inbox.of_mission(mission.id))[:CARDS_SHOWN],

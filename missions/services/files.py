@@ -17,7 +17,7 @@ from foundation.event_kinds import EventKind
 from missions.lifecycle import state
 from missions.models import Mission
 from missions.services import clones
-from missions.workspace import adding
+from missions.workspace import adding, lookalikes
 from missions.workspace import service as workspaces
 from missions.workspace.archive import zip_stream
 from missions.workspace.files import (
@@ -107,6 +107,7 @@ def open_file(mission: Mission, path: str) -> BinaryIO:
     """A result is there even in a clone that has shrunk."""
     with refusing():
         folder = mission.workspace.folder
+        path = lookalikes.as_saved(folder, path)
         return (folder if folder.is_file(path) else _whole_folder(mission)).open(path)
 
 
@@ -148,7 +149,7 @@ def upload(actor: Actor, mission: Mission, path: str, content: bytes | Iterable[
     folder = mission.workspace.folder
     with refusing(), workspaces.locked(mission.workspace):
         clones.fill(mission.workspace)
-        path = added = folder.clean(path)
+        path = added = lookalikes.as_added(folder, folder.clean(path))
         if replace:
             folder.write(path, content)
         else:

@@ -28,7 +28,7 @@ from missions.lifecycle import state
 from missions.lifecycle.change import Change
 from missions.models import Mission, Rule, Workspace
 from missions.services import clones, trial
-from missions.workspace import adding
+from missions.workspace import adding, lookalikes
 from missions.workspace import service as workspaces
 from missions.workspace.erasing import erase
 from missions.workspace.files import WorkspaceError
@@ -246,7 +246,7 @@ def _attach(change: Change, workspace: Workspace, attachments: Sequence[Attachme
     if len(attachments) > MAX_ATTACHMENTS:
         raise Invalid(f"Attach at most {MAX_ATTACHMENTS} files.", field="files")
     try:
-        paths = [workspace.folder.changeable(attachment.path) for attachment in attachments]
+        paths = [lookalikes.as_added(workspace.folder, workspace.folder.changeable(each.path)) for each in attachments]
         if twice := next((path for path in paths if paths.count(path) > 1), None):
             raise WorkspaceError(f"Two of the files are named {twice}. Rename one.")
         with workspaces.locked(workspace):

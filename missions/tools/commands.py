@@ -9,8 +9,9 @@ from pydantic import Field
 
 from missions.models import Mission
 from missions.tools import git
-from missions.tools.files import DeleteFile, ReadFile, WriteFile
+from missions.tools.files import DeleteFile, WriteFile
 from missions.tools.paths import folded
+from missions.tools.reading import ReadFile
 from missions.tools.registry import Context, Effect, Preview, Result, Tool, register
 from missions.workspace import running
 from missions.workspace.denied import Denied

@@ -1,7 +1,8 @@
 """Tools that steer the loop."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
+from django.template.defaultfilters import truncatechars
 from pydantic import Field
 
 from foundation.db import holding
@@ -14,6 +15,9 @@ from missions import taint
 from missions.models import Action
 from missions.models.values import Claim
 from missions.tools.registry import Context, Effect, Question, Result, Sleep, Tool, ToolError, register
+from missions.workspace import lookalikes
+
+MATCHES_SHOWN = 10
 
 
 @register
@@ -25,13 +29,16 @@ class FinishGoal(Tool):
 
     status: Annotated[Literal["done", "failed"], Choice]
     summary: str
-    files: list[str] = []
+    files: list[str] = Field([], max_length=100)
+
+    def as_meant(self, context: Context) -> Self:
+        return self.model_copy(update={"files": [lookalikes.as_saved(context.folder, path) for path in self.files]})
 
     def title(self) -> str:
         return f"Report the goal as {self.status}"
 
     def run(self, context: Context) -> Claim:
-        return Claim(self.status, self.summary, self.files[:100])
+        return Claim(self.status, self.summary, self.files)
 
 
 @register
@@ -81,6 +88,7 @@ class Recall(Tool):
         return f"Reread action {self.action}" if self.action else f"Search earlier results for “{self.query[:80]}”"
 
     def run(self, context: Context) -> Result:
+        context.save()
         earlier = Action.objects.filter(mission=context.mission).exclude(tool=self.name)
         if self.action:
             found = earlier.filter(number=self.action).first()
@@ -89,9 +97,9 @@ class Recall(Tool):
             return Result(page(found.result, self.offset, context.result_limit), outside=found.outside)
         if not self.query.strip():
             raise ToolError("Give `action` (a number) or `query`.")
-        matches = list(earlier.filter(holding("result", self.query)).order_by("-number")[:10])
-        lines = []
-        for match in matches:
+        matches = list(earlier.filter(holding("result", self.query)).order_by("-number")[: MATCHES_SHOWN + 1])
+        lines = [f"[Only the latest {MATCHES_SHOWN} actions that match are shown.]"] * (len(matches) > MATCHES_SHOWN)
+        for match in matches[:MATCHES_SHOWN]:
             start = max(0, match.result.lower().find(self.query.lower()) - 100)
             excerpt = " ".join(match.result[start : start + 300].split())
             count = match.result.lower().count(self.query.lower())
@@ -99,7 +107,7 @@ class Recall(Tool):
             lines.append(f"action {match.number} ({match.title}), offset {start}{first_of}: {excerpt}")
         outside = taint.joined(*(match.outside for match in matches))
         for event in self._other_missions_results(context):
-            ending = f"{event.text[:200]} [{event.kind}] {event.data['result'][:600]}"
+            ending = f"{event.text[:200]} [{event.kind}] {truncatechars(event.data['result'], 600)}"
             lines.append(f"another mission, {event.at:%Y-%m-%d}: {ending}")
             outside = taint.joined(outside, "another mission's result, in the journal" if event.tainted else "")
         return Result("\n".join(lines) or "Nothing matches.", outside=outside)

@@ -3,11 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from typing import Self
 
 from pydantic import Field
 
 from missions.tools.registry import Context, Tool, ToolError
+from missions.workspace import lookalikes
 from missions.workspace.files import Entry, path_parts
+from missions.workspace.rebuildable import Rebuildable
 
 # Shown to servers that enforce schemas, which then keep a weak model from making up an absolute path.
 RELATIVE_PATH = r'^[^/"\\\n][^"\\\n]*$'
@@ -38,11 +41,19 @@ class PathTool(Tool):
         return f"{clean or '.'}/" if path.endswith("/") or not clean else clean
 
     @classmethod
-    def walk(cls, context: Context, path: str) -> Iterator[Entry]:
-        """The files under a path, without those that a rule keeps from this tool."""
+    def walk(cls, context: Context, path: str, installed: Rebuildable) -> Iterator[Entry]:
+        """The files under a path, but for those that a rule denies and the folders that can be rebuilt."""
         denied = [folded(target) for target in context.denied_targets(cls)]
-        entries = context.folder.walk(path)
+        entries = context.folder.walk(path, installed)
         return (entry for entry in entries if not any(_is_within(folded(entry.path), each) for each in denied))
+
+    def as_meant(self, context: Context) -> Self:
+        saved = lookalikes.as_saved(context.folder, self.path)
+        return self if saved == self.path else self.model_copy(update={"path": saved})
+
+    def missing(self, context: Context, advice: str = "") -> ToolError:
+        near = lookalikes.nearest(context.folder, self.path)
+        return ToolError(f"{self.path} does not exist.", advice=f"Did you mean {near}?" if near else advice)
 
     def target(self) -> str:
         """The canonical path, so that no other spelling of it gets past a rule."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cache, cached_property
 from importlib.metadata import entry_points
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
@@ -43,6 +43,7 @@ class Effect(StrEnum):
 
 # What acts outside this machine, and so can't be undone or safely repeated.
 OUTWARD = (Effect.EXTERNAL, Effect.PAYMENT)
+INWARD = (Effect.READ, Effect.WRITE, Effect.EXECUTE)
 
 
 class ToolError(Exception):
@@ -104,6 +105,7 @@ class Context:
     result_limit: int = 24_000  # the bytes of one result that the model will be shown
     denial: Callable[["Tool"], str] = lambda tool: ""  # why a rule forbids a call, if one does
     denied_targets: Callable[[type["Tool"]], list[str]] = lambda tool: []  # for a tool that passes many on its way
+    save: Callable[[], None] = lambda: None  # commits the turn's earlier actions, for a tool that looks them up
     tools_changed: bool = False  # set by a tool that finds the toolbox out of date
     hits: list[Hit] = field(default_factory=list)
 
@@ -136,6 +138,11 @@ class _BareSchema(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
+    def default_schema(self, schema: Any) -> dict[str, Any]:
+        """Every request pays for the schemas, and an empty default goes without saying."""
+        found = super().default_schema(schema)
+        return found if found.get("default") else {key: value for key, value in found.items() if key != "default"}
+
 
 @cache
 def _parameters(tool: type["Tool"]) -> dict[str, Any]:
@@ -161,9 +168,16 @@ class Tool(BaseModel):
     target_field: ClassVar[str] = ""
     # Tools whose deny rules bind this one too, because it could do what they are forbidden to.
     denied_with: ClassVar[tuple[str, ...]] = ()
+    # It knows what a [masked: ...] marker in its arguments stands for. Any other tool refuses one.
+    puts_secrets_back: ClassVar[bool] = False
 
     @classmethod
     def offered(cls, context: Context) -> bool:
+        return True
+
+    @classmethod
+    def is_of_use(cls, context: Context) -> bool:
+        """If not, it takes no room in the prompt, and still runs for a model that was told its name."""
         return True
 
     @classmethod
@@ -173,6 +187,10 @@ class Tool(BaseModel):
     @classmethod
     def parameters(cls) -> dict[str, Any]:
         return _parameters(cls)
+
+    def as_meant(self, context: Context) -> Self:
+        """The call with its arguments made exact, before the gate sees it."""
+        return self
 
     def title(self) -> str:
         """The call in plain words."""
@@ -288,8 +306,9 @@ class Toolbox:
     @cached_property
     def specs(self) -> list[ToolSpec]:
         return [
-            ToolSpec(name, tool.description(self.context), as_one_object(tool.parameters()))
+            ToolSpec(name, tool.description(self.context), as_one_object(tool.parameters()), tool.effect in INWARD)
             for name, tool in self.tools.items()
+            if tool.is_of_use(self.context)
         ]
 
     def parse(self, name: str, arguments: dict[str, Any]) -> Tool:
@@ -297,7 +316,7 @@ class Toolbox:
             raise ToolError(f"There is no tool named {name}. Use one of: {', '.join(self.tools)}.")
         tool = self.tools[name]
         try:
-            return tool.model_validate(arguments)
+            return tool.model_validate(arguments).as_meant(self.context)
         except ValidationError as error:
             takes = ", ".join(tool.parameters().get("properties", ())) or "no arguments"
             raise ToolError(
@@ -310,10 +329,11 @@ class Toolbox:
         return tool
 
     def check(self, tool: Tool) -> None:
-        if tool.effect not in (Effect.READ, Effect.CONTROL) and has_marker(tool.model_dump_json()):
+        is_harmless = tool.effect in (Effect.READ, Effect.CONTROL) or tool.puts_secrets_back
+        if not is_harmless and has_marker(tool.model_dump_json()):
             raise ToolError(
                 "The arguments hold a [masked: ...] marker, which stands for a secret that you may not see or write. "
-                "Leave that part out; to change a file that holds a secret, use edit_file on another part of it."
+                "Leave that part out; to change a file that holds a secret, use edit_file."
             )
         with as_tool_errors():
             tool.check(self.context)

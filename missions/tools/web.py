@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from foundation.db import return_connection
 from missions.tools import urls
@@ -13,6 +13,7 @@ from missions.tools.files import WriteFile
 from missions.tools.plain_text import Unreadable
 from missions.tools.readable import Page, media_type_of, readable
 from missions.tools.registry import Context, Effect, Preview, Result, Tool, ToolError, register
+from missions.workspace import lookalikes
 from tenants.addresses import AddressRefused
 
 if TYPE_CHECKING:
@@ -42,6 +43,9 @@ class FetchUrl(Tool):
     url: str
     save_to: str = ""
     whole: bool = False
+
+    def as_meant(self, context: Context) -> Self:
+        return self.model_copy(update={"save_to": lookalikes.as_saved(context.folder, self.save_to)})
 
     def title(self) -> str:
         write = self.as_write()

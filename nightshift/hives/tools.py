@@ -41,6 +41,10 @@ class PostToHive(HiveTool):
     hive: Name
     text: PostText
 
+    @classmethod
+    def is_of_use(cls, context: Context) -> bool:
+        return bool(_any_hive())
+
     def title(self) -> str:
         return f"Post to the hive {self.hive}"
 
@@ -63,7 +67,7 @@ class PostToHive(HiveTool):
             seen_by_tick=from_tick,
             wakes_tick=not (from_tick or claimed),
         )
-        context.tools_changed |= not Hive.objects.exists()  # the first hive brings read_hive
+        context.tools_changed |= not Hive.objects.exists()  # the first hive brings its tools
         publish(self.hive, post)
         return f"Posted to {self.hive}."
 

@@ -77,7 +77,9 @@ def instance(request: Request) -> HttpResponse:
         "changed": slug,
         "standings": standings(month),
         "month": month,
-        "earlier": (month - timedelta(days=1)).replace(day=1),
+        "earlier": (month - timedelta(days=1)).replace(day=1)
+        if Tenant.objects.filter(created_at__date__lt=month).exists()
+        else None,
         "later": month + timedelta(days=31) if month < this_month() else None,
         "keep_days": settings.KEEP_OUTPUT_DAYS,
     }

@@ -169,10 +169,11 @@ def variants(reported: QuerySet[Event]) -> dict[str, Case]:
             "undone",
             case(Q(data__offline=True), "offline", case(Q(data__has_key="caveats"), "caveat")),
         ),
+        EventKind.CHANGES_UNDONE: case(_any(mission.filter(undone="")), "redone"),
         EventKind.ACTION_FAILED: case(goal_done & stays_here, "overcome", case(with_goal, "with_goal")),
         EventKind.CHECK_FAILED: case(passed_later, "overcome", case(with_goal, "with_goal")),
         EventKind.MODEL_FAILED: case(_any(mission.filter(brain_failures=0).exclude(reason="brain_error")), "overcome"),
-        # "went_on" and "has_card" have no meaning, as a later event or the card tells of the mission.
+        # "redone", "went_on" and "has_card" have no meaning, as a later event or the card tells of the mission.
         EventKind.MISSION_FINISHED: case(
             capped & went_on, "went_on", case(with_goals, "failed_with_goal", KT("data__reason"))
         ),

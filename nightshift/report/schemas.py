@@ -99,6 +99,7 @@ class Totals(BaseModel):
     goals_done: int
     goals_done_offline: int = Field(description="The part of `goals_done` that the offline brain made.")
     goals_done_with_caveat: int = Field(0, description="The part of `goals_done` that went without an action.")
+    goals_undone: int = Field(0, description="Done, and since undone by a person. They are not in `goals_done`.")
     goals_answered: int
     goals_failed: int
     goals_skipped: int

@@ -38,7 +38,8 @@ def summarize(window: Window) -> Summary:
     totals = Totals(
         events=events,
         missions=missions,
-        goals_done=total(EventKind.GOAL_DONE),
+        goals_done=total(EventKind.GOAL_DONE) - counts["goal.done:undone"],
+        goals_undone=counts["goal.done:undone"],
         goals_done_offline=counts["goal.done:offline"],
         goals_done_with_caveat=counts["goal.done:caveat"],
         goals_answered=total(EventKind.GOAL_ANSWERED),
@@ -171,6 +172,7 @@ def _title(totals: Totals) -> str:
         "done": real - totals.goals_done_with_caveat,
         "done with a caveat": totals.goals_done_with_caveat,
         "done offline": offline,
+        "done and since undone": totals.goals_undone,
         "answered but unchecked": totals.goals_answered,
         "failed": totals.goals_failed,
     }

@@ -39,11 +39,26 @@ def test_a_secret_on_the_edge_of_a_page_or_an_excerpt_does_not_leak_in_part(api,
     assert KEY[3:] not in shown and KEY[:15] not in shown
 
 
-def test_a_write_that_holds_a_masks_marker_is_refused(api, model):
-    model.work(call("read_file", path=".env"), lambda request: write(".env", request.last), finish(status="failed"))
+def test_a_rewrite_keeps_a_masked_secret_in_its_place_and_puts_it_nowhere_else(api, model):
+    model.work(
+        call("read_file", path=".env"),
+        lambda seen: write("copy.env", seen.last) + write(".env", f"DEBUG=0\n{seen.last}"),
+        finish(status="failed"),
+    )
     mission = api.run(files={".env": f"TOKEN={KNOWN_FORMAT}"})
-    assert "marker" in model.asked("work")[-1].last
-    assert api.file(mission["id"], ".env") == f"TOKEN={KNOWN_FORMAT}".encode()
+    assert "marker" in model.asked("work")[-1].results[1]
+    assert api.file(mission["id"], "copy.env") is None
+    assert api.file(mission["id"], ".env") == f"DEBUG=0\nTOKEN={KNOWN_FORMAT}".encode()
+
+
+def test_the_models_own_examples_can_be_written_and_changed_but_a_stored_secret_can_not(api, model):
+    api.use(model, api_key=KEY)
+    code = "postgres://postgres:postgres@db https://$user:$password@host amqp://app:hunter2@mq AKIAIOSFODNN7EXAMPLE"
+    edit = call("edit_file", path="a.yml", old="app:hunter2@", new="app:hunter3@")
+    model.work(write("a.yml", code) + edit + call("read_file", path="a.yml") + write("b", KEY), finish(status="failed"))
+    mission = api.run()
+    assert (api.file(mission["id"], "a.yml"), api.file(mission["id"], "b")) == (code.replace("r2", "r3").encode(), None)
+    assert model.asked("work")[-1].results[2].startswith("postgres://postgres:postgres@db https://$user:$password@host")
 
 
 def test_a_key_that_the_provider_quotes_is_masked(api, model):

@@ -23,14 +23,11 @@ from missions.tools.documents import document_kind, holds, is_document, page_ima
 from missions.tools.documents import workbook as workbooks
 from missions.tools.documents.convert import convert
 from missions.tools.markup import MERGED_NOTE
-from missions.tools.plain_text import Unreadable, decode, replace_once
+from missions.tools.plain_text import Unreadable
 from tenants.scoping import in_tenant
 from tests.pure.samples import entries, open_document, pdf, picture, presentation, saved, workbook
 
 TABLE = "name;city;total\nJürgen Müller;Köln;1.234,50\nKäthe Groß;Düsseldorf;17,00\n"
-RUSSIAN = "Отчёт за январь готов.\nПродажи выросли, а расходы остались прежними.\n"
-JAPANESE = "一月の報告書ができました。\n売上は増えましたが、費用は変わりません。\n"
-JAPANESE += "来週の会議で、新しい計画について話し合います。\n"
 
 
 def archive(**parts):
@@ -39,74 +36,6 @@ def archive(**parts):
         for name, content in parts.items():
             file.writestr(name, content)
     return buffer.getvalue()
-
-
-@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    ("text", "mark", "encoding"),
-    [
-        *[(TABLE, "\ufeff", encoding) for encoding in ("utf-8", "utf-16-le", "utf-16-be")],
-        *[(TABLE, "", encoding) for encoding in ("utf-8", "cp1252")],
-        (RUSSIAN, "", "cp1251"),
-        (JAPANESE, "", "cp932"),
-    ],
-)
-def test_text_is_read_and_edited_in_the_form_it_was_saved(text, mark, encoding, line_end):
-    def as_saved(text):
-        return (mark + text.replace("\n", line_end)).encode(encoding)
-
-    first = text.splitlines(keepends=True)[0]
-    changed = text.replace(first, f"one\ntwo {text[-9:-2]}\n")
-    assert to_text("table.csv", as_saved(text)) == text
-    assert replace_once(as_saved(text), first, f"one\r\ntwo {text[-9:-2]}\n") == as_saved(changed)
-    assert decode(as_saved(text)).encode(changed) == as_saved(changed)
-
-
-@pytest.mark.parametrize("line", ["Muñoz,Málaga", "Total: 45 €", "café,3.50", "São Paulo,João", "© 2024", "Zoë,Brontë"])
-def test_a_short_western_file_from_windows_keeps_its_letters(line):
-    assert to_text("table.csv", f"{line}\r\n".encode("cp1252")) == f"{line}\n"
-
-
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-32"])
-def test_a_form_that_no_editor_saves_is_refused_and_not_misread(encoding):
-    with pytest.raises(Unreadable, match="save it as UTF-8"):
-        to_text("table.csv", TABLE.encode(encoding))
-
-
-def test_an_edit_leaves_every_other_byte_alone_whatever_the_line_ends():
-    dice = random.Random(3)
-    for _ in range(300):
-        before, after = ("".join(dice.choices(["a", "é", "😀", "\n", "\r\n", "\r"], k=12)) for _ in range(2))
-        content = f"{before}OLD{after}".encode()
-        expected = f"{before}new{after}".encode()
-        file = decode(content)
-        assert replace_once(content, "OLD", "new") == file.encode(file.text.replace("OLD", "new")) == expected
-        assert file.encode(file.text) == content
-
-
-def test_a_stray_nul_does_not_make_a_file_binary():
-    content = TABLE.replace("Köln", "Köln\0").encode()
-    assert to_text("table.csv", content) == TABLE
-    assert replace_once(content, "17,00", "18,00") == content.replace(b"17,00", b"18,00")
-
-
-def test_lines_between_two_changes_keep_their_ends():
-    assert decode(b"a\r\nb\nc\r\nd\r\n").encode("A\nb\nc\nD\nE\n") == b"A\r\nb\nc\r\nD\r\nE\r\n"
-
-
-@pytest.mark.parametrize(
-    ("content", "old", "cause"),
-    [
-        (b"one two", "three", "not found"),
-        (b"a a a", "a", "found 3 times"),
-        (b"aaa", "aa", "found 2 times"),
-        (b"one", "", "is empty"),
-        (RUSSIAN.encode("cp1251"), "январь", "cp1251, which can't hold '✓'"),
-    ],
-)
-def test_an_edit_that_can_not_be_made_names_the_cause(content, old, cause):
-    with pytest.raises(Unreadable, match=cause):
-        replace_once(content, old, "✓")
 
 
 def rewritten(content, part, *replacements):

@@ -12,7 +12,8 @@ from missions.loop.worker import sweep
 from missions.loop.worker.lease import this_process
 from missions.tools import registry
 from missions.tools.commands import RunCommand
-from missions.tools.files import ListFiles, WriteFile
+from missions.tools.files import WriteFile
+from missions.tools.finding import ListFiles
 from missions.tools.registry import Effect, Tool
 from missions.tools.webhooks import CallWebhook
 from tests.support.crashes import Crash, crashing_at, end_leases, take_over

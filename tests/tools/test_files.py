@@ -1,7 +1,9 @@
 import re
+import unicodedata
 
 import pytest
 
+from tests.pure.samples import pdf
 from tests.support.missions import outcome
 from tests.support.model import Answer, call, finish, write
 
@@ -88,6 +90,99 @@ def test_a_big_file_is_read_whole_in_pages(api, model):
     model.on["work"] = read_on
     assert outcome(api.run(files={"big.txt": text})) == ("finished", "completed")
     assert ("".join(pages), len(pages) > 3) == (text, True)
+
+
+def test_pages_that_are_read_in_one_turn_lose_nothing_from_their_middles(api, model):
+    text = "".join(f"line {n}\n" for n in range(9000))
+    reads = Answer(calls=[("read_file", {"path": "a.txt", "offset": n}) for n in range(8)])
+    for offset, shown in enumerate(results(api, model, reads, files={"a.txt": text})):
+        part, end = re.fullmatch(
+            r"(?s)(.*)\n\[Shown to character \d+ of \d+. Go on with offset=(\d+).\]", shown
+        ).groups()
+        assert part == text[offset : int(end)]
+
+
+def test_lines_appending_and_replacing_everywhere(api, model):
+    shown = results(
+        api,
+        model,
+        call("write_file", path="a.csv", content="c,1\n", append=True)
+        + call("edit_file", path="a.csv", old=",1", new=",2", all=True)
+        + call("read_file", path="a.csv", line=2, lines=1)
+        + call("read_file", path="a.csv", line=2)
+        + call("read_file", path="a.csv", line=4)
+        + call("read_file", path="long.txt", line=2),
+        files={"a.csv": "a,1\r\nb,1\r\n".encode("utf-8-sig"), "long.txt": f"a\n{'b' * 50_000}\n"},
+    )
+    assert shown[1:5] == [
+        "Edited a.csv in 3 places.",
+        "2\tb,2\n[Shown to line 2 of 3. Go on with line=3.]",
+        "2\tb,2\n3\tc,2",
+        "Error: The file has 3 lines.",
+    ]
+    assert re.fullmatch(r"2\tb+\n\[Shown to character \d+ of 50003. Go on with offset=\d+.\]", shown[5])
+
+
+def test_a_search_finds_patterns_and_names_and_says_what_it_passed_over(api, model):
+    files = {
+        "src/a.py": "def total(x):\n    pass\n",
+        "src/b.ts": f"{'x' * 900}needle{'y' * 900}\n",
+        "many.log": "again\n" * 150,
+        "lease.pdf": pdf("The needle clause"),
+        "blob.bin": b"\0" * 99,
+    }
+    plain, pattern, broken, names, needle, many = results(
+        api,
+        model,
+        call("search_files", query=r"def \w+", path="src")
+        + call("search_files", query=r"^def \w+(?=\()", regex=True, glob="*.py")
+        + call("search_files", query="(", regex=True)
+        + call("search_files", glob="src/**/*.{py,ts}")
+        + call("search_files", query="NEEDLE")
+        + call("search_files", query="again", glob="*.log"),
+        files=files,
+    )
+    assert ("set `regex`" in plain, pattern) == (True, "src/a.py:1: def total(x):")
+    assert ("not a regular expression" in broken, names) == (True, "src/a.py (23 bytes)\nsrc/b.ts (1807 bytes)")
+    assert re.search(
+        r"lease.pdf:\d+: .*needle clause\nsrc/b.ts:1: …x+needley+… \[cut; read on with offset=800\]", needle
+    )
+    assert needle.endswith("so not searched: blob.bin.]")
+    assert many.endswith(
+        "many.log:100: again\n[There are more matches, from many.log on. Narrow it with `path` or `glob`.]"
+    )
+
+
+def test_text_is_never_written_over_a_document_or_under_a_documents_name(api, model):
+    files = {"lease.pdf": pdf("A lease"), "data": b"\0" * 99}
+    model.work(write("lease.pdf") + write("summary.DOCX") + write("data"), finish(status="failed"))
+    mission = api.run(files=files)
+    assert all("with a program" in result for result in model.asked("work")[-1].results)
+    assert {
+        file["path"]: api.file(mission["id"], file["path"]) for file in api.all(f"/missions/{mission['id']}/files")
+    } == files
+
+
+def test_a_rewrite_keeps_the_encoding_that_the_file_was_read_in(api, model):
+    read = call("read_file", path="p.csv") + call("read_file", path="p.csv", encoding="windows-1252")
+    model.work(read + write("p.csv", "Tea,£5\nCafé,£2\n"), finish())
+    mission = api.run(files={"p.csv": "Tea,£4.50\r\nCafé,£2\r\n".encode("cp1252")})
+    guessed, given, _ = model.asked("work")[-1].results
+    assert (guessed.startswith("[Its encoding is a guess"), given) == (True, "Tea,£4.50\nCafé,£2\n")
+    assert api.file(mission["id"], "p.csv") == "Tea,£5\r\nCafé,£2\r\n".encode("cp1252")
+
+
+def test_a_name_that_looks_the_same_is_the_same_file_and_a_near_one_is_shown(api, model):
+    typed, saved = "März/Gebühren 9 PM.txt", unicodedata.normalize("NFD", "März/Gebühren 9\u202fPM.txt")
+    mission_id = api.launch(doom_loop_threshold=20)
+    (api.root(mission_id) / saved).parent.mkdir()
+    (api.root(mission_id) / saved).write_text("old")
+    calls = call("read_file", path=typed) + write(typed, "new") + call("read_file", path=typed.replace("PM", "pm"))
+    model.work(calls, finish(files=[typed]))
+    assert api.go_on(mission_id)["goals"][0]["files"] == [saved]
+    read, _, near = model.asked("work")[-1].results
+    assert (read, "Did you mean" in near, r"9\u202fPM" in near) == ("old", True, True)
+    assert [path.read_text() for path in api.root(mission_id).rglob("*.txt")] == ["new"]
 
 
 def test_calls_after_finish_goal_get_a_result_and_do_not_run(api, model):

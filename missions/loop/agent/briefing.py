@@ -1,17 +1,19 @@
-"""What every prompt of a mission says about it: its text, its messages, its results so far and its files."""
+"""What every prompt of a mission says about it: its text and checks, the date, its messages, results and files."""
 
 from contextlib import suppress
 
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from missions import taint
 from missions.brain import prompts
 from missions.loop.worker.run import Run
 from missions.models import Action, Goal
-from missions.tools.files import listing
+from missions.tools.finding import listing
 from missions.workspace.files import WorkspaceError
 from missions.workspace.models import Workspace
 from tenants.prepared import prepared
+from tenants.scoping import current_tenant
 
 GOALS_SHOWN = 25
 FILES_SHOWN = 40
@@ -43,7 +45,7 @@ def _last_answers(mission_id: str) -> QuerySet[Action]:
 
 
 def briefing(run: Run, room: int) -> str:
-    mission = run.mission
+    mission, zone = run.mission, current_tenant().zone
     ended = [goal for goal in run.goals if goal.status in _STATES]
     shown = ended[-GOALS_SHOWN:]
     each = max(200, min(4000, room // 4 // max(len(shown), 1)))
@@ -57,6 +59,9 @@ def briefing(run: Run, room: int) -> str:
     return prompts.render(
         "briefing",
         mission=mission,
+        now=f"{timezone.now().astimezone(zone):%A %-d %B %Y, %H:%M} ({zone.key})",
+        files_last=mission.workspace.name or mission.workspace.host_folder,
+        checks=[(hook.in_words, hook.when) for hook in mission.config.verification_hooks],
         last_run=prompts.shorten(mission.last_run, room // 5),
         notes=prompts.shorten("\n".join(f"- {note}" for note in mission.notes), room // 6),
         answers=[prompts.shorten(f"{a.arguments.get('question')} {a.result}", each) for a in answered],

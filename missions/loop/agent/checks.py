@@ -23,9 +23,9 @@ from missions.loop.worker.run import Run
 from missions.models import Action, Goal, Mission
 from missions.tools.commands import run_for
 from missions.tools.documents import holds, to_text
-from missions.tools.files import ReadFile
 from missions.tools.plain_text import Unreadable
-from missions.workspace import running
+from missions.tools.reading import ReadFile
+from missions.workspace import lookalikes, running
 from missions.workspace.files import WorkspaceError
 from tenants import vault
 
@@ -63,7 +63,7 @@ def check(run: Run, hook: AnyHook, goal: Goal | None, report: str, files: Sequen
     except (WorkspaceError, Unreadable) as error:
         passed, output = False, str(error)
     catch_taint(run)
-    output, name = mask(storable(output), vault.policy())[0], describe(hook)
+    output, name = mask(storable(output), vault.policy())[0], hook.in_words
     run.record(
         EventKind.CHECK_PASSED if passed else EventKind.CHECK_FAILED,
         name,
@@ -81,16 +81,6 @@ def check(run: Run, hook: AnyHook, goal: Goal | None, report: str, files: Sequen
     return Failure(name, output, f"{name[:100]} {gist}")
 
 
-def describe(hook: AnyHook) -> str:
-    if isinstance(hook, CallableHook):
-        return f"The Python check {hook.name} passes"
-    if isinstance(hook, CommandHook):
-        return f"The command {hook.command} succeeds"
-    if isinstance(hook, FileHook):
-        return f"{hook.path} holds “{hook.contains}”" if hook.contains else f"{hook.path} exists"
-    return f"In a model's judgement: {hook.criteria[:500]}"
-
-
 def _command(run: Run, hook: CommandHook, goal: Goal | None) -> tuple[bool, str]:
     with ExitStack() as held:
         lock_workspace(run, held)
@@ -104,7 +94,8 @@ def _command(run: Run, hook: CommandHook, goal: Goal | None) -> tuple[bool, str]
 
 
 def _file(run: Run, hook: FileHook) -> tuple[bool, str]:
-    content = run.mission.workspace.folder.read(hook.path)
+    folder = run.mission.workspace.folder
+    content = folder.read(lookalikes.as_saved(folder, hook.path))
     if hook.contains and not holds(hook.path, content, hook.contains):
         return False, f"{hook.path} exists, but does not hold “{hook.contains}”."
     return True, f"{hook.path} is there ({len(content)} bytes)."

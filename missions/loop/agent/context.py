@@ -13,6 +13,7 @@ from missions.brain.parts import CallResult, ChatMessage
 from missions.brain.provider import Brain
 from missions.loop.agent import doom
 from missions.loop.agent.briefing import briefing
+from missions.loop.agent.setting import setting
 from missions.loop.worker.run import Run
 from missions.models import Action, Goal, Message
 
@@ -33,16 +34,15 @@ class Turn:
         return ChatMessage.from_stored(self.message.body)
 
     def render(self, room: int, *, with_thoughts: bool) -> None:
-        """Its results share half the room."""
         self.shown = [self.said if with_thoughts else self.said.without_opaque()]
         if self.actions:
-            each = max(600, min(result_limit(room), room // 2 // len(self.actions)))
+            each = self.result_limit(room)
             self.shown.append(ChatMessage("user", tuple(_result(action, each) for action in self.actions)))
         self.size = sum(message.size for message in self.shown)
 
-
-def result_limit(room: int) -> int:
-    return min(room // 4, LARGEST_RESULT)
+    def result_limit(self, room: int) -> int:
+        """Its results share half the room."""
+        return max(600, min(room // 4, LARGEST_RESULT, room // 2 // len(self.actions)))
 
 
 def _result(action: Action, limit: int) -> CallResult:
@@ -150,7 +150,13 @@ class Conversation:
         source = "your note, written after you had read outside content" if mission.tainted_by and goal.note else ""
         note, advice = (prompts.shorten(each, room // NOTES_SHARE) for each in (goal.note, goal.advice))
         goal.brief = prompts.render(
-            "brief", briefing=text, goal=goal, advice=advice, note=prompts.outside(note, source), stubs=stubs
+            "brief",
+            briefing=text,
+            setting=setting(self.run, room),
+            goal=goal,
+            advice=advice,
+            note=prompts.outside(note, source),
+            stubs=stubs,
         )
         goal.notes_seen = len(mission.notes)
         self.run.stage(goal)
@@ -162,17 +168,17 @@ class Conversation:
             self.say(prompts.render("note", notes=unseen))
             goal.notes_seen = len(notes)
         if (opening := (brain.model, brain.api, brain.sees, room, goal.brief)) != self._opening:
-            self._open(opening)
+            self._open(opening, brain)
         for turn in self.turns:
             if not turn.shown:
                 turn.render(room, with_thoughts=turn.message.number >= goal.thoughts_from)
         messages = [*self._start, *(message for turn in self.turns for message in turn.shown)]
         return Prompt("work", messages, tools=tools.specs, counted=goal.counted, cache_key=goal.id)
 
-    def _open(self, opening: tuple[object, ...]) -> None:
+    def _open(self, opening: tuple[object, ...], brain: Brain) -> None:
         """Reasoning is signed for its model and for all that came before it, so a change of either ends it."""
         goal, config = self.goal, self.run.mission.config
-        instructions = prompts.render("work", iterative=config.iterative, promise=config.completion_promise)
+        instructions = prompts.render("work", small=brain.is_small, promise=config.completion_promise)
         self._opening, self._start = opening, [prompts.system(instructions), prompts.user(goal.brief)]
         tools = b"".join(tool.readable for tool in self.run.tools.specs)
         digest = xxh3_128_hexdigest(f"{opening}{instructions}".encode() + tools)

@@ -1,13 +1,12 @@
-"""Tells the model that a cap is near, while there is still enough left to save its work."""
+"""Tells the model what is left of its money and time, and that a cap is near while it can still save its work."""
 
 from datetime import timedelta
-
-from django.utils import timezone
 
 from foundation.event_kinds import EventKind
 from foundation.money import dollars
 from missions.brain import prompts
 from missions.brain.provider import Brain
+from missions.loop.agent import means
 from missions.loop.agent.context import Conversation
 from missions.loop.worker.paying import money_left
 from missions.loop.worker.run import Run
@@ -18,12 +17,26 @@ SHARE_OF_MONEY, SHARE_OF_TIME, SHARE_OF_CALLS = 0.25, 0.1, 0.1
 MOST_TIME, MOST_CALLS = timedelta(minutes=30), 10
 
 
+def _tell_at_half(run: Run, brain: Brain, conversation: Conversation) -> bool:
+    """The brief says what was left when it was written, and must not change."""
+    mission, goal = run.mission, conversation.goal
+    is_half = mission.spent > money_left(run, brain) or means.time_left(mission) < timedelta(
+        hours=mission.config.max_hours / 2
+    )
+    if not is_half or goal.told_at_half:
+        return False
+    goal.told_at_half = True
+    if conversation.turns:
+        conversation.say(prompts.render("left", left=means.left(run, brain)))
+    return bool(conversation.turns)
+
+
 def warn(run: Run, brain: Brain, conversation: Conversation) -> bool:
     """Once for each cap, and once more if it is raised. Says whether it told the model anything."""
     goal = conversation.goal
     near = _near(run, brain, goal)
     if list(near) == goal.warned_of:
-        return False
+        return not near and _tell_at_half(run, brain, conversation)
     is_news = not set(near) <= set(goal.warned_of)
     goal.warned_of = list(near)
     last_cost = dollars(run.mission.last_call_cost) if "money" in near else ""
@@ -47,10 +60,10 @@ def _near(run: Run, brain: Brain, goal: Goal) -> dict[str, str]:
         margin = (left + mission.spent) * (2 if "money" in goal.warned_of else 1) * SHARE_OF_MONEY
         if left - mission.last_call_cost < margin:
             near["money"] = dollars(left)
-    time_left = mission.deadline and mission.deadline - timezone.now()
-    if time_left and time_left < min(timedelta(hours=mission.config.max_hours) * SHARE_OF_TIME, MOST_TIME):
-        minutes = max(int(time_left.total_seconds() // 60), 1)
-        near["time"] = f"{minutes} minute{'s' * (minutes != 1)}"
+    if (time_left := means.time_left(mission)) < min(
+        timedelta(hours=mission.config.max_hours) * SHARE_OF_TIME, MOST_TIME
+    ):
+        near["time"] = means.in_words(time_left)
     limit = mission.config.max_iterations
     if (calls := limit - goal.calls_used) <= min(limit * SHARE_OF_CALLS, MOST_CALLS):
         near["calls"] = f"{calls} turn{'s' * (calls != 1)}"

@@ -155,7 +155,7 @@ def _propose(run: Run, known: Sequence[Goal]) -> Plan | None:
 
 
 def _prompt(run: Run, request: str, schema: dict[str, Any], started: Sequence[str] = ()) -> Prompt:
-    instructions = prompts.render("plan", tools=", ".join(run.tools.tools))
+    instructions = prompts.render("plan", tools=", ".join(spec.name for spec in run.tools.specs))
     messages = [prompts.system(instructions), prompts.user(request)]
     recipe = brain_of(run).script or offline
     return Prompt("plan", messages, schema, offline=lambda: recipe.plan(run.mission.text, started))

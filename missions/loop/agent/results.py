@@ -18,7 +18,7 @@ from missions.models import Action, Goal, Picture
 from missions.models.values import Claim
 from missions.services.launch import note_hits
 from missions.tools import urls
-from missions.tools.registry import Effect, Outcome, Question, Result, Sleep
+from missions.tools.registry import INWARD, Outcome, Question, Result, Sleep
 from tenants import vault
 
 Status = Action.Status
@@ -52,7 +52,7 @@ def record(run: Run, conversation: Conversation, action: Action, result: Result)
             EventKind.GUARDRAIL_BLOCKED, f"Withheld a result that holds {hit.what}", action.goal_id, matched=hit.what
         )
         text = "A guardrail withheld this result, because it holds a blocked phrase."
-    if action.effect in (Effect.READ, Effect.WRITE, Effect.EXECUTE):
+    if action.effect in INWARD:
         catch_taint(run)  # only now, since another mission may have written there while this one read
     if result.outside:
         action.outside = mask(storable(result.outside), policy)[0]

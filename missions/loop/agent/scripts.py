@@ -34,6 +34,10 @@ class CallableHook:
     kind: ClassVar[str] = "python"
     when: ClassVar[str] = "mission"
 
+    @property
+    def in_words(self) -> str:
+        return f"The Python check {self.name} passes"
+
 
 @dataclass(frozen=True)
 class Script:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from foundation.event_kinds import EventKind
 from foundation.guardrails import mask
@@ -12,7 +13,7 @@ from missions.brain.reply_text import prints_a_call, without_thinking
 from missions.lifecycle.outcomes import end_goal
 from missions.loop.agent import actions, completion, doom, escalation, folding, near_caps, planning, scripts
 from missions.loop.agent.asking import ask, brain_of, prompt_room, room_of
-from missions.loop.agent.context import Conversation, result_limit
+from missions.loop.agent.context import Conversation
 from missions.loop.worker.endings import Pause
 from missions.loop.worker.run import Run
 from missions.models import Goal, Mission
@@ -29,6 +30,8 @@ def work_on(run: Run, goal: Goal) -> None:
     conversation = Conversation.of(run, goal)
     limit = run.mission.config.max_iterations
     if action := conversation.open_action():
+        with suppress(Pause):  # an approved action runs even if the model has gone
+            run.tools.context.result_limit = conversation.turns[-1].result_limit(room_of(brain_of(run)))
         actions.carry_out(run, conversation, action)
     elif goal.claim:
         completion.judge_claim(run, conversation, goal.claim)
@@ -76,7 +79,6 @@ def _model_turn(run: Run, conversation: Conversation) -> None:
 def _next_prompt(run: Run, conversation: Conversation) -> Prompt:
     mission, goal, brain = run.mission, conversation.goal, brain_of(run)
     room = room_of(brain)
-    run.tools.context.result_limit = result_limit(room)
     if not goal.brief:
         conversation.write_brief(prompt_room(run))
     prompt = conversation.prompt(brain, room)

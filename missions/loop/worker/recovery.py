@@ -104,6 +104,8 @@ def ask_what_happened(change: Change, goal: Goal, action: Action, why: str) -> N
     change.stage(action)
     change.record(EventKind.ACTION_UNKNOWN, action.title, goal, action_id=action.id, tool=action.tool, why=why)
     preview = Preview("json", json.dumps(action.arguments, indent=2, ensure_ascii=False))
+    if action.effect == Effect.PAYMENT:  # its title has the amount and the payee
+        preview = Preview("text", f"Memo: {action.arguments.get('memo', '')}")
     cards.open_card(change, Approval.Kind.OUTCOME_UNKNOWN, action.title, why, preview, action)
     if goal.status in Goal.OPEN:
         cards.hold(change, goal)

@@ -57,6 +57,7 @@ class Run(Change):
     def tools(self) -> Toolbox:
         context = Context(self.mission, self.cancelled, denial=lambda tool: gate.denial_of(tool, self.mission))
         context.denied_targets = lambda tool: gate.denied_targets(tool, self.mission)
+        context.save = self.save
         return Toolbox(context)
 
     def kept(self, key: str, read: Callable[[], Kept]) -> Kept:
