@@ -132,6 +132,7 @@ def test_the_morning_report_agrees_with_the_journal_the_ledger_and_the_bill(
     }
     assert {name: Decimal(value) for name, value in totals.items()} == {
         "events": len(events),
+        "goals_undone": 0,
         "missions": len({event["mission_id"] for event in events if event["mission_id"]}),
         "goals_done": kinds["goal.done"],
         "goals_done_offline": 0,

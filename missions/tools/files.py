@@ -118,7 +118,8 @@ class WriteFile(TextChangingTool):
     def run(self, context: Context) -> str:
         before = context.folder.read_or_none(self.path)
         context.folder.write(self.path, content := self.content_after(context, before))
-        earlier = f", and {len(before)} before" if before else ""
+        # It may have read only the first page.
+        earlier = f", in place of {len(before)}" if before and len(before) > 2 * len(content) else ""
         return f"Wrote {self.target()} ({len(content)} bytes{earlier})."
 
 

@@ -56,11 +56,12 @@ def test_json_calls_can_be_chosen_and_leave_no_tool_roles(api, model):
     last = model.asked("tool_call")[-1]
     assert [message["role"] for message in last.messages] == ["system", "user", "assistant", "user"]
     assert (last.messages[2]["content"], last.tools, last.goal) == (WRITES.text, [], "Do the work")
-    assert "write_file(path, content)" in last.messages[0]["content"]
+    assert "write_file(path, content, append" in last.messages[0]["content"]
 
 
 def test_the_schema_holds_no_bound_that_would_make_llama_cpp_drop_all_of_it(api, model):
     api.use(model, tool_calls="json")
+    api.post("/hives", name="team")
     api.run()
     schema = str(model.asked("tool_call")[0].body["response_format"])
     assert "post_to_hive" in schema

@@ -91,7 +91,7 @@ def test_a_mangled_reply_is_refused_or_read_into_a_sound_one(raw, damages, seed)
     try:
         whole = join_stream(sent, None) if raw.chunks else sent
         answer = read_completion(BRAIN, Request(Prompt("work", []), 100, None, None), whole)
-        usage, reply = answer.usage, read_reply(answer, lambda value: value, calls_as_json=raw is AS_JSON)
+        usage, reply = answer.usage, read_reply(answer, lambda value, tool="": value, calls_as_json=raw is AS_JSON)
     except (BrainFailure, ValueError):
         return
     assert usage is None or (usage.input_tokens > 0 and usage.output_tokens >= 0)

@@ -414,7 +414,7 @@ def png(width, height):
 
 @on_every_protocol
 def test_an_image_is_shown_as_it_was_read_to_a_model_that_can_see(api, model):
-    model.work(call("read_file", path="chart.dat"), write("chart.dat"), finish())
+    model.work(call("read_file", path="chart.dat"), call("delete_file", path="chart.dat"), finish())
     mission = api.run(files={"chart.dat": png(3136, 1000)}, level="suggest")
     api.decide(api.card(), "approve")
     assert (outcome(api.go_on(mission)), model.broken_rules) == (COMPLETED, [])

@@ -58,7 +58,7 @@ def test_a_deadline_does_not_tell_a_sharing_goal_that_a_sent_action_never_ran(ap
     assert statuses(api.go_on(mission)) == ["waiting", "waiting"]
     api.decide(api.card(), "happened")
     assert outcome(api.go_on(mission)) == ("finished", "completed")
-    assert ["confirms it happened" in request.last for request in model.asked("work")[2:]] == [True, True]
+    assert ["confirms it happened" in request.results[-1] for request in model.asked("work")[2:]] == [True, True]
     assert len(webhook.received) == 1
 
 

@@ -75,7 +75,7 @@ def test_what_can_not_be_read_names_the_cause(api, model, web, monkeypatch):
     web.pages["/drop"] = lambda handler: handler.hang_up()
     causes = {
         f"{web.url}/missing": "404 Not Found",
-        f"{web.url}/drop": "disconnected",
+        f"{web.url}/drop": "broke off",
         web.redirect("/loop", "/loop"): "more than 10 times",
         web.redirect("/mail", "ftp://127.0.0.1/file"): "not a web address",
         web.serve("/big", b"a" * 2_000_001): "limit is 2 MB",

@@ -62,11 +62,11 @@ def start(run: Run) -> None:
 
 
 @contextmanager
-def _preparing(run: Run) -> Iterator[None]:
+def _preparing(run: Run) -> Iterator[ExitStack]:
     try:
         with ExitStack() as held:
             lock_workspace(run, held)
-            yield
+            yield held
     except Interrupted:
         raise Wait(0) from None
     except WorkspaceError as error:
