@@ -18,6 +18,7 @@ MOST_PROBLEMS = 20
 ROUTERS = [
     "tenants.api.router",
     "missions.api.missions.router",
+    "missions.api.handovers.router",
     "missions.api.halt.router",
     "missions.api.files.router",
     "missions.api.workspaces.router",

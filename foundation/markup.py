@@ -1,7 +1,10 @@
 """Markdown from anyone, as HTML that loads nothing and runs nothing, at a cost in step with its length."""
 
+import posixpath
+import re
 from functools import cache
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from django.utils.html import escape
 
@@ -37,6 +40,28 @@ def to_html(text: str) -> str:
     )
     html = html.replace("<table>", '<div class="scroll" tabindex="0"><table>').replace("</table>", "</table></div>")
     return html.replace("<pre>", '<pre tabindex="0">')
+
+
+def path_from(address: str, document: str) -> str:
+    """The workspace's file that an address in a document names, or nothing if it leads elsewhere."""
+    if re.match(r"[A-Za-z][\w+.-]*:|//", address):
+        return ""
+    path = unquote(re.split("[?#]", address)[0]).removeprefix("/workspace")
+    joined = posixpath.normpath(
+        posixpath.join("/top", posixpath.dirname(document), f"/top{path}" if path.startswith("/") else path)
+    )
+    return joined.removeprefix("/top/") if path and joined.startswith("/top/") else ""
+
+
+def linked_paths(text: str, document: str) -> list[str]:
+    """The files that a document's images and links name."""
+    try:
+        tokens = _parser().parse(text, {"steps_left": MAX_STEPS, "tokens": 0})
+    except TooIntricate:
+        return []
+    inline = (each for token in tokens for each in token.children or ())
+    addresses = (str(each.attrs.get("src") or each.attrs.get("href") or "") for each in inline)
+    return [path for address in addresses if (path := path_from(address, document))]
 
 
 def _count_step(state: Any, *_: Any) -> bool:

@@ -24,7 +24,7 @@ class MissionsConfig(AppConfig):
         from missions.gate.rules import follow_connectors
         from missions.lifecycle import notices
         from missions.loop.worker import sweep
-        from missions.services import tidying
+        from missions.services import handovers, tidying
         from missions.services.control import resume_after_change
         from missions.services.expiry import expire_overdue
         from tenants.notifications import outbox, sending
@@ -34,6 +34,7 @@ class MissionsConfig(AppConfig):
         changed.connect(follow_connectors)
         outbox.gather(notices.CARDS, notices.compose_cards)
         sweep.every(sending.LOOK_EVERY_SEC, sending.send_due)
+        sweep.every(handovers.LOOK_EVERY_SEC, handovers.make_due)
         sweep.every(5, expire_overdue)
         sweep.every(3600, sending.forget_old)
         sweep.every(tidying.EVERY_SEC, tidying.tidy)

@@ -32,6 +32,7 @@ class GoalOut(BaseModel, from_attributes=True):
 
 class MissionOut(BaseModel):
     id: str
+    title: str
     text: str
     status: str
     reason: str | None
@@ -60,6 +61,7 @@ class MissionOut(BaseModel):
         goals = goals_of(mission.id) if goals is None else goals
         return cls(
             id=mission.id,
+            title=mission.title,
             text=mission.text,
             status=mission.status,
             reason=mission.reason or None,

@@ -10,14 +10,15 @@ from django.utils import timezone
 from foundation.event_kinds import EventKind
 from foundation.money import dollars
 from missions.lifecycle.change import Change
-from missions.models import Approval, Goal, Mission
+from missions.models import Approval, Handover, Mission
+from missions.models.values import News
 from tenants.notifications import outbox, sending
 from tenants.notifications.models import Channel, Notice
 from tenants.notifications.outbox import Message, cut
 
 CARDS = "cards"
 CARDS_LISTED = 10
-GOALS_LISTED = 20
+CAVEATS_LISTED = 20
 SAME_FAULT_FOR = timedelta(hours=24)
 _NEEDS = {
     Approval.Kind.ACTION: "Approve? ",
@@ -73,13 +74,13 @@ def _whose(cards: Sequence[Approval]) -> str:
     return f"Asked by {mission.launched_by}" if mission.errand else f"Mission: {mission.title}"
 
 
-def deliver(change: Change) -> None:
-    """In the transaction that finishes the mission, once its goals are saved."""
+def deliver(change: Change, handover: Handover) -> None:
+    """In the transaction that stores the handover."""
     mission, name = change.mission, change.mission.config.deliver_to
-    if not name:
+    if not name or handover.news == News.NONE:
         return
     if channels := list(Channel.objects.filter(name=name)):
-        outbox.queue(channels, "result", _result(mission), about=mission.id)
+        outbox.queue(channels, "result", _result(handover), about=mission.id)
         change.record(EventKind.DELIVERY_QUEUED, f"Queued the result for {name}", channel=name)
     else:
         change.record(
@@ -94,19 +95,18 @@ def send_result_now(mission: Mission) -> None:
             sending.send_all(channel)
 
 
-def _result(mission: Mission) -> Message:
+def _result(handover: Handover) -> Message:
     """How it ended and what failed come first, so that cutting a long result hides no bad news."""
-    goals = list(Goal.objects.filter(mission=mission).defer("brief"))
+    mission = handover.mission
     ending = _ENDINGS.get(Mission.Reason(mission.reason), "Stopped") + ", with a caveat" * mission.has_caveat
-    lines = [f"{mission.detail.rstrip('.')}. It cost {dollars(mission.spent)}."]
+    lines = [handover.headline] * bool(handover.headline)
+    how = handover.worth if handover.is_completed else mission.detail.rstrip(".")
+    lines.append(f"{how}. It cost {dollars(handover.cost)}.")
     if mission.offline:
         lines.append("The offline brain made this, with no model.")
-    if mission.tainted_by:
-        lines.append(f"It read outside content from {cut(mission.tainted_by, 100)}.")
-    failed = [goal for goal in goals if goal.status == Goal.Status.FAILED]
-    lines += [f"Failed: {cut(goal.title, 100)}. {cut(goal.result, 200)}" for goal in failed[:GOALS_LISTED]]
-    # The last goal usually holds the answer.
-    for goal in reversed([goal for goal in goals if goal.status in Goal.SUCCEEDED][-GOALS_LISTED:]):
-        lines.append(f"\n{cut(goal.title, 100)} ({goal.verdict}):\n{goal.account}")
-        lines += [f"Files: {', '.join(goal.files)}"] * bool(goal.files)
+    if handover.outside:
+        lines.append(f"It read outside content from {cut(handover.outside, 100)}.")
+    lines += [cut(caveat, 300) for caveat in handover.caveats[:CAVEATS_LISTED]]
+    lines += [f"Files: {', '.join(each.path for each in handover.deliverables)}"] * bool(handover.deliverables)
+    lines += [f"\n{handover.summary}"] * bool(handover.summary)
     return Message(f"{ending}: {mission.title}", "\n".join(lines), reverse("mission", args=[mission.id]))

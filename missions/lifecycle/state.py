@@ -11,11 +11,12 @@ from foundation.db import after_commit, write
 from foundation.event_kinds import EventKind
 from foundation.money import usd_text
 from foundation.paging import get_or_404
-from missions.lifecycle import cards, dispatch, notices
+from missions.lifecycle import cards, dispatch
 from missions.lifecycle.change import Change
 from missions.lifecycle.outcomes import end_goal, skip_unreached
-from missions.models import Action, Approval, Goal, Mission
+from missions.models import Action, Approval, Goal, Handover, Mission
 from missions.models.queries import open_goals_of
+from missions.models.values import HandoverDue
 from missions.tools.registry import Preview
 from tenants import halting
 from tenants.scoping import current_tenant
@@ -62,6 +63,8 @@ def pause(
     set_status(change.mission, Status.PAUSED, reason, detail)
     change.mission.not_before = until
     change.record(EventKind.MISSION_PAUSED, detail, reason=reason)
+    if reason == Reason.BUDGET:
+        _note_handover_due(change.mission)
     if reason != Reason.PERSON:
         preview = Preview("text", "\n".join(evidence)) if evidence else None
         if until:
@@ -85,6 +88,9 @@ def resume(change: Change, text: str) -> None:
         mission.plan_errors, mission.context_tokens, mission.reply_tokens = [], None, None
     set_status(mission, Status.RUNNING if mission.leased else Status.QUEUED)
     mission.not_before = mission.finished_at = None
+    mission.handover_due = HandoverDue.NO
+    if mission.has_handed_over:
+        Handover.objects.filter(mission=mission).update(cleared=Handover.Cleared.REOPENED)
     mission.crashes = mission.brain_failures = mission.lost_calls = 0
     cards.withdraw(change, cards.PAUSE_KINDS)
     change.record(EventKind.MISSION_RESUMED, text)
@@ -114,7 +120,12 @@ def finish(
         spent_usd=usd_text(mission.spent),
         **data,
     )
-    notices.deliver(change)
+    _note_handover_due(mission)
+
+
+def _note_handover_due(mission: Mission) -> None:
+    if not mission.errand:
+        mission.handover_due = HandoverDue.NOW
 
 
 def ready_goal(mission: Mission, goals: Sequence[Goal], now: datetime) -> Goal | None:
@@ -178,7 +189,8 @@ def _wind_up(change: Change) -> None:
                 goal.status, goal.wake_at, goal.needs_person = Goal.Status.WAITING, timezone.now(), False
                 change.stage(goal)
         else:
-            status = Goal.Status.FAILED if started else Goal.Status.SKIPPED
+            cut_short = Goal.Status.STOPPED if mission.reason == Reason.STOPPED else Goal.Status.FAILED
+            status = cut_short if started else Goal.Status.SKIPPED
             end_goal(change, goal, status, f"The mission ended first. {mission.detail}")
 
 

@@ -23,8 +23,9 @@ from missions.loop.worker.lease import Lease, LeaseLost, lease_end, this_process
 from missions.loop.worker.run import Run
 from missions.loop.worker.spans import span
 from missions.loop.worker.sweep import note_served, others_are_due
-from missions.models import Goal, Mission
-from missions.services import halt
+from missions.models import Goal, Handover, Mission
+from missions.services import freezing, halt, handovers
+from missions.workspace import service as workspaces
 from tenants import vault
 from tenants.models import Tenant
 from tenants.prepared import first, prepared
@@ -107,13 +108,25 @@ def _goes_on_after(step: Callable[[Run], None], run: Run) -> bool:
                 state.pause(run, pause.reason, pause.detail, evidence=pause.evidence)
         return False
     except Finish as finish:
+        handover = _draft_handover(run)
         with run.commit():
             # A cap may just have been raised, or a message sent. Nothing overturns a guardrail.
             if not run.outdated or (finish.reason == Reason.GUARDRAIL and not run.mission.finished_at):
                 state.finish(run, finish.reason, finish.detail, caveat=finish.caveat, **finish.event_data)
+                if handover:
+                    freezing.hand_over(run, handover, run.goals)
                 run.let_go()
         return run.mission.leased
     return True
+
+
+def _draft_handover(run: Run) -> Handover | None:
+    """Before the last commit, so that no one finds the mission finished and its work not handed over."""
+    if not run.mission.errand:
+        run.save()
+        with suppress(workspaces.Busy):  # the sweep makes it then
+            return freezing.draft(run.mission, run.goals)
+    return None
 
 
 def _take_steps(run: Run, *, only_until_cleared: bool) -> None:
@@ -196,5 +209,7 @@ def _release(run: Run) -> None:
     if run.mission.leased:
         with run.commit():
             run.let_go()
+    if run.mission.handover_due:
+        handovers.make(run.mission.id)
     if not run.mission.in_line:
         paying.call_next_in_line()

@@ -13,7 +13,7 @@ from missions.brain.messages import Counted
 from missions.brain.parts import Image
 from missions.config import AutonomyConfig
 from missions.models.tracking import TrackedRow
-from missions.models.values import Claim, Escalation, Trouble, Undone
+from missions.models.values import Claim, Escalation, HandoverDue, News, Trouble, Undone
 from missions.workspace.models import Workspace
 
 
@@ -50,6 +50,7 @@ class Mission(TrackedRow):
 
     # What was asked.
     text = models.TextField()
+    name = models.CharField(max_length=100, default="")  # from its first plan
     settings = models.JSONField()
     notes = models.JSONField(default=list)  # what people have told it since
     workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="+")
@@ -70,6 +71,10 @@ class Mission(TrackedRow):
     caveat = models.TextField(default="")  # once completed: what it went without, as `detail` also tells
     held_by = models.CharField(max_length=10, default="")  # when out of budget: mission, ceiling or allowance
     verified = models.BooleanField(default=False)
+    reviewed = models.BooleanField(default=False)  # a model has held all its work against its text
+    doubts = models.JSONField(default=list)  # of that review
+    handover_due = models.CharField(max_length=6, choices=HandoverDue, default="")
+    has_handed_over = models.BooleanField(default=False)
     undone = models.CharField(max_length=6, choices=Undone, default="")
     steps = models.PositiveIntegerField(default=0)
     spent = models.BigIntegerField(default=0)
@@ -123,6 +128,7 @@ class Mission(TrackedRow):
             models.Index(fields=["tenant", "id"], name="mission_by_time"),
             models.Index(fields=["tenant", "status", "id"], name="mission_by_status"),
             models.Index(fields=["tenant", "id"], condition=models.Q(errand=True), name="errand_by_time"),
+            models.Index(fields=["handover_due"], name="mission_to_hand_over"),
         ]
 
     goals: "models.Manager[Goal]"
@@ -137,7 +143,7 @@ class Mission(TrackedRow):
     @property
     def title(self) -> str:
         first_line = self.text.partition("\n")[0].strip()
-        return first_line if len(first_line) <= 100 else first_line[:99].rstrip() + "…"
+        return self.name or (first_line if len(first_line) <= 100 else first_line[:99].rstrip() + "…")
 
     @property
     def shown_id(self) -> str | None:
@@ -181,6 +187,7 @@ class Goal(TrackedRow):
         DONE = "done"
         ANSWERED = "answered"
         FAILED = "failed"
+        STOPPED = "stopped"  # by a person, the halt or a schedule
         SKIPPED = "skipped"
 
     OPEN = (Status.QUEUED, Status.RUNNING, Status.WAITING)
@@ -195,6 +202,9 @@ class Goal(TrackedRow):
     verified = models.BooleanField(default=False)
     undone = models.CharField(max_length=6, choices=Undone, default="")
     result = models.TextField(default="")
+    headline = models.TextField(default="")
+    news = models.CharField(max_length=10, choices=News, default=News.NORMAL)
+    handed_over = models.BooleanField(default=False)  # before a follow-up
     files = models.JSONField(default=list)
     caveats = models.JSONField(default=list)  # what it tried to do and did not, whatever its result says
     repairs_check = models.PositiveIntegerField(
@@ -225,6 +235,7 @@ class Goal(TrackedRow):
     # Ending it.
     claim = optional_json(Claim)
     contradicted = models.BooleanField(default=False)
+    told_of_failed_run = models.BooleanField(default=False)
     stuck_on = models.TextField(default="")  # the trouble for which it needs a new plan
     unwatched_for = models.PositiveIntegerField(default=0)  # exchanges, until it is watched for loops again
 
@@ -303,6 +314,7 @@ class Action(TrackedRow):
     same_as = models.CharField(max_length=23, default="")  # the equal action whose card and result it shares
     awaited = models.BooleanField(default=False)  # another action is the same as this one
     result = models.TextField(default="")
+    exit_code = models.IntegerField(null=True)  # of a command that ended by itself
     outside = models.TextField(default="")  # where the result came from, if from outside
     links = models.TextField(default="")  # the keys of the web addresses that its result gave
     picture_id = models.CharField(max_length=23, default="")  # the image that its result shows

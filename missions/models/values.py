@@ -15,6 +15,20 @@ class Claim:
     summary: str
     files: list[str] = field(default_factory=list)
     checks_passed: int = 0
+    headline: str = ""
+    news: str = "normal"
+
+
+class News(TextChoices):
+    IMPORTANT = "important"
+    NORMAL = "normal"
+    NONE = "none"
+
+
+class HandoverDue(TextChoices):
+    NO = ""
+    NOW = "now"
+    FROM_STORED = "stored"  # its mission ended before there were handovers
 
 
 class Undone(TextChoices):

@@ -30,7 +30,7 @@ def changes(request: Request, mission_id: str) -> HttpResponse:
         actions = actions.filter(goal=selection.goal_id.replace("\0", ""))
     rewrites = Event.objects.filter(mission_id=mission.id, kind__startswith="changes.").order_by("-seq")
     context: dict[str, object] = {"mission": mission, "selection": selection, "last": rewrites.first()}
-    context["others"] = undo.others_since(mission).only("text").order_by("-pk")[:OTHERS_NAMED]
+    context["others"] = undo.others_since(mission).only("text", "name").order_by("-pk")[:OTHERS_NAMED]
     if mission.config.track_changes:
         try:
             diff = undo.diff(mission, selection, FILES_SHOWN)

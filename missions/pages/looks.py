@@ -35,6 +35,7 @@ STATUSES = {
     "done": Look("Done", "good", "done"),
     "answered": Look("Answered, unchecked", "neutral", "message"),
     "failed": Look("Failed", "bad", "failed"),
+    "stopped": Look("Stopped", "neutral", "stopped"),
     "skipped": Look("Skipped", "neutral", "skipped"),
 }
 REASONS = {
@@ -46,7 +47,7 @@ REASONS = {
     "deadline": Look("Out of time", "waiting", "clock"),
     "failed": STATUSES["failed"],
     "guardrail": Look("Blocked", "bad", "shield"),
-    "stopped": Look("Stopped", "neutral", "stopped"),
+    "stopped": STATUSES["stopped"],
 }
 CARDS = REASONS | {
     "question": Look("Question", "active", "question"),
@@ -82,6 +83,9 @@ EVENTS = {
     EventKind.GOAL_EDITED: Look("Goal edited", "neutral", "edit"),
     EventKind.GOAL_REPLANNED: Look("New plan", "waiting", "flag"),
     "guardrail": Look("", "waiting", "shield"),
+    "handover": Look("", "neutral", "inbox"),
+    EventKind.HANDOVER_MADE: Look("Handed over", "neutral", "inbox"),
+    EventKind.REVIEW_DOUBTED: Look("The review doubts", "waiting", "alert"),
     "loop": Look("Loop", "waiting", "loop"),
     "message": Look("Message", "active", "message"),
     EventKind.MISSION_LAUNCHED: Look("Launched", "neutral", "flag"),
@@ -93,7 +97,7 @@ EVENTS = {
     EventKind.MODEL_FAILED: Look("Model call failed", "bad", "alert"),
     EventKind.PLAN_PROPOSED: Look("Planned", "neutral", "flag"),
     EventKind.PLAN_REJECTED: Look("", "bad", "alert"),
-} | {f"goal.{status}": STATUSES[status] for status in ("done", "answered", "failed", "skipped")}
+} | {f"goal.{status}": STATUSES[status] for status in ("done", "answered", "failed", "stopped", "skipped")}
 
 
 @register.filter

@@ -45,7 +45,7 @@ def index(request: Request) -> HttpResponse:
     chosen, words = request.GET.get("status", ""), storable(request.GET.get("q", "").strip()[:200])
     rows = Mission.listed.filter(FILTERS.get(chosen, FILTERS[""])[1])
     query = parse(PageQuery, {"cursor": request.GET.get("cursor"), "limit": MISSIONS_SHOWN})
-    missions, cursor = page_of(rows.filter(holding("text", words)) if words else rows, query)
+    missions, cursor = page_of(rows.filter(holding("text", words) | holding("name", words)) if words else rows, query)
     filters = [(key, label) for key, (label, _) in FILTERS.items()]
     context = {"missions": missions, "cursor": cursor, "filters": filters, "chosen": chosen, "words": words}
     return render(request, "missions/index.html", context)

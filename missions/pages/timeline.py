@@ -29,6 +29,7 @@ _SAID_BY_ROW = {
     EventKind.GOAL_ANSWERED,
     EventKind.GOAL_FAILED,
     EventKind.GOAL_SKIPPED,
+    EventKind.GOAL_STOPPED,
     EventKind.MISSION_WAITING,
     EventKind.COMMAND_QUEUED,
 }

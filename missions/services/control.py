@@ -16,6 +16,7 @@ from missions.lifecycle.change import Change
 from missions.lifecycle.outcomes import end_goal
 from missions.models import Goal, Mission
 from missions.models.queries import open_goals_of
+from missions.services import handovers
 from missions.services.launch import begin, check_brain, note_hits, screened
 from tenants import halting
 from tenants.access import Actor
@@ -78,6 +79,8 @@ def stop(actor: Actor, mission_id: str) -> Mission:
             raise Conflict("This mission has already finished.")
         state.finish(change, Reason.STOPPED, f"Stopped by {actor.name}")
         _stop_errands(change.mission)
+    if not change.mission.leased:  # else its worker does, once it has stopped
+        handovers.make(mission_id)
     return change.mission
 
 
@@ -150,6 +153,8 @@ def follow_up(actor: Actor, mission_id: str, more: FollowUp) -> Mission:
             _set_caps(change, actor, Caps(max_steps=steps))
         if mission.workspace.setup_command and not mission.workspace.set_up:  # it has been changed since
             mission.phase = Mission.Phase.STARTING
+        Goal.objects.filter(mission=mission).exclude(status__in=Goal.OPEN).update(handed_over=True)
+        mission.reviewed, mission.doubts = False, []
         mission.undone = ""  # its goals go on saying so
         mission.verified, mission.sec_before_follow_up, mission.trouble = False, mission.active_sec, {}
         mission.started_at = mission.started_at or mission.finished_at

@@ -59,7 +59,7 @@ class Listing:
     folders: list[str] = field(default_factory=list)
 
 
-def _whole_folder(mission: Mission) -> Folder:
+def whole_folder(mission: Mission) -> Folder:
     """An old run's clone is filled again first."""
     workspace = mission.workspace
     if workspace.is_shrunk:
@@ -82,7 +82,7 @@ def listing(mission: Mission, after: str, limit: int, folder: str = "", words: s
 
     with refusing():
         top = "/".join(path_parts(folder))
-        entries = _whole_folder(mission).walk(top, rebuildable, is_wanted)
+        entries = whole_folder(mission).walk(top, rebuildable, is_wanted)
         found = [Entry(printable(entry.path), entry.size) for entry in islice(entries, limit + 1)]
     return Listing(found[:limit], found[-2].path if len(found) > limit else None, rebuildable.left_out)
 
@@ -91,7 +91,7 @@ def contents(mission: Mission, folder: str, after: str, limit: int) -> Listing:
     """What one folder holds: its folders, and then its files. A cursor is a name, with a "/" after a folder's."""
     rebuildable = workspaces.rebuildable(mission.workspace)
     with refusing():
-        files, prefix = _whole_folder(mission), "".join(f"{part}/" for part in path_parts(folder))
+        files, prefix = whole_folder(mission), "".join(f"{part}/" for part in path_parts(folder))
         names = sorted((not is_folder, name) for name, is_folder in files.names(folder).items())
         first = bisect_right(names, (not after.endswith("/"), after.removesuffix("/"))) if after else 0
         page = names[first : first + limit]
@@ -108,12 +108,15 @@ def open_file(mission: Mission, path: str) -> BinaryIO:
     with refusing():
         folder = mission.workspace.folder
         path = lookalikes.as_saved(folder, path)
-        return (folder if folder.is_file(path) else _whole_folder(mission)).open(path)
+        return (folder if folder.is_file(path) else whole_folder(mission)).open(path)
 
 
 def download(mission: Mission, path: str) -> FileResponse:
+    return as_download(open_file(mission, path), path)
+
+
+def as_download(file: BinaryIO, path: str) -> FileResponse:
     """Always as an attachment of no type, so that a browser never runs what an agent wrote."""
-    file = open_file(mission, path)
     response = FileResponse(
         file, as_attachment=True, filename=PurePosixPath(path).name, content_type="application/octet-stream"
     )
@@ -124,7 +127,7 @@ def download(mission: Mission, path: str) -> FileResponse:
 
 def download_zip(mission: Mission, folder: str = "") -> StreamingHttpResponse:
     with refusing():
-        files = _whole_folder(mission)
+        files = whole_folder(mission)
         files.names(folder)  # once the answer has begun, it is too late to refuse
     headers = {"Content-Disposition": f'attachment; filename="mission-{mission.id}.zip"'}
     return StreamingHttpResponse(

@@ -14,6 +14,7 @@ from foundation.paging import get_or_404
 from journal.record import record
 from missions.lifecycle import cards
 from missions.models import Action, Mission, Workspace
+from missions.models.handovers import kept_name
 from missions.workspace import service as workspaces
 from missions.workspace.erasing import erase
 from missions.workspace.files import WorkspaceError
@@ -75,7 +76,7 @@ def delete_mission(actor: Actor, mission: Mission) -> None:
             record(EventKind.MISSION_DELETED, f"Deleted “{mission.title}”", by=actor.name, deleted=mission.id)
         if not removal.takes_files:
             try:
-                workspaces.history(workspace).forget(actions, snapshots=[mission.id])
+                workspaces.history(workspace).forget(actions, snapshots=[mission.id, kept_name(mission.id)])
             except WorkspaceError as error:
                 log.warning("The history of the workspace %s was not pruned: %s", workspace.pk, error)
     erase_unused(unused().filter(pk=workspace.pk))

@@ -106,5 +106,10 @@ class RunCommand(Tool):
             text += f"\n[It had {seconds} s. A command of this mission can have up to {longest} s.]"
         advice = git.advice_on(self.command, context)
         return CommandOutcome(
-            text + advice, failed=ran.exit_code != 0, advice=advice.strip(), outside=ran.outside, ran=ran
+            text + advice,
+            failed=ran.exit_code != 0,
+            advice=advice.strip(),
+            outside=ran.outside,
+            exit_code=ran.exit_code,
+            ran=ran,
         )

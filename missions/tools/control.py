@@ -22,7 +22,8 @@ MATCHES_SHOWN = 10
 
 @register
 class FinishGoal(Tool):
-    """End the current goal. `summary` says what really happened; `files` lists the files that you made."""
+    """End the goal. `summary` says what really happened and what you assumed. `files` are the deliverables, the
+    main one first. `headline` is the finding in one line. `news` is none if the owner needn't look."""
 
     name = "finish_goal"
     effect = Effect.CONTROL
@@ -30,6 +31,8 @@ class FinishGoal(Tool):
     status: Annotated[Literal["done", "failed"], Choice]
     summary: str
     files: list[str] = Field([], max_length=100)
+    headline: str = ""
+    news: Annotated[Literal["important", "normal", "none"], Choice] = "normal"
 
     def as_meant(self, context: Context) -> Self:
         return self.model_copy(update={"files": [lookalikes.as_saved(context.folder, path) for path in self.files]})
@@ -38,7 +41,8 @@ class FinishGoal(Tool):
         return f"Report the goal as {self.status}"
 
     def run(self, context: Context) -> Claim:
-        return Claim(self.status, self.summary, self.files)
+        headline = truncatechars(" ".join(self.headline.split()), 200)
+        return Claim(self.status, self.summary, self.files, headline=headline, news=self.news)
 
 
 @register

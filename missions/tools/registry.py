@@ -66,6 +66,7 @@ class Result:
     outside: str = ""  # where the text came from, if from outside; it taints the mission
     links: list[str] = field(default_factory=list)  # web addresses that the mission may now fetch
     image: Image | None = None
+    exit_code: int | None = None
     advice: str = ""  # how the text ends, if that is only for the model
 
     @classmethod

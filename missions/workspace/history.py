@@ -15,7 +15,7 @@ from pathlib import Path
 import pygit2
 
 from missions.workspace import authorship, undo
-from missions.workspace.files import CONVENTIONS, Folder, WorkspaceError, ancestors, printable
+from missions.workspace.files import CONVENTIONS, Folder, MissingFile, WorkspaceError, ancestors, printable
 from missions.workspace.git_rules import GitRules
 from missions.workspace.index import FileHistory, Index, Scope
 from missions.workspace.patch import FileChange, NetChange, file_changes, git_patch, net_changes
@@ -195,6 +195,26 @@ class History:
             if point is None or before is None:
                 raise WorkspaceError("This workspace has not been restored, so there is nothing to reverse.")
             return undo.reverse_restore(recorder, point, before)
+
+    def keep(self, name: str, paths: Sequence[str], as_left_by: Sequence[str] = ()) -> dict[str, int]:
+        """Keep these files under a name: as some actions left them, or else as they are. Returns the sizes."""
+        with self._settled() as recorder:
+            left = {path: each.changes[-1].new for path, each in recorder.index.histories(as_left_by).items()}
+            versions = {
+                path: left.get(path) or recorder.present(path)
+                for path in paths
+                if path in left or self._folder.is_file(path)
+            }
+            versions = {path: each for path, each in versions.items() if stat.S_ISREG(each.mode) and each.kept}
+            recorder.index.save_snapshot(name, versions, [])
+            return {path: recorder.contents.size(version) for path, version in versions.items()}
+
+    def kept(self, name: str, path: str) -> bytes:
+        if self._index_file.exists():
+            with self._opened() as recorder:
+                if (kept := recorder.index.snapshot(name)) and (version := kept.files.get(path)):
+                    return recorder.contents.read(version)
+        raise MissingFile(f"{printable(path)} was not handed over, or its workspace has been deleted.")
 
     def knows(self, action_ids: Sequence[str]) -> bool:
         """Whether any of the actions is on record, and not forgotten."""

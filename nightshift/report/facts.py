@@ -81,9 +81,9 @@ def _shares(counts: Counter[str]) -> dict[str, int]:
 def gather(window: Window, counts: Counter[str]) -> list[Fact]:
     shares = _shares(counts)
     events, waiting = _latest_events(window, shares), _oldest_cards(window, shares)
-    active = list(_active(window).only("text", "offline").order_by("pk")[: shares.get(ACTIVE, 0)])
+    active = list(_active(window).only("text", "name", "offline").order_by("pk")[: shares.get(ACTIVE, 0)])
     ids = {event.mission_id for _, event in events} | {card.mission_id for card in waiting}
-    missions = Mission.objects.only("text", "offline", "tainted_by", "errand", "errand_for").in_bulk(ids)
+    missions = Mission.objects.only("text", "name", "offline", "tainted_by", "errand", "errand_for").in_bulk(ids)
     work = _work_of([event.goal_id for _, event in events if event.kind in SUCCEEDED])
     parts = _parts_of(window, [event for _, event in events if event.kind == EventKind.GOAL_FAILED and event.goal_id])
 

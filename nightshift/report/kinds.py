@@ -61,6 +61,7 @@ MEANINGS: dict[str, Meaning] = {
     "mission.finished:max_steps": _ask("Out of steps", "missions reached their step limit", "Give it more steps"),
     "goal.failed": _alarm("Goal failed", "goals failed", "See why"),
     "file.missing": _alarm("File missing", "missions ended without a file that they asked for", "See why"),
+    "review.doubted": _alarm("The review doubts", "doubts were raised by reviews", "See why"),
     "action.failed": _alarm("Action failed", "actions failed"),
     "check.failed": _alarm("Check failed", "checks failed", most_listed=5),
     "loop.detected": _alarm("Loop", "loops were caught"),
@@ -95,6 +96,7 @@ MEANINGS: dict[str, Meaning] = {
     "mission.finished:failed_with_goal": _with_goal("Mission failed", "missions failed with their goals"),
     "mission.finished:stopped": _aside("Stopped", "missions were stopped"),
     "mission.paused:person": _aside("Paused", "times a mission was put on hold"),
+    "goal.stopped": _aside("Stopped", "goals were stopped"),
     "goal.skipped": _aside("Skipped", "goals were skipped"),
     "action.rejected": _aside("Not approved", "actions were rejected or expired"),
     "changes.undone": _aside("Undone", "changes were undone"),
@@ -130,7 +132,9 @@ NOT_TOLD = {
     "notifications.changed", "payments.changed", "report.changed", "rule.added", "rule.revoked", "schedule.changed",
     "schedule.created", "schedule.deleted", "schedule.paused", "schedule.resumed", "tenant.created", "tenant.exported",
     "tenant.halt_lifted", "member.reset_link_made", "secret.entered",
-    "mission.deleted",
+    "mission.deleted", "handover.accepted", "attention.dismissed",
+    # Told through the handover itself.
+    "handover.made",
     "token.created", "token.revoked", "workspace.changed",
 }
 # fmt: on

@@ -109,7 +109,7 @@ def test_fix_a_python_project(api, model, web, signed_in, settings, tmp_path, ne
     assert_finished_alone(api, mission)
     failure, found, _ = model.asked("work")[-1].results
     assert "assert 80 == 120" in failure
-    assert [line.partition(":")[0] for line in found.splitlines()] == ["prices.py", ".venv/packages/tinyvat.py"]
+    assert "prices.py:5:" in found and ".venv/packages/tinyvat.py:1:" in found
     git("apply", input=api.request("GET", f"/missions/{mission['id']}/patch").content)
     assert git("status", "--short", "--ignored").stdout == b" M prices.py\n"
     assert (tmp_path / "prices.py").read_text() == PROJECT["prices.py"].replace("-", "+")

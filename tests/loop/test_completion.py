@@ -56,12 +56,13 @@ def test_clear_context_starts_each_pass_from_the_goal_the_workspace_and_the_last
     [
         [write("/etc/report.md"), finish("The report is written.")],
         [finish("Done.", files=["report.md"])],
+        [write("a.md"), finish(files=["old.pdf"])],
         [call("edit_file", path="old.md", old="absent", new="x"), write("other.md"), finish(files=["old.md"])],
     ],
 )
 def test_a_claim_that_the_record_contradicts_is_sent_back_once_and_then_fails(api, model, lie):
     model.work(*lie)
-    mission = api.run(files={"old.md": "text"})
+    mission = api.run(files={"old.md": "text", "old.pdf": "# Only Markdown"})
     assert (statuses(mission), outcome(mission)) == (["failed"], ("finished", "failed"))
     assert len(model.asked("work")) == len(lie) + 1
     assert "The goal is not done" in model.asked("work")[-1].last
@@ -75,6 +76,7 @@ def test_a_claim_that_the_record_contradicts_is_sent_back_once_and_then_fails(ap
         [write("docs/report.md"), finish("I created report.md in the docs folder.")],
         [finish("I have not written report.md, as nothing needed saying. See https://example.com/a.html.")],
         [write("gen.py"), finish("I created a script that generates output.csv when run", files=["gen.py"])],
+        [write("a.md"), call("edit_file", path="a.md", old="absent", new="x"), finish(files=["a.md"])],
         [call("delete_file", path="old.md"), finish("Removed old.md.")],
         [call("read_file", path="absent.md"), finish("There is no such file.")],
     ],
@@ -82,28 +84,6 @@ def test_a_claim_that_the_record_contradicts_is_sent_back_once_and_then_fails(ap
 def test_a_claim_that_the_record_bears_out_is_done(api, model, truth):
     model.work(*truth)
     assert statuses(api.run(files={"old.md": "text"})) == ["done"]
-
-
-@pytest.mark.parametrize(
-    ("text", "missing"),
-    [
-        ("Read a.md, and write a summary of it to summary.md", "summary.md"),
-        ("Create `out/plan.md`. Save the notes as a.md", "out/plan.md"),
-        ("Write a guide on package.json, from https://example.com/in.html", None),
-        ("Do not write to secret.txt", None),
-        ("Summarise the survey in summary.md", "summary.md"),
-        ("Summarize the answers in survey.csv in `out/q3-summary.md`", "out/q3-summary.md"),
-        ("Turn the notes in old.txt into plan.md", "plan.md"),
-        ("Summarise the survey in survey.csv. Translate the text in manual.md", None),
-        ("Translate the text that is in summary.md. Outline files such as setup.py", None),
-        ("Write a poem on the names listed in people.csv", None),
-    ],
-)
-def test_a_mission_that_ends_without_a_file_that_it_asks_for_says_so(api, text, missing):
-    mission = api.run(text, files={"a.md": "text"})
-    attention = [item["text"] for item in api.get("/night-shift/summary")["needs_attention"]]
-    assert mission["detail"] == (f"Completed, but without {missing}" if missing else "Completed")
-    assert [missing in text for text in attention] == [True] * bool(missing)
 
 
 def test_a_call_printed_as_text_is_not_work_and_is_asked_for_again(api, model):

@@ -156,7 +156,7 @@ def test_stop_ends_a_model_call_that_would_never_end(api, model, pool):
     mission_id = api.launch()
     eventually(lambda: model.asked("work"))
     assert outcome(api.post(f"/missions/{mission_id}/stop")) == ("finished", "stopped")
-    eventually(lambda: statuses(api.mission(mission_id)) == ["failed"])
+    eventually(lambda: statuses(api.mission(mission_id)) == ["stopped"])
     assert api.events(mission_id, "charge.estimated")
     assert api.get("/tenant")["reserved_usd"] == "0.00"
     assert api.file(mission_id, "a.md") is None

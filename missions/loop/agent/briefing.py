@@ -22,6 +22,7 @@ _STATES = {
     Goal.Status.DONE: "done",
     Goal.Status.ANSWERED: "answered, unchecked",
     Goal.Status.FAILED: "FAILED",
+    Goal.Status.STOPPED: "stopped before it ended",
     Goal.Status.SKIPPED: "skipped",
 }
 

@@ -1,28 +1,20 @@
 """Holds a model's claim of "done" against the record."""
 
-import re
 from collections.abc import Sequence
-from itertools import islice
+from contextlib import suppress
 
 from missions.models import Action
 from missions.models.values import Claim
+from missions.services import account
+from missions.tools.documents import document_kind, is_document
+from missions.tools.files import EditFile
+from missions.tools.plain_text import Unreadable, decode
 from missions.tools.registry import OUTWARD, Effect
 from missions.workspace.files import Folder
 
-_FILE_NAME = r"[\w./-]+\.(?:md|txt|csv|tsv|json|ya?ml|toml|py|html|pdf|docx|xlsx|png|svg|patch|sh|sql)\b"
-_ASKS_FOR = re.compile(
-    rf"(?i)\b(?:write|save|create|produce|put|export)\s(?:[^\n]{{0,200}}?\b(?:to|into|as|in)\s)?[`'\"]?({_FILE_NAME})(?!/)"
-)
-# "Summarise the survey in X" may name where the survey is. So after "in", X counts only if it is named as a result.
-_ASKS_TO_TURN = re.compile(
-    r"(?i)\b(?:summari[sz]e|sum up|condense|outline|draft|compile|combine|convert|translate|turn)\s[^\n]{0,200}?\b"
-    r"(?:into\s|as\s|(?:in|to)\s(?=\S{0,200}?(?:summar|outline|overview|digest|brief|translat)))"
-    rf"[`'\"]?({_FILE_NAME})(?!/)"
-)
-_BEFORE_A_SOURCE = re.compile(r"(?i)\b(?:is|are|such|found|given|kept|listed|stored|attached) (?:in|as)\b")
-_NEGATED = re.compile(r"(?i)\b(?:not|never|no|unable|failed)\b|n['’]t")
 _CHANGES = (Effect.WRITE, *OUTWARD)
 MAX_CAVEATS = 10
+_SAMPLE_BYTES = 8192
 _CAVEATS: dict[str, str] = {
     Action.Status.REJECTED: "Not approved, so not run",
     Action.Status.FAILED: "Failed",
@@ -35,14 +27,35 @@ def contradiction(claim: Claim, actions: Sequence[Action], folder: Folder) -> st
     for path in claim.files:
         if folder.status(path) is None:
             return f"You list the file {path}, but the workspace has none at that path."
+        if (kind := document_kind(path)) and folder.is_file(path) and _is_text(folder, path):
+            return f"{path} is only text, and not {kind}. Make it with a program, or give it a text file's name."
     changes = [action for action in actions if action.effect in _CHANGES or action.changed_paths]
+    made = [action for action in changes if action.status == Action.Status.DONE or action.changed_paths]
     for target in map(folder.clean, claim.files):
-        last = next((a for a in reversed(changes) if a.target == target or target in a.changed_paths), None)
-        if last and last.status != Action.Status.DONE and not last.changed_paths:
-            return f"Your last change to {target} did not happen. {last.result[:300]}"
-    if changes and changes[-1].status == Action.Status.FAILED and not changes[-1].changed_paths:
-        return f"Your last change ({changes[-1].title}) failed. {changes[-1].result[:300]}"
+        theirs = [action for action in changes if action.target == target or target in action.changed_paths]
+        if theirs and theirs[-1] not in made and not (_found_nothing(theirs[-1]) and any(a in made for a in theirs)):
+            return f"Your last change to {target} did not happen. {theirs[-1].result[:300]}"
+    last = changes[-1] if changes else None
+    if last and last.status == Action.Status.FAILED and last not in made and not (made and _found_nothing(last)):
+        return f"Your last change ({last.title}) failed. {last.result[:300]}"
     return None
+
+
+def _found_nothing(action: Action) -> bool:
+    """After other changes, such an edit is mostly of something that is right already. The review sees the file."""
+    return action.tool == EditFile.name and action.status == Action.Status.FAILED
+
+
+def _is_text(folder: Folder, path: str) -> bool:
+    with suppress(Unreadable), folder.open(path) as file:
+        start = file.read(_SAMPLE_BYTES)
+        return not is_document(path, start) and not decode(start).is_guess
+    return False
+
+
+def failed_runs(actions: Sequence[Action]) -> list[Action]:
+    commands = [each for each in actions if each.effect == Effect.EXECUTE and each.allowed_by and each.ended_at]
+    return [each for each in account.last_runs(commands) if account.has_failed(each)]
 
 
 def caveats(actions: Sequence[Action]) -> list[str]:
@@ -54,6 +67,7 @@ def caveats(actions: Sequence[Action]) -> list[str]:
         elif _lack(action):
             wanting.append(action)
     lines = dict.fromkeys(f"{_lack(action)}: {action.title.rstrip('.')}." for action in wanting)
+    lines |= dict.fromkeys(f"Its last run of this failed: {each.target[:200]}" for each in failed_runs(actions))
     return list(lines)[-MAX_CAVEATS:]
 
 
@@ -70,23 +84,3 @@ def _makes_up_for(later: Action, earlier: Action) -> bool:
     return (
         earlier.status == Action.Status.FAILED or earlier.effect == Effect.WRITE or later.arguments == earlier.arguments
     )
-
-
-def never_made(mission_text: str, folder: Folder) -> list[str]:
-    """The files that a mission's text asks for in so many words, and that are not there."""
-    text = _BEFORE_A_SOURCE.sub("", mission_text[:5000])
-    asked = dict.fromkeys([*_files_in(text, _ASKS_FOR), *_files_in(text, _ASKS_TO_TURN)])
-    return [path for path in islice(asked, 10) if not _is_anywhere(folder, path)]
-
-
-def _files_in(text: str, pattern: re.Pattern[str]) -> list[str]:
-    return [
-        match[1].removeprefix("./").removeprefix("/workspace/")
-        for sentence in re.split(r"[.;!?]\s|\n", text[:5000])
-        if not _NEGATED.search(sentence)
-        for match in pattern.finditer(sentence)
-    ]
-
-
-def _is_anywhere(folder: Folder, name: str) -> bool:
-    return folder.status(name) is not None or any(e.path.endswith(f"/{name}") for e in islice(folder.walk(), 50_000))

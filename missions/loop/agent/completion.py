@@ -8,12 +8,13 @@ from foundation.event_kinds import EventKind
 from missions.brain import prompts
 from missions.lifecycle.outcomes import end_goal
 from missions.loop.agent import checks, escalation, planning, scripts
-from missions.loop.agent.claims import caveats, contradiction, never_made
+from missions.loop.agent.claims import caveats, contradiction, failed_runs
 from missions.loop.agent.context import Conversation
 from missions.loop.worker.endings import Finish, Pause
 from missions.loop.worker.run import Run
 from missions.models import Action, Goal, Mission
 from missions.models.values import Claim, Rung
+from missions.services import account
 from missions.tools.registry import Effect
 
 Reason = Mission.Reason
@@ -35,11 +36,16 @@ def judge_claim(run: Run, conversation: Conversation, claim: Claim) -> None:
     """One step towards accepting how the model says that the goal ended. Each check's result is kept as it comes."""
     goal = conversation.goal
     hooks = run.mission.config.hooks("goal")
+    goal.headline, goal.news = claim.headline, claim.news
     run.stage(goal)
     if claim.status == "failed":
         end_goal(run, goal, Goal.Status.FAILED, claim.summary, run.open_goals)
     elif claim.status == "done" and not claim.checks_passed and (objection := _objection(run, conversation, claim)):
         _contradict(run, conversation, objection)
+    elif claim.status == "done" and not goal.told_of_failed_run and (failed := failed_runs(_actions_of(conversation))):
+        goal.claim, goal.told_of_failed_run = None, True
+        run.record(EventKind.CLAIM_CONTRADICTED, f"Its last run of this failed: {failed[0].target[:200]}", goal)
+        conversation.say(prompts.render("failed_run", command=failed[0].target[:500]))
     elif claim.checks_passed < len(hooks):
         if failure := checks.check(run, hooks[claim.checks_passed], goal, claim.summary, claim.files):
             _send_back(run, conversation, failure)
@@ -66,7 +72,7 @@ def _judge_repair(run: Run, conversation: Conversation, claim: Claim, passed: in
     goal, hooks = conversation.goal, _mission_hooks(run)
     if passed >= len(hooks):
         run.mission.checks_passed = passed
-        _accept(run, conversation, claim, verified=bool(hooks))
+        _accept(run, conversation, claim, verified=bool(hooks), wanting=_tests_changed_in(run, conversation))
     elif failure := _check_mission(run, hooks[passed], claim):
         goal.repair_failed = goal.repairs_check is None or goal.repairs_check >= passed
         wanting = [f"Did not pass afterwards: {failure.check[:300].rstrip('.')}."] * goal.repair_failed
@@ -75,6 +81,13 @@ def _judge_repair(run: Run, conversation: Conversation, claim: Claim, passed: in
     else:
         goal.claim = replace(claim, checks_passed=claim.checks_passed + 1)
         run.stage(goal)
+
+
+def _tests_changed_in(run: Run, conversation: Conversation) -> list[str]:
+    """A repair comes after the review, so no model has seen whether it only bent the tests."""
+    own = {path for action in _actions_of(conversation) for path in action.changed_paths}
+    changed = [path for path in account.net_change(run.mission).tests_changed if path in own]
+    return [f"To make a check pass, it changed tests: {', '.join(changed[:5])}."] * bool(changed)
 
 
 def _mission_hooks(run: Run) -> list[checks.AnyHook]:
@@ -112,6 +125,7 @@ def _contradict(run: Run, conversation: Conversation, objection: str) -> None:
     goal = conversation.goal
     run.record(EventKind.CLAIM_CONTRADICTED, objection, goal)
     if goal.contradicted:
+        goal.headline = ""
         result = f"The model said that it was done, but the record says otherwise. It was told: {objection}"
         end_goal(run, goal, Goal.Status.FAILED, result, run.open_goals)
     else:
@@ -170,14 +184,11 @@ def _completed(run: Run, goals: list[Goal], *, verified: bool) -> Finish:
     if verified and last.status in Goal.SUCCEEDED and (len(goals) == 1 or not last.plan):
         last.verified = True
         run.stage(last)
-    failed = sum(goal.status == Goal.Status.FAILED for goal in goals)
+    # What a follow-up has dealt with is no longer held against the mission.
+    failed = sum(goal.status == Goal.Status.FAILED and not goal.handed_over for goal in goals)
     clauses = [f"with {failed} failed goal{'s' * (failed != 1)}"] if failed else []
-    if missing := ", ".join(never_made(mission.text, mission.workspace.folder)):
-        run.record(EventKind.FILE_MISSING, f"The mission asks for {missing}, which the workspace does not have")
-        clauses.append(f"but without {missing}")
-    caveat = ", ".join(clauses) if failed or not missing else f"without {missing}"
-    # By now every check has passed, so a repair that fell short takes nothing from the mission.
-    if wanting := [line for goal in goals for line in goal.caveats[: -1 if goal.repair_failed else None]]:
+    caveat = ", ".join(clauses)
+    if wanting := account.shortfalls(mission, goals):
         count = "a caveat" if len(wanting) == 1 else f"{len(wanting)} caveats"
         clauses.append(f"{'and with' if clauses else 'with'} {count}. {wanting[-1]}")
         caveat = f"{caveat}, {clauses[-1]}" if caveat else wanting[-1] if len(wanting) == 1 else clauses[-1]
@@ -187,7 +198,7 @@ def _completed(run: Run, goals: list[Goal], *, verified: bool) -> Finish:
 def _repair(run: Run, failure: checks.Failure, place: int, goals: list[Goal]) -> None:
     """`place` is that of the failed check among the mission's."""
     mission = run.mission
-    mission.checks_passed = 0
+    mission.checks_passed, mission.reviewed, mission.doubts = 0, False, []
     at_cap = mission.steps >= mission.config.max_steps
     rung = Rung.NUDGE if at_cap else escalation.climb(run, "mission_check", symptom=failure.symptom)
     if rung == Rung.NEW_PLAN and mission.config.enabled:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Annotated, Any, Self
 
+from django.template.defaultfilters import truncatechars
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, model_validator
 
 from foundation.db import storable
@@ -12,7 +13,7 @@ from missions.brain import offline, prompts
 from missions.brain.messages import Prompt, Unparsed, structured
 from missions.brain.schemas import object_of
 from missions.lifecycle.outcomes import end_goal
-from missions.loop.agent import doom, escalation, scripts
+from missions.loop.agent import doom, escalation, review, scripts
 from missions.loop.agent.asking import ask, brain_of, prompt_room
 from missions.loop.agent.briefing import briefing
 from missions.loop.agent.context import Conversation
@@ -24,6 +25,7 @@ from missions.models.values import Rung
 Reason = Mission.Reason
 PLAN_TRIES = 3
 MAX_GOALS_IN_PLAN = 100
+MAX_DOUBTS = 5
 
 
 class PlannedGoal(BaseModel):
@@ -32,6 +34,8 @@ class PlannedGoal(BaseModel):
 
 
 class Plan(BaseModel):
+    title: str | None = None
+    doubts: list[str] | None = None  # None unless it is a review
     complete: bool = False
     goals: list[
         Annotated[PlannedGoal, BeforeValidator(lambda goal: {"title": goal} if isinstance(goal, str) else goal)]
@@ -44,15 +48,15 @@ class Plan(BaseModel):
         return self
 
 
-def _schema(may_be_complete: bool, most_goals: int) -> dict[str, Any]:
+def _schema(may_be_complete: bool, most_goals: int, **more: Any) -> dict[str, Any]:
     """Servers that enforce a schema then can't let a weak model call a mission complete before it has begun."""
     goal = object_of(title={"type": "string"}, after={"type": "array", "items": {"type": "integer"}, "maxItems": 10})
     goals = {"type": "array", "items": goal, "maxItems": most_goals}
-    goes_on = object_of(complete={"type": "boolean", "enum": [False]}, goals=goals | {"minItems": 1})
+    goes_on = object_of(complete={"type": "boolean", "enum": [False]}, goals=goals | {"minItems": 1}, **more)
     if not may_be_complete:
         return goes_on
-    ends = object_of(complete={"type": "boolean", "enum": [True]}, goals=goals | {"maxItems": 0})
-    return object_of(complete={"type": "boolean"}, goals=goals) | {"anyOf": [ends, goes_on]}
+    ends = object_of(complete={"type": "boolean", "enum": [True]}, goals=goals | {"maxItems": 0}, **more)
+    return object_of(complete={"type": "boolean"}, goals=goals, **more) | {"anyOf": [ends, goes_on]}
 
 
 def refill(run: Run) -> None:
@@ -67,10 +71,18 @@ def refill(run: Run) -> None:
         return
     mission.plan_errors, mission.plan_advice, mission.notes_planned = [], "", notes
     not_started = run.open_goals
+    if plan.title and not known:
+        mission.name = _line(plan.title, 80)
+    mission.reviewed = plan.complete and plan.doubts is not None
+    mission.doubts = [_line(each, 400) for each in plan.doubts or () if each.strip()][:MAX_DOUBTS] * plan.complete
     if plan.complete:
         mission.phase, mission.checks_passed = Mission.Phase.CHECKING, 0
         if mission.config.enabled:
-            run.record(EventKind.PLAN_COMPLETE, "The planner finds nothing left to do")
+            run.record(
+                EventKind.PLAN_COMPLETE, f"The {'review' if mission.reviewed else 'planner'} finds nothing left to do"
+            )
+            for doubt in mission.doubts:
+                run.record(EventKind.REVIEW_DOUBTED, doubt)
             for goal in not_started:
                 end_goal(run, goal, Goal.Status.SKIPPED, "It was no longer needed.")
         return
@@ -82,6 +94,10 @@ def refill(run: Run) -> None:
     run.record(EventKind.PLAN_PROPOSED, "; ".join(goal.title for goal in plan.goals)[:2000], goals=len(plan.goals))
     if at_cap:
         raise at_step_cap(run)
+
+
+def _line(text: str, most: int) -> str:
+    return truncatechars(" ".join(storable(text).split()), most)
 
 
 def at_step_cap(run: Run) -> Finish:
@@ -130,19 +146,25 @@ def _without_planner(mission: Mission, known: Sequence[Goal]) -> Plan:
 def _propose(run: Run, known: Sequence[Goal]) -> Plan | None:
     mission = run.mission
     steps_left = max(mission.config.max_steps - mission.steps, 0)
+    room, started = prompt_room(run), [goal.title for goal in known if goal.status != Goal.Status.QUEUED]
+    reviews = bool(started) and not brain_of(run).offline
     request = prompts.render(
         "plan_request",
-        briefing=briefing(run, prompt_room(run)),
+        briefing=briefing(run, room),
+        record=review.record_of(run, room) if reviews else "",
         not_started=run.open_goals,
         steps_left=steps_left,
         advice=mission.plan_advice,
         errors=mission.plan_errors[-1:],
     )
-    started = [goal.title for goal in known if goal.status != Goal.Status.QUEUED]
-    prompt = _prompt(run, request, _schema(bool(started), min(steps_left or 5, MAX_GOALS_IN_PLAN)), started)
-    reply = ask(run, prompt)
+    doubts = {"type": "array", "items": {"type": "string"}, "maxItems": MAX_DOUBTS}
+    more = {"doubts": doubts} if reviews else {} if known else {"title": {"type": "string"}}
+    schema = _schema(bool(started), min(steps_left or 5, MAX_GOALS_IN_PLAN), **more)
+    reply = ask(run, _prompt(run, request, schema, started))
     try:
-        return structured(reply, Plan)
+        plan = structured(reply, Plan)
+        plan.doubts = plan.doubts or [] if reviews else None
+        return plan
     except Unparsed as error:
         mission.plan_errors = [*mission.plan_errors, storable(str(error))]
         run.record(
@@ -155,7 +177,12 @@ def _propose(run: Run, known: Sequence[Goal]) -> Plan | None:
 
 
 def _prompt(run: Run, request: str, schema: dict[str, Any], started: Sequence[str] = ()) -> Prompt:
-    instructions = prompts.render("plan", tools=", ".join(spec.name for spec in run.tools.specs))
+    instructions = prompts.render(
+        "plan",
+        tools=", ".join(spec.name for spec in run.tools.specs),
+        is_first="title" in schema["properties"],
+        reviews="doubts" in schema["properties"],
+    )
     messages = [prompts.system(instructions), prompts.user(request)]
     recipe = brain_of(run).script or offline
     return Prompt("plan", messages, schema, offline=lambda: recipe.plan(run.mission.text, started))

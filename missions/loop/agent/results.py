@@ -61,7 +61,7 @@ def record(run: Run, conversation: Conversation, action: Action, result: Result)
         picture = Picture(mission_id=mission.id, **vars(result.image))
         action.picture_id, action.image = picture.id, result.image
         run.stage(picture)
-    action.links = urls.keys(result.links)
+    action.links, action.exit_code = urls.keys(result.links), result.exit_code
     mission.crashes = 0
     action.fingerprint = conversation.remember(doom.Exchange(action.tool, action.arguments, text, result.failed))
     close_action(run, action, Status.FAILED if result.failed else Status.DONE, text, result.advice)

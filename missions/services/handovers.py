@@ -1,0 +1,92 @@
+"""Reading and accepting handovers, and making those that no worker has."""
+
+import threading
+from contextlib import suppress
+
+from django.db.models import QuerySet
+
+from foundation.errors import Conflict, NotFound
+from foundation.event_kinds import EventKind
+from missions.lifecycle import state
+from missions.models import Handover, Mission
+from missions.models.handovers import kept_name
+from missions.models.queries import goals_of
+from missions.services import freezing
+from missions.services.files import refusing, whole_folder
+from missions.workspace import lookalikes
+from missions.workspace import service as workspaces
+from tenants.access import Actor
+from tenants.background import Job, JobThreads
+from tenants.models import Role, Tenant
+from tenants.scoping import across_tenants
+
+LOOK_EVERY_SEC = 3
+BATCH = 200
+_threads = JobThreads("handover", most=2)
+
+
+def find(mission: Mission) -> Handover | None:
+    if mission.handover_due and not mission.leased:
+        make(mission.id)
+    if handover := Handover.objects.filter(mission=mission).first():
+        handover.mission = mission
+    return handover
+
+
+def get(mission: Mission) -> Handover:
+    if handover := find(mission):
+        return handover
+    raise NotFound("This mission has handed nothing over yet. It does when it ends.")
+
+
+def content(handover: Handover, path: str) -> bytes:
+    """A deliverable, or a file that one links to, as it was handed over."""
+    workspace = handover.mission.workspace
+    with refusing():
+        path = lookalikes.as_saved(workspace.folder, workspace.folder.clean(path))
+        if all(each.path != path for each in handover.deliverables):
+            whole_folder(handover.mission)  # an old run's clone keeps only its results at hand
+        return workspaces.history(workspace).kept(kept_name(handover.mission_id), path)
+
+
+def accept(actor: Actor, mission: Mission) -> Handover:
+    """Clears it from the morning. Doing so again changes nothing."""
+    actor.require(Role.OPERATOR)
+    find(mission)
+    with state.changing(mission.id) as change:
+        handover = Handover.objects.filter(mission=mission).first()
+        if handover is None or handover.cleared == Handover.Cleared.REOPENED:
+            raise Conflict("This mission is still at work. It can be accepted when it has ended.")
+        if handover.cleared != Handover.Cleared.ACCEPTED:
+            handover.cleared, handover.accepted_by = Handover.Cleared.ACCEPTED, actor.name
+            handover.save(update_fields=["cleared", "accepted_by"])
+            change.record(EventKind.HANDOVER_ACCEPTED, f"Accepted by {actor.name}", by=actor.name)
+    return handover
+
+
+def _due() -> QuerySet[Mission]:
+    return Mission.objects.filter(handover_due__gt="", leased=False)
+
+
+def make(mission_id: str) -> None:
+    """If its workspace is busy or a person changes it meanwhile, it stays due."""
+    mission = Mission.objects.select_related("workspace").filter(pk=mission_id, handover_due__gt="").first()
+    if mission is None:
+        return
+    with suppress(workspaces.Busy, NotFound):
+        handover = freezing.draft(mission, goals := goals_of(mission_id))
+        with state.changing(mission_id) as change:
+            if change.mission.revision == mission.revision and change.mission.handover_due:
+                freezing.hand_over(change, handover, goals)
+
+
+def make_due() -> list[threading.Thread]:
+    """The sweep's chore: for missions that a person stopped, whose worker died, or that an older release ended."""
+    with across_tenants():
+        tenants = list(Tenant.objects.filter(pk__in=_due().values("tenant")))
+    return _threads.start(Job(tenant.pk, tenant, make_latest) for tenant in tenants)
+
+
+def make_latest(most: int = BATCH) -> None:
+    for mission_id in list(_due().order_by("-pk").values_list("pk", flat=True)[:most]):
+        make(mission_id)
