@@ -30,6 +30,7 @@ BODIES: dict[str, dict[str, Any]] = {
     "POST /v1/hives": {"name": "team"},
     "POST /v1/hives/{hive_id}/posts": {"text": "The outline is ready."},
     "PATCH /v1/payments/{payment_id}": {"status": "settled"},
+    "POST /v1/night-shift/dismissals": {"kind": "machine.down"},
     "PUT /v1/night-shift/settings": {"hour": 7},
 }
 

@@ -169,7 +169,14 @@ TEMPLATES = [
                 "django.contrib.messages.context_processors.messages",
                 "missions.pages.pulse.context",
             ],
-            "builtins": ["foundation.components", "foundation.filters", "tenants.pages.tags", "missions.pages.looks"],
+            "builtins": [
+                "foundation.components",
+                "foundation.filters",
+                "tenants.pages.tags",
+                "missions.pages.handover",
+                "missions.pages.looks",
+                "missions.pages.reading.tags",
+            ],
         },
     }
 ]

@@ -8,8 +8,8 @@ from django.db import connection, models
 from django.utils import timezone
 
 from foundation.db import write
-from journal.models import Event
-from missions.models import Action, Approval, Goal, Mission, Workspace
+from journal.models import Entry, Event, Title
+from missions.models import Action, Approval, Goal, Handover, Mission, Workspace
 from tenants.accounts import find_tenant
 from tenants.models import Charge
 from tests.pages import scenes
@@ -18,7 +18,7 @@ from tests.support.missions import LocalApi
 
 # Each table that is copied, and its column that names the mission. Only the loop reads conversations.
 COPIED = {Mission: "id", Goal: "mission_id", Action: "mission_id", Approval: "mission_id"}
-COPIED |= {Charge: "mission_id", Event: "mission_id"}
+COPIED |= dict.fromkeys((Charge, Event, Handover, Title, Entry), "mission_id")
 TIME_DIGITS = 13  # of an id
 
 
@@ -78,6 +78,9 @@ def _copied_value(field):
     value = f'row."{field.column}"'
     if field.column in ("id", "workspace_id", "mission_id", "goal_id", "action_id"):
         return f"CASE WHEN {value} <> '' THEN stamp || substr({value}, {TIME_DIGITS + 1}) ELSE {value} END"
+    if field.column == "event_id":  # the copy of that event
+        same = f"e.mission_id = stamp || substr(o.mission_id, {TIME_DIGITS + 1}) AND e.seq = o.seq"
+        return f"(SELECT e.id FROM journal_event o JOIN journal_event e ON {same} WHERE o.id = {value})"
     if isinstance(field, models.DateTimeField) and field.name not in ("due_at", "expires_at"):
         if connection.vendor == "sqlite":
             return f"strftime('%Y-%m-%d %H:%M:%f', {value}, -age || ' seconds')"

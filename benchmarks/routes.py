@@ -52,7 +52,7 @@ class Visitor:
             self.values = {name: find() for name, find in PARAMETERS.items()}
 
     def look_at(self, mission_id):
-        self.api.upload(mission_id, self.values["path"], b"picture")
+        scenes.with_deliverable(self.api, mission_id, self.values["path"], b"picture")
         with self.api.scope():
             goal, action = (table.objects.filter(mission=mission_id).first().pk for table in (Goal, Action))
         self.values |= {"mission_id": mission_id, "goal_id": goal, "action_id": action}
@@ -115,6 +115,10 @@ def _questions(days):
         "a common word in a kind that lacks it": "q=chapter&kind=goal.failed",
         "a common word, until a day half way back": f"q=chapter&until={half_way}",
         "a common word, on that day alone": f"q=chapter&since={half_way}&until={half_way}",
+        "a title with a result": "q=handbook+written",
+        "a title that most missions have": "mission=handbook",
+        "a title that none has": "mission=absent",
+        "a common word and a common title": "q=chapter&mission=handbook",
         "Japanese that no event holds": "q=報告",
     }
     return {f"Search for {name}": f"/v1/journal?{query}" for name, query in searches.items()} | {

@@ -48,9 +48,9 @@ def _time(moment: datetime, words: str) -> SafeString:
 
 
 @register.filter
-def markdown(text: str) -> SafeString:
+def markdown(text: str, place: markup.Place | None = None) -> SafeString:
     try:
-        html = mark_safe(markup.to_html(text))
+        html = mark_safe(markup.to_html(text, place))
     except markup.TooIntricate:
         html = format_html(
             '<p class="help">Too intricate to format, so shown as written.</p><p class="wrap">{}</p>', text

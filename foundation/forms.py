@@ -6,6 +6,7 @@ from typing import Any, get_origin
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
+from django.utils.http import url_has_allowed_host_and_scheme
 from pydantic import ValidationError
 
 from foundation.errors import Forbidden, NotFound, Refused
@@ -105,3 +106,9 @@ def number_in(request: HttpRequest, name: str) -> int:
     """A count or a place from the query string. Anything else is 0."""
     text = request.GET.get(name, "")
     return int(text) if text.isdecimal() and len(text) < 10 else 0
+
+
+def way_back(request: HttpRequest, otherwise: str) -> str:
+    """The page of this site that a form names as `back`."""
+    back = request.POST.get("back", "")
+    return back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else otherwise

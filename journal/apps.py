@@ -7,11 +7,12 @@ class JournalConfig(AppConfig):
     name = "journal"
 
     def ready(self) -> None:
-        from journal import fulltext
+        from journal import entries, fulltext
         from journal.live import check_sockets_again
-        from journal.record import record_change
+        from journal.record import appended, record_change
         from tenants.signals import changed
 
         changed.connect(record_change)
+        appended.connect(entries.follow)
         user_logged_out.connect(check_sockets_again)
         post_migrate.connect(fulltext.install, sender=self)

@@ -5,21 +5,23 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from typing import Annotated, Literal, cast
+from typing import Annotated, Literal
 
 from django.http import StreamingHttpResponse
 from django.utils import timezone
 
 from foundation.db import return_connection
 from foundation.values import Choice
+from journal import titles
 from journal.models import Event
 from journal.schemas import EventOut
-from journal.search import Filters, ordered
+from journal.search import Filters, events_after
 from tenants.models import Tenant
 from tenants.scoping import current_tenant, in_tenant
 
 BATCH = 1000
 COLUMNS = ("id", "at", "kind", "mission_id", "seq", "goal_id", "text", "data")
+ADDED_COLUMNS = ("mission_title", "local_time")
 _JSON = json.JSONEncoder(ensure_ascii=False)
 # A spreadsheet that splits at semicolons or tabs starts a cell after those too, and may ignore the quotes.
 _FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[ "\ufeff]{0,20}[=+\-@＝＋－＠])|^(?=\s+[=+\-@＝＋－＠])')
@@ -33,8 +35,10 @@ def download(query: ExportQuery) -> StreamingHttpResponse:
     now = timezone.now()
     query = query.model_copy(update={"until": query.until or max(now, query.since or now)})  # or it might never end
     first = _batch(query, None)  # here, so that a bad query is refused before the answer begins
-    batches = _batches(current_tenant(), query, first)
-    body, kind = (_csv(batches), "text/csv") if query.format == "csv" else (_lines(batches), "application/x-ndjson")
+    tenant = current_tenant()
+    batches = _batches(tenant, query, first)
+    is_csv = query.format == "csv"
+    body, kind = (_csv(tenant, batches), "text/csv") if is_csv else (_lines(batches), "application/x-ndjson")
     name = f"journal-{timezone.localdate()}.{query.format}"
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return StreamingHttpResponse(body, content_type=f"{kind}; charset=utf-8", headers=headers)
@@ -42,8 +46,7 @@ def download(query: ExportQuery) -> StreamingHttpResponse:
 
 def _batch(filters: Filters, last: Event | None) -> list[Event]:
     """Named tuples with an event's fields, as making models of them would take a quarter of the time."""
-    rows = ordered(filters, last, newest_first=False).values_list("pk", *COLUMNS[1:], named=True)
-    return cast(list[Event], list(rows[:BATCH]))
+    return events_after(filters, last, BATCH, newest_first=False, columns=COLUMNS[1:])
 
 
 def _batches(tenant: Tenant, filters: Filters, events: list[Event]) -> Iterator[list[Event]]:
@@ -62,12 +65,20 @@ def _lines(batches: Iterator[list[Event]]) -> Iterator[str]:
         yield lines.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
 
 
-def _csv(batches: Iterator[list[Event]]) -> Iterator[str]:
-    yield f"\ufeff{','.join(COLUMNS)}\r\n"  # the mark tells Excel that it is UTF-8
+def _csv(tenant: Tenant, batches: Iterator[list[Event]]) -> Iterator[str]:
+    yield f"\ufeff{','.join(COLUMNS + ADDED_COLUMNS)}\r\n"  # the mark tells Excel that it is UTF-8
+    zone = tenant.zone
     for events in batches:
+        with in_tenant(tenant):
+            named = {key: inert(title) for key, title in titles.by_id(e.mission_id for e in events).items()}
+        return_connection()
         rows = io.StringIO()
         csv.writer(rows).writerows(
-            (e.pk, e.at.isoformat(), e.kind, e.mission_id, e.seq, e.goal_id, inert(e.text), _json_cell(e))
+            (
+                *(e.pk, e.at.isoformat(), e.kind, e.mission_id, e.seq, e.goal_id, inert(e.text), _json_cell(e)),
+                named.get(e.mission_id, ""),
+                e.at.astimezone(zone).isoformat(" ")[:19],  # with no offset, so that a spreadsheet reads it as a time
+            )
             for e in events
         )
         yield rows.getvalue()

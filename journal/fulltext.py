@@ -1,4 +1,4 @@
-"""The word index of events: FTS5 on SQLite, a tsvector with GIN on PostgreSQL. The database keeps it up to date."""
+"""The word indexes of events and entries: FTS5 on SQLite, a tsvector with GIN on PostgreSQL, kept by the database."""
 
 import json
 import re
@@ -10,16 +10,18 @@ from django.db import connection, connections, transaction
 from django.db.models import BooleanField, Count, Max, Min, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
-from journal.models import Event
+from journal.models import Entry, Event
 from tenants.scoping import current_tenant
 
 # Besides an event's text. The rest of its data is ids and numbers, which would only swell the index.
 SEARCHED_DATA = ("result", "output", "why", "note", "target", "by")
+_ENTRY_COLUMNS = ("heading", "path", "text")
 # SQLite finds their ids in an index, whereas PostgreSQL reads their rows. Either takes about 10 ms for so many.
 FEW_EVENTS = {"sqlite": 50_000, "postgresql": 15_000}
 MANY_MATCHES = 10_000
 # Scripts that put no space between words. An index of words can't find a part of a sentence in them.
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
+_FTS5 = "fts5(owner, body, content='', columnsize=0, tokenize='porter unicode61 remove_diacritics 2')"
 
 
 class Phrase(NamedTuple):
@@ -56,14 +58,42 @@ def matching(events: QuerySet[Event], wanted: list[Phrase]) -> tuple[QuerySet[Ev
     if not indexed:
         return events, "journal_event.id"
     if connection.vendor == "sqlite":
-        terms = " ".join(f'"{" ".join(words)}"{"*" * is_prefix}' for words, is_prefix in indexed)
         # A join, which can stop at a page's end. With IN, a common word would first list all of its events.
         where = ["journal_event.id = +journal_words.rowid", "journal_words MATCH %s"]
-        match = f"owner:t{current_tenant().pk} AND body:({terms})"
-        return events.extra(tables=["journal_words"], where=where, params=[match]), "journal_words.rowid"
-    terms = " & ".join(" <-> ".join(f"'{word}'" for word in words) + ":*" * is_prefix for words, is_prefix in indexed)
-    found = RawSQL(f"words @@ to_tsquery('journal', {_folded('%s')})", [terms], BooleanField())
-    return events.filter(found), "journal_event.id"
+        return events.extra(tables=["journal_words"], where=where, params=[_fts(indexed)]), "journal_words.rowid"
+    return events.filter(_tsquery(indexed)), "journal_event.id"
+
+
+def matching_entries(wanted: list[Phrase], **among: object) -> QuerySet[Entry]:
+    """The entries that hold every phrase, among those that the lookups leave."""
+    entries, indexed = Entry.objects.filter(**among), [phrase for phrase in wanted if phrase.is_indexed]
+    for word in (word for phrase in wanted if not phrase.is_indexed for word in phrase.words):
+        entries = entries.filter(Q(*((f"{name}__icontains", word) for name in _ENTRY_COLUMNS), _connector=Q.OR))
+    if not indexed:
+        return entries
+    if connection.vendor == "sqlite":
+        sql, params = "SELECT rowid FROM entry_words(%s)", [_fts(indexed)]
+        if among:  # or a common word would first have all of its entries listed
+            ids, given = Entry.objects.filter(**among).values("id").query.sql_with_params()
+            sql += f" WHERE rowid BETWEEN (SELECT min(+id) FROM ({ids})) AND (SELECT max(+id) FROM ({ids}))"
+            params += [*given, *given]
+        return entries.filter(pk__in=RawSQL(sql, params))
+    # A tsvector knows only the first 255 places of a word, so in a long text it can miss a phrase.
+    for phrase in indexed:
+        if len(phrase.words) > 1:
+            as_typed = Q(text__iregex=r"\m" + r"\W+".join(phrase.words) + r"\M" * (not phrase.is_prefix))
+            entries = entries.filter(Q(_tsquery([phrase])) | as_typed)
+    return entries.filter(_tsquery(indexed, "&"))
+
+
+def _fts(wanted: list[Phrase]) -> str:
+    terms = " ".join(f'"{" ".join(words)}"{"*" * is_prefix}' for words, is_prefix in wanted)
+    return f"owner:t{current_tenant().pk} AND body:({terms})"
+
+
+def _tsquery(wanted: list[Phrase], joint: str = "<->") -> RawSQL:
+    terms = (f" {joint} ".join(f"'{word}'" for word in words) + ":*" * is_prefix for words, is_prefix in wanted)
+    return RawSQL(f"words @@ to_tsquery('journal', {_folded('%s')})", [" & ".join(terms)], BooleanField())
 
 
 def among_few(
@@ -98,16 +128,16 @@ def is_common_after(moment: datetime, wanted: list[Phrase]) -> bool:
 
 
 def install(using: str, **_: object) -> None:
-    """Runs after each migration, and does nothing if the index is there."""
+    """Runs after each migration, and does nothing for an index that is there."""
     database = connections[using]
-    if Event._meta.db_table not in database.introspection.table_names():
-        return
-    exists, statements = _sqlite() if database.vendor == "sqlite" else _postgres()
+    tables = database.introspection.table_names()
+    indexes = (_sqlite(), _sqlite_entries()) if database.vendor == "sqlite" else (_postgres(), _postgres_entries())
     with transaction.atomic(using), database.cursor() as cursor:
-        cursor.execute(exists)
-        if not cursor.fetchone():
-            for statement in statements:
-                cursor.execute(statement)
+        for model, (exists, statements) in zip((Event, Entry), indexes, strict=True):
+            cursor.execute(exists)
+            if model._meta.db_table in tables and not cursor.fetchone():
+                for statement in statements:
+                    cursor.execute(statement)
 
 
 def _sqlite() -> tuple[str, list[str]]:
@@ -123,8 +153,7 @@ def _sqlite() -> tuple[str, list[str]]:
     # A migration that remakes the table drops its triggers, and then the index is built afresh.
     return "SELECT 1 FROM sqlite_master WHERE name = 'journal_words_add'", [
         "DROP TABLE IF EXISTS journal_words",
-        "CREATE VIRTUAL TABLE journal_words USING fts5(owner, body, content='', columnsize=0,"
-        " tokenize='porter unicode61 remove_diacritics 2')",
+        f"CREATE VIRTUAL TABLE journal_words USING {_FTS5}",
         f"INSERT INTO journal_words(rowid, owner, body) SELECT {values('e')}"
         f" FROM journal_event e WHERE {has_words('e')}",
         f"CREATE TRIGGER journal_words_add AFTER INSERT ON journal_event WHEN {has_words('new')} BEGIN"
@@ -135,6 +164,24 @@ def _sqlite() -> tuple[str, list[str]]:
     ]
 
 
+def _sqlite_entries() -> tuple[str, list[str]]:
+    def values(row: str) -> str:
+        body = " || ' ' || ".join(f"{row}.{name}" for name in _ENTRY_COLUMNS)
+        return f"{row}.id, 't' || {row}.tenant_id, {body}"
+
+    add = f"INSERT INTO entry_words(rowid, owner, body) VALUES ({values('new')});"
+    remove = f"INSERT INTO entry_words(entry_words, rowid, owner, body) VALUES ('delete', {values('old')});"
+    return "SELECT 1 FROM sqlite_master WHERE name = 'entry_words_add'", [
+        "DROP TABLE IF EXISTS entry_words",
+        f"CREATE VIRTUAL TABLE entry_words USING {_FTS5}",
+        f"INSERT INTO entry_words(rowid, owner, body) SELECT {values('e')} FROM journal_entry e",
+        f"CREATE TRIGGER entry_words_add AFTER INSERT ON journal_entry BEGIN {add} END",
+        f"CREATE TRIGGER IF NOT EXISTS entry_words_remove AFTER DELETE ON journal_entry BEGIN {remove} END",
+        "CREATE TRIGGER IF NOT EXISTS entry_words_change AFTER UPDATE OF text ON journal_entry"
+        f" WHEN new.text != old.text BEGIN {remove} {add} END",
+    ]
+
+
 def _folded(sql: str) -> str:
     """Without accents, and in lower case even in a database whose locale knows only ASCII."""
     return rf"""lower(regexp_replace(normalize({sql}, NFD), '[\u0300-\u036f]', '', 'g') COLLATE "und-x-icu")"""
@@ -142,8 +189,6 @@ def _folded(sql: str) -> str:
 
 def _postgres() -> tuple[str, list[str]]:
     body = " || ' ' || ".join(["text", *(f"coalesce(data ->> '{key}', '')" for key in SEARCHED_DATA)])
-    # Without punctuation, or the parser would keep a path or an address as one word, and skip what looks like a tag.
-    words = rf"regexp_replace({_folded(f'left({body}, 100000)')}, '[!-/:-@\[-`{{-~\u2010-\u2027]', ' ', 'g')"
     return "SELECT 1 FROM pg_indexes WHERE indexname = 'event_by_word' AND schemaname = current_schema()", [
         "ALTER TABLE journal_event DROP COLUMN IF EXISTS words",
         "DROP TEXT SEARCH DICTIONARY IF EXISTS journal CASCADE",
@@ -151,6 +196,22 @@ def _postgres() -> tuple[str, list[str]]:
         "CREATE TEXT SEARCH DICTIONARY journal (TEMPLATE = snowball, Language = english)",
         "CREATE TEXT SEARCH CONFIGURATION journal (COPY = english)",
         "ALTER TEXT SEARCH CONFIGURATION journal ALTER MAPPING REPLACE english_stem WITH journal",
-        f"ALTER TABLE journal_event ADD words tsvector GENERATED ALWAYS AS (to_tsvector('journal', {words})) STORED",
+        _add_words("journal_event", f"left({body}, 100000)"),
         "CREATE INDEX event_by_word ON journal_event USING gin (words)",
     ]
+
+
+def _postgres_entries() -> tuple[str, list[str]]:
+    """Making the events' index afresh drops this one with the dictionary."""
+    body = " || ' ' || ".join(_ENTRY_COLUMNS)
+    return "SELECT 1 FROM pg_indexes WHERE indexname = 'entry_by_word' AND schemaname = current_schema()", [
+        "ALTER TABLE journal_entry DROP COLUMN IF EXISTS words",
+        _add_words("journal_entry", f"left({body}, 105000)"),
+        "CREATE INDEX entry_by_word ON journal_entry USING gin (words)",
+    ]
+
+
+def _add_words(table: str, body: str) -> str:
+    # Without punctuation, or the parser would keep a path or an address as one word, and skip what looks like a tag.
+    words = rf"regexp_replace({_folded(body)}, '[!-/:-@\[-`{{-~\u2010-\u2027]', ' ', 'g')"
+    return f"ALTER TABLE {table} ADD words tsvector GENERATED ALWAYS AS (to_tsvector('journal', {words})) STORED"

@@ -51,3 +51,29 @@ class Event(TenantRow):
 
     def delete(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise AppendOnly
+
+
+class Title(TenantRow):
+    """What a mission is called. Like its events, it outlasts the mission."""
+
+    mission_id = models.CharField(max_length=23, unique=True)
+    at = models.DateTimeField()  # of its launch
+    text = models.TextField()
+    heading = models.TextField()  # folded: the title that it was launched under, and the one from its first plan
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "mission_id"], name="title_by_time")]
+
+
+class Entry(TenantRow):
+    """More words by which an event is found: a result or a deliverable, together with its mission's heading."""
+
+    event = models.ForeignKey(Event, models.DO_NOTHING, null=True, db_constraint=False, related_name="+")
+    mission_id = models.CharField(max_length=23, db_index=True)
+    is_due = models.BooleanField(default=False)  # its file has yet to be read
+    path = models.TextField(default="")  # of a deliverable
+    heading = models.TextField()
+    text = models.TextField(default="")
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant"], condition=models.Q(is_due=True), name="entry_due")]

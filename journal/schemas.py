@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from journal.models import Event
 
@@ -28,3 +28,13 @@ class EventOut(BaseModel):
             goal_id=event.goal_id or None,
             data=event.data,
         )
+
+
+class FileOut(BaseModel):
+    path: str
+    excerpt: str
+
+
+class FoundOut(EventOut):
+    mission_title: str | None = None
+    deliverables: list[FileOut] = Field([], description="Those that it handed over and that match `q`.")

@@ -2,11 +2,11 @@
 
 import re
 from datetime import date, datetime, time
-from typing import Annotated
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 from django.db import connection
-from django.db.models import Max, Q, QuerySet
+from django.db.models import CharField, Max, Q, QuerySet
 from django.db.models.expressions import RawSQL
 from django.urls import reverse
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
@@ -14,11 +14,12 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 from foundation.errors import Invalid
 from foundation.paging import PageQuery
 from foundation.values import Storable
-from journal import fulltext
+from journal import fulltext, titles
 from journal.models import Event
 from tenants.scoping import current_tenant
 
 MAX_WORDS = 32
+FEW_MISSIONS = 200
 
 
 def _read_moment(value: object, time_of_day: time) -> object:
@@ -54,6 +55,7 @@ Name = Annotated[str, Field(max_length=100), Storable, AfterValidator(lambda val
 class Filters(BaseModel):
     q: Annotated[str, Field(max_length=500), Storable] = Field("", description='All of: words, "a phrase", a prefix*.')
     mission_id: Name = ""
+    mission: Name = Field("", description="Words, or parts of words, of a mission's title.")
     kind: Name = Field("", description="Such as goal.failed.")
     since: Since | None = Field(None, description="A date or a time. With no offset, in the tenant's time zone.")
     until: Until | None = Field(None, description="A date includes that whole day.")
@@ -71,21 +73,60 @@ def find(query: JournalQuery) -> tuple[list[Event], str | None]:
         last = Event.objects.filter(pk=query.cursor).only("at", "seq").first() if is_id else None
         if last is None:
             raise Invalid("cursor: Use the `next` of an earlier page.", field="cursor")
-    found = list(ordered(query, last, newest_first=True)[: query.limit + 1])
+    found = events_after(query, last, query.limit + 1, newest_first=True)
     return found[: query.limit], str(found[query.limit - 1].pk) if len(found) > query.limit else None
 
 
+def events_after(
+    filters: Filters, last: Event | None, most: int, *, newest_first: bool, columns: tuple[str, ...] = ()
+) -> list[Event]:
+    """Those that match by their own words or by an entry's. With `columns`, they are named tuples of those."""
+
+    def first_of(events: QuerySet[Event]) -> list[Any]:
+        return list((events.values_list("pk", *columns, named=True) if columns else events)[:most])
+
+    found = first_of(ordered(filters, last, newest_first=newest_first))
+    if not filters.q.strip():
+        return found
+    beyond, within = ("lt", "gt") if newest_first else ("gt", "lt")
+    among = {
+        "mission_id": filters.mission_id,
+        f"event__{beyond}": last and last.pk,
+        f"event__{within}": len(found) == most and found[-1].pk,  # any further one belongs to a later page
+    }
+    wanted = fulltext.phrases(filters.q)
+    entries = fulltext.matching_entries(wanted, **{lookup: value for lookup, value in among.items() if value})
+    more = _filtered(_lookups(filters), filters.mission).filter(pk__in=entries.values("event"))
+    both = {event.pk: event for event in found + first_of(more.order_by("-pk" if newest_first else "pk"))}
+    return [both[pk] for pk in sorted(both, reverse=newest_first)[:most]]
+
+
+def _lookups(filters: Filters) -> dict[str, Any]:
+    return {"mission_id": filters.mission_id, "kind": filters.kind, "at__gte": filters.since, "at__lte": filters.until}
+
+
+def _filtered(lookups: dict[str, Any], mission: str) -> QuerySet[Event]:
+    events = Event.objects.filter(**{lookup: value for lookup, value in lookups.items() if value})
+    if not mission:
+        return events
+    ids = titles.matching(mission).values_list("mission_id", flat=True)
+    if len(few := list(ids[: FEW_MISSIONS + 1])) <= FEW_MISSIONS:
+        return events.filter(mission_id__in=few or ["none"])  # an empty list makes no SQL to narrow by
+    # Past the index by mission, by which all their events would be read and sorted to give one page.
+    return events.alias(of=RawSQL("journal_event.mission_id || ''", (), CharField())).filter(of__in=ids.order_by())
+
+
 def ordered(filters: Filters, last: Event | None, *, newest_first: bool) -> QuerySet[Event]:
-    """The events that come after `last`, in the order of the index that finds them."""
+    """The events that match by their own words and come after `last`, in the order of the index that finds them."""
     if filters.since and filters.until and filters.since > filters.until:
         raise Invalid("The start must not be after the end.", field="since")
-    given = {"mission_id": filters.mission_id, "kind": filters.kind, "at__gte": filters.since, "at__lte": filters.until}
+    given = _lookups(filters)
     sign, beyond = ("-", "lt") if newest_first else ("", "gt")
     by_time = not (filters.q.strip() or filters.mission_id)
     if last and by_time:  # in place of that bound, as SQLite would seek by only one of two
         end = filters.until if newest_first else filters.since
         given[f"at__{beyond}e"] = (min if newest_first else max)(last.at, end or last.at)
-    events = Event.objects.filter(**{lookup: value for lookup, value in given.items() if value})
+    events = _filtered(given, filters.mission)
     if by_time:
         if last:
             events = events.filter(~Q(at=last.at) | Q(**{f"pk__{beyond}": last.pk}))
@@ -100,8 +141,8 @@ def ordered(filters: Filters, last: Event | None, *, newest_first: bool) -> Quer
     if filters.mission_id:  # spares the index of words all that came before and after the mission
         ids = Event.objects.filter(mission_id=filters.mission_id).order_by("seq").values_list("pk", flat=True)
         found = found.extra(where=[f"{column} BETWEEN %s AND %s"], params=[ids.first() or 0, ids.last() or 0])
-    elif any(given.values()) and any(phrase.is_indexed for phrase in wanted):
-        if narrowed := fulltext.among_few(found, events, scattered=bool(filters.kind)):
+    elif (filters.mission or any(given.values())) and any(phrase.is_indexed for phrase in wanted):
+        if narrowed := fulltext.among_few(found, events, scattered=bool(filters.kind or filters.mission)):
             found, column = narrowed
         elif filters.until and newest_first and not last and fulltext.is_common_after(filters.until, wanted):
             # Ids only roughly follow time, so the greatest is not simply the latest event's.

@@ -6,6 +6,7 @@ from missions.pages import (
     connectors,
     files,
     halt,
+    handover,
     history,
     inbox,
     launch,
@@ -17,6 +18,8 @@ from missions.pages import (
     timeline,
     workspaces,
 )
+from missions.pages.reading import views as reading
+from missions.pages.reading.sources import Frozen, Live
 
 
 class FilePath(PathConverter):
@@ -24,6 +27,7 @@ class FilePath(PathConverter):
 
 
 register_converter(FilePath, "file")
+LIVE, FROZEN = {"kind": Live}, {"kind": Frozen}
 
 urlpatterns = [
     path("launch/", launch.launch_page, name="launch"),
@@ -38,13 +42,21 @@ urlpatterns = [
     path("missions/<str:mission_id>/actions/<str:action_id>/output/", timeline.action_output, name="action-output"),
     path("missions/<str:mission_id>/goals/<str:goal_id>/result/", timeline.goal_result, name="goal-result"),
     path("missions/<str:mission_id>/files/", files.index, name="mission-files"),
-    path("missions/<str:mission_id>/files/<file:path>", files.preview, name="mission-file"),
-    path("missions/<str:mission_id>/download/<file:path>", files.download, name="mission-download"),
-    path("missions/<str:mission_id>/image/<file:path>", files.image, name="mission-image"),
+    path("missions/<str:mission_id>/files/<file:path>", reading.live_page, name="mission-file"),
+    path("missions/<str:mission_id>/download/<file:path>", reading.download, LIVE, name="mission-download"),
+    path("missions/<str:mission_id>/image/<file:path>", reading.image, LIVE, name="mission-image"),
+    path("missions/<str:mission_id>/frame/<file:path>", reading.frame, LIVE, name="mission-frame"),
+    path("missions/<str:mission_id>/deliverables/<file:path>", reading.frozen_page, name="deliverable"),
+    path(
+        "missions/<str:mission_id>/handed/download/<file:path>", reading.download, FROZEN, name="deliverable-download"
+    ),
+    path("missions/<str:mission_id>/handed/image/<file:path>", reading.image, FROZEN, name="deliverable-image"),
+    path("missions/<str:mission_id>/handed/frame/<file:path>", reading.frame, FROZEN, name="deliverable-frame"),
     path("missions/<str:mission_id>/zip/", files.download_zip, name="mission-zip"),
     path("missions/<str:mission_id>/changes/", changes.changes, name="mission-changes"),
     path("missions/<str:mission_id>/patch/", changes.patch, name="mission-patch"),
     path("missions/<str:mission_id>/delete/", removal.mission, name="mission-delete"),
+    path("missions/<str:mission_id>/handover/", handover.act, name="handover"),
     path("inbox/", inbox.inbox, name="inbox"),
     path("inbox/list/", inbox.card_list, name="inbox-list"),
     path("inbox/history/", history.history, name="inbox-history"),

@@ -20,7 +20,7 @@ class NightshiftConfig(AppConfig):
         from nightshift.instance.retention import remove_old_output
         from nightshift.payments.pages import outcomes as payment_outcomes
         from nightshift.payments.tool import follow_actions
-        from nightshift.report import archive
+        from nightshift.report import archive, settling
         from nightshift.sample import script
         from nightshift.schedules import service as schedules
         from nightshift.schedules.slots import start_due_runs
@@ -47,5 +47,6 @@ class NightshiftConfig(AppConfig):
         removal.schedule_sources.append(schedules.working_in)
         script_samples(script)
         appended.connect(follow_actions)
+        appended.connect(settling.follow_events)
         for tools in ("hives.tools", "ticks.claim"):
             import_module(f"nightshift.{tools}")

@@ -12,9 +12,12 @@ from nightshift.ticks import pages as ticks
 urlpatterns = [
     path("", today.today, name="today"),
     path("today/now/", today.now, name="today-now"),
+    path("today/seen/", today.seen, name="today-seen"),
+    path("today/accept/", today.accept_all, name="today-accept"),
     path("sample/", sample.play, name="sample"),
     path("night-shift/", report.night_shift, name="night-shift"),
     path("night-shift/today/", report.today, name="night-shift-today"),
+    path("night-shift/dismiss/", report.dismiss, name="dismiss"),
     path("night-shift/hour/", report.report_hour, name="report-hour"),
     path("night-shift/mornings/<day>/", report.morning, name="morning"),
     path("schedules/", schedules.index, name="schedules"),

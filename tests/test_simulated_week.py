@@ -120,8 +120,9 @@ def test_each_morning_tells_what_happened_and_the_ledgers_equal_the_bills(api, m
     }
     attention = {day: [fact["kind"] for fact in report["needs_attention"]] for day, report in ours.items()}
     assert {day: kinds for day, kinds in attention.items() if kinds} == {
-        "03-26": ["card.expired"],
-        "03-27": ["mission.paused:budget", "schedule.no_budget"],
+        "03-26": ["card.expired", "goal.done:caveat"],
+        "03-27": ["schedule.no_budget"],
+        "03-30": ["goal.done:caveat"],
     }
     assert ours["03-26"]["needs_attention"][0]["text"] == "Expired: Send to the webhook hook (mission “Numbers”)."
     assert "changes.undone" in [fact["kind"] for fact in ours["03-28"]["facts"]]

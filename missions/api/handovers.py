@@ -22,8 +22,10 @@ class HandoverLine(BaseModel):
     schedule_id: str | None
     at: datetime
     state: str = Field(description="`verified`, `reviewed`, `unreviewed` or `undone`, or else its mission's `reason`.")
+    worth: str = Field(description="The state in words, and what stands behind it.")
     accepted: bool
     headline: str
+    lead: str = Field(description="The headline, or else the start of the summary.")
     summary: str = Field(description="This and the headline are the agent's word.")
     outside: str | None = Field(description="The outside content that its words may have come from.")
     news: str

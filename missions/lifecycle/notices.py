@@ -109,4 +109,5 @@ def _result(handover: Handover) -> Message:
     lines += [cut(caveat, 300) for caveat in handover.caveats[:CAVEATS_LISTED]]
     lines += [f"Files: {', '.join(each.path for each in handover.deliverables)}"] * bool(handover.deliverables)
     lines += [f"\n{handover.summary}"] * bool(handover.summary)
-    return Message(f"{ending}: {mission.title}", "\n".join(lines), reverse("mission", args=[mission.id]))
+    page = reverse("mission", args=[mission.id])
+    return Message(f"{ending}: {mission.title}", "\n".join(lines), page, files_of=[mission.id])

@@ -57,6 +57,7 @@ def end_goal(change: Change, goal: Goal, status: Goal.Status, result: str, open_
     goal.needs_person, goal.brief, goal.note = False, "", ""
     change.stage(goal)
     evidence = {"verified": goal.verified, "files": goal.files} | ({"caveats": goal.caveats} if goal.caveats else {})
+    evidence |= {"headline": goal.headline} if goal.headline else {}
     change.record(EventKind(f"goal.{status}"), goal.title, goal, result=result[: EXCERPT * 4], **evidence)
     if status != Goal.Status.FAILED:
         return

@@ -73,7 +73,7 @@ def pause(
         cards.open_card(change, Approval.Kind(reason.value), _CARD_TITLES[reason], detail, preview)
 
 
-def resume(change: Change, text: str) -> None:
+def resume(change: Change, text: str, **data: Any) -> None:
     """Go on in place, from a pause or from a cap that has been raised."""
     mission = change.mission
     if mission.status == Status.FINISHED:
@@ -93,7 +93,7 @@ def resume(change: Change, text: str) -> None:
         Handover.objects.filter(mission=mission).update(cleared=Handover.Cleared.REOPENED)
     mission.crashes = mission.brain_failures = mission.lost_calls = 0
     cards.withdraw(change, cards.PAUSE_KINDS)
-    change.record(EventKind.MISSION_RESUMED, text)
+    change.record(EventKind.MISSION_RESUMED, text, **data)
 
 
 def finish(

@@ -6,8 +6,17 @@ from django.db import models
 
 from foundation.typed_json import typed_json
 from missions.models.missions import Mission
-from missions.models.values import News
+from missions.models.values import News, Undone
 from tenants.models import PublicRow
+
+_ENDINGS: dict[str, str] = {
+    Mission.Reason.BUDGET: "Out of budget",
+    Mission.Reason.MAX_STEPS: "Out of steps",
+    Mission.Reason.DEADLINE: "Out of time",
+    Mission.Reason.FAILED: "Failed",
+    Mission.Reason.GUARDRAIL: "Blocked",
+    Mission.Reason.STOPPED: "Stopped",
+}
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,7 @@ class RanCommand:
     command: str
     failed: bool
     exit_code: int | None
-    output: str  # its end
+    output: str  # its start and its end
 
 
 @dataclass(frozen=True)
@@ -107,9 +116,13 @@ class Handover(PublicRow):
 
     @property
     def worth(self) -> str:
-        """What stands behind the agent's word, for one that was completed."""
+        """How it ended, and what stands behind the agent's word."""
+        if self.mission.undone:
+            return "Undone" if self.mission.undone == Undone.WHOLLY else "Partly undone"
+        if not self.is_completed:
+            return _ENDINGS[self.outcome]
         if self.outcome != self.State.VERIFIED:
-            return "Reviewed by a model" if self.outcome == self.State.REVIEWED else "Unreviewed: the agent’s word"
+            return "Reviewed by a model" if self.outcome == self.State.REVIEWED else "Unreviewed"
         checks = self.evidence.checks
         if len(checks) == 1 and 0 < len(checks[0].command) <= 30:
             return f"Verified by {checks[0].command}"

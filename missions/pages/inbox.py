@@ -34,7 +34,7 @@ SCOPES = {"mission": "This mission", "schedule": "This schedule’s missions", "
 EXPIRIES = [("", "Until it is revoked"), (12, "For 12 hours"), (168, "For a week"), (720, "For 30 days")]
 _OF_A_WAITING_CARD = (
     *("kind", "version", "title", "gist", "created_at", "action__effect", "action__goal__title"),
-    *("mission__text", "mission__status", "mission__errand"),
+    *("mission__text", "mission__name", "mission__status", "mission__errand"),
 )
 
 

@@ -25,7 +25,7 @@ from missions.config import AutonomyConfig, Grant, Level
 from missions.gate.gate import LEVEL_NAMES, UNASKED
 from missions.models import Mission, Workspace
 from missions.models.queries import get_mission
-from missions.pages import checks, grants, schema_fields, timeline
+from missions.pages import checks, grants, schema_fields
 from missions.services import files, remedies
 from missions.services.examples import examples
 from missions.services.launch import MAX_ATTACHMENTS, Attachment, NewMission, launch
@@ -221,7 +221,7 @@ def _attached_to(mission: Mission) -> list[str]:
     if mission.workspace.name:
         return []
     events = Event.objects.filter(mission_id=mission.id, kind=EventKind.FILE_ATTACHED).order_by("seq")[:MAX_ATTACHMENTS]
-    return timeline.still_there(mission, (event.data["path"] for event in events))
+    return list(filter(mission.workspace.folder.is_file, dict.fromkeys(event.data["path"] for event in events)))
 
 
 def uploaded(request: Request) -> list[Attachment]:

@@ -11,7 +11,7 @@ from foundation.event_kinds import EventKind
 from journal.models import Event
 from missions.config import Level
 from missions.gate.gate import LEVEL_NAMES
-from missions.models import Approval, Goal, Mission
+from missions.models import Approval, Goal, Handover, Mission
 from missions.models.values import Undone
 
 register = template.Library()
@@ -132,6 +132,15 @@ def _plain_look(thing: Mission | Goal | Approval | Event) -> Look:
     if thing.status == Goal.Status.WAITING and not thing.needs_person:
         return Look("Waiting", "neutral", "clock")
     return STATUSES[thing.status]
+
+
+@register.filter
+def worth(handover: Handover) -> Look:
+    if handover.state == Handover.State.UNDONE:
+        return Look(handover.worth, "neutral", "undo")
+    completed = {"verified": VERIFIED, "reviewed": REASONS["completed"], "unreviewed": STATUSES["answered"]}
+    plain = (completed.get(handover.outcome) or REASONS[handover.outcome])._replace(words=handover.worth)
+    return with_caveat(plain) if handover.caveats and handover.is_completed else plain
 
 
 @register.filter

@@ -12,7 +12,7 @@ from django.shortcuts import redirect, render
 from foundation.db import holding, storable
 from foundation.errors import NotFound, Refused
 from foundation.event_kinds import EventKind
-from foundation.forms import Form, number_in
+from foundation.forms import Form, number_in, way_back
 from foundation.money import usd_text
 from foundation.paging import PageQuery, page_of
 from foundation.values import parse
@@ -21,7 +21,7 @@ from missions.models import Goal, Mission
 from missions.models.queries import get_mission
 from missions.pages import inbox, timeline
 from missions.pages.looks import STATUSES
-from missions.services import control, remedies
+from missions.services import control, handovers, remedies
 from missions.services.halt import UNDER_WAY
 from tenants.access import Request
 
@@ -29,7 +29,6 @@ Status = Mission.Status
 MISSIONS_SHOWN = 50
 GOALS_SHOWN = 50
 CARDS_SHOWN = 5
-FILES_SHOWN = 12
 FILTERS = {
     "": ("All", Q()),
     "active": ("Under way", UNDER_WAY),
@@ -37,7 +36,11 @@ FILTERS = {
     "finished": ("Finished", Q(status=Status.FINISHED)),
 }
 # For the controls whose effect does not show by itself.
-DONE = {"message": "Sent. The agent reads it before its next turn.", "caps": "Saved the caps."}
+DONE = {
+    "message": "Sent. The agent reads it before its next turn.",
+    "caps": "Saved the caps.",
+    "follow_up": "Sent back. It is at work again.",
+}
 BUTTONS = {"start": control.start, "pause": control.pause, "resume": control.resume, "stop": control.stop}
 
 
@@ -68,7 +71,7 @@ def overview(request: Request, mission_id: str) -> HttpResponse:
     if form and _act(request, form, mission.id):
         if doing in DONE:
             messages.success(request, DONE[doing])
-        return redirect(request.path)
+        return redirect(way_back(request, request.path))
     if form is forms["button"]:
         form.flash_errors()
         return redirect(request.path)
@@ -111,8 +114,6 @@ def _progress(mission: Mission, before: int) -> dict[str, object]:
     for status, caveat, undone, number in ended.values_list("status", "caveat", "undone").annotate(Count("pk")):
         tally["undone" if undone else STATUSES[status].words.lower() + " with a caveat" * caveat] += number
     finished = mission.status == Status.FINISHED
-    named = [path for goal in goals for path in goal.files]
-    named += [path for event in reversed(events) for path in event.data.get("changed_paths", ())]
     return {
         "queued": timeline.queued_command(events) if mission.is_active else None,
         "packages": timeline.packages_of(mission).items(),
@@ -123,6 +124,5 @@ def _progress(mission: Mission, before: int) -> dict[str, object]:
         "activity": timeline.steps_of("", events),
         "whole_goals": {event.goal_id for event in events if event.kind == EventKind.GOAL_STARTED},
         "cards": inbox.waiting_cards().filter(inbox.of_mission(mission.id))[:CARDS_SHOWN],
-        "result": every_goal.filter(status__in=Goal.SUCCEEDED).first() if finished else None,
-        "files": timeline.still_there(mission, list(dict.fromkeys(named))[:FILES_SHOWN]) if finished else [],
+        "handover": handovers.find(mission) if finished or mission.reason == Mission.Reason.BUDGET else None,
     }

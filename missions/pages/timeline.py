@@ -1,7 +1,6 @@
 """A mission's events, their permalinks, and the whole of what they cut short."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -17,7 +16,6 @@ from foundation.paging import get_or_404
 from journal.models import Event
 from missions.models import Action, Goal, Mission
 from missions.models.queries import get_mission
-from missions.workspace.files import WorkspaceError
 from tenants import vault
 from tenants.access import Request
 
@@ -77,24 +75,13 @@ def packages_of(mission: Mission) -> dict[str, list[str]]:
 
 
 def shortfall(events: Sequence[Event]) -> Event | None:
-    """A failed check or a missing file that no later work has made up for."""
-    worked_since = False
+    """A failed check that no later work has made up for."""
     for event in reversed(events):
-        if event.kind == EventKind.CHECK_FAILED or (event.kind == EventKind.FILE_MISSING and not worked_since):
+        if event.kind == EventKind.CHECK_FAILED:
             return event
         if event.kind == EventKind.CHECK_PASSED:
             break
-        worked_since |= event.kind == EventKind.GOAL_STARTED
     return None
-
-
-def still_there(mission: Mission, paths: Iterable[str]) -> list[str]:
-    found = []
-    for path in paths:
-        with suppress(WorkspaceError):
-            if mission.workspace.folder.is_file(path):
-                found.append(mission.workspace.folder.clean(path))
-    return list(dict.fromkeys(found))
 
 
 def timeline(request: Request, mission_id: str) -> HttpResponse:

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from foundation.errors import Refused
 from foundation.event_kinds import EventKind
 from journal.models import Event
+from missions.brain.prompts import shorten
 from missions.models import Action, Goal, Mission
 from missions.models.handovers import ChangedFile, CheckResult, NetChange, RanCommand
 from missions.models.values import News
@@ -18,7 +19,7 @@ from tenants.prepared import prepared
 
 FILES_COMPARED = 50
 COMMANDS_KEPT, COMMANDS_SEARCHED = 5, 30
-OUTPUT_KEPT = 800
+COMMAND_KEPT, OUTPUT_KEPT = 900, 1200  # in bytes
 MAX_DELIVERABLES = 100
 UNNAMED_DELIVERABLES = 5
 _TEST_FILE = re.compile(
@@ -86,14 +87,15 @@ def last_commands(mission: Mission) -> list[RanCommand]:
     latest = list(reversed(_latest_commands(mission.id)))
     kept = {each.id for each in [*last_runs(latest), *latest[-COMMANDS_KEPT:]]}
     return [
-        RanCommand(each.target[:500] or each.title, has_failed(each), each.exit_code, _end_of(each.result))
+        RanCommand(
+            shorten(each.target or each.title, COMMAND_KEPT),
+            has_failed(each),
+            each.exit_code,
+            shorten(each.result, OUTPUT_KEPT),
+        )
         for each in latest
         if each.id in kept
     ]
-
-
-def _end_of(output: str) -> str:
-    return output if len(output) <= OUTPUT_KEPT else f"…{output[-OUTPUT_KEPT:]}"
 
 
 def checks(mission: Mission) -> list[CheckResult]:

@@ -158,7 +158,7 @@ def follow_up(actor: Actor, mission_id: str, more: FollowUp) -> Mission:
         mission.undone = ""  # its goals go on saying so
         mission.verified, mission.sec_before_follow_up, mission.trouble = False, mission.active_sec, {}
         mission.started_at = mission.started_at or mission.finished_at
-        state.resume(change, f"Followed up by {actor.name}")
+        state.resume(change, f"Followed up by {actor.name}", follow_up=True)
     return change.mission
 
 

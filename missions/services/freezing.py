@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from pathlib import PurePosixPath
 
 from django.utils import timezone
 
-from foundation import markup
+from foundation import markup, media
 from foundation.db import storable
 from foundation.event_kinds import EventKind
 from foundation.guardrails import mask
@@ -19,6 +18,7 @@ from missions.models import Action, Goal, Handover, Mission
 from missions.models.handovers import Deliverable, Evidence, NetChange, kept_name
 from missions.models.values import HandoverDue, News
 from missions.services import account
+from missions.tools import html_page
 from missions.tools.plain_text import Unreadable, decode
 from missions.workspace import service as workspaces
 from missions.workspace.files import WorkspaceError
@@ -47,7 +47,7 @@ def draft(mission: Mission, goals: Sequence[Goal]) -> Handover:
         change=_with_short_patches(change),
         evidence=Evidence(account.checks(mission), account.last_commands(mission), mission.reviewed),
     )
-    if paths := account.deliverables(mission, goals, change):
+    if (paths := account.deliverables(mission, goals, change)) or markup.linked_paths(handover.summary, ""):
         try:
             _keep_files(handover, paths)
         except WorkspaceError as error:
@@ -63,7 +63,7 @@ def _with_short_patches(change: NetChange) -> NetChange:
 
 
 def _keep_files(handover: Handover, paths: list[str]) -> None:
-    """With the images and files that its Markdown links to."""
+    """With the images and files that its Markdown, its HTML and its summary name."""
     mission = handover.mission
     history, name = workspaces.history(mission.workspace), kept_name(mission.id)
     # A later run may have written over them since.
@@ -73,12 +73,13 @@ def _keep_files(handover: Handover, paths: list[str]) -> None:
         sizes = history.keep(name, paths, as_left_by=by)
         prose = [path for path in sizes if path.lower().endswith(_PROSE) and sizes[path] <= MAX_MARKDOWN_BYTES]
         texts = {path: _text_of(history.kept(name, path)) for path in prose[: account.UNNAMED_DELIVERABLES]}
-        linked = [
-            each
-            for path, text in texts.items()
-            if PurePosixPath(path).suffix.lower() in (".md", ".markdown")
-            for each in markup.linked_paths(text, path)
-        ]
+        pages = [path for path in sizes if path.lower().endswith(media.HTML) and sizes[path] <= html_page.MAX_BYTES]
+        linked = []
+        for path, text in texts.items():
+            linked += markup.linked_paths(text, path) if path.lower().endswith(media.MARKDOWN) else []
+        for path in pages[: account.UNNAMED_DELIVERABLES]:
+            linked += html_page.linked_paths(_text_of(history.kept(name, path)), path)
+        linked += markup.linked_paths(handover.summary, "")
         if more := [path for path in dict.fromkeys(linked) if path not in sizes][:MAX_LINKED_FILES]:
             history.keep(name, [*sizes, *more], as_left_by=by)
     handover.deliverables = [Deliverable(path, size) for path, size in sizes.items()]
@@ -103,7 +104,7 @@ def hand_over(change: Change, handover: Handover, goals: Sequence[Goal]) -> None
     handover.mission, handover.at = mission, mission.finished_at or timezone.now()
     handover.cost, handover.outside = mission.spent, mission.tainted_by
     handover.caveats = [*_failures(mission, goals), *account.shortfalls(mission, goals), *handover.caveats]
-    handover.outcome = _outcome(mission)
+    handover.outcome = _outcome(mission, goals)
     handover.is_trouble = mission.reason != Reason.STOPPED and (not handover.is_completed or bool(handover.caveats))
     handover.news = _news([goal for goal in goals if not goal.handed_over], handover)
     if is_late and handover.at < timezone.now() - OLD_AFTER:
@@ -126,10 +127,13 @@ def _failures(mission: Mission, goals: Sequence[Goal]) -> list[str]:
     return [] if mission.reason == Reason.FAILED else lines
 
 
-def _outcome(mission: Mission) -> str:
+def _outcome(mission: Mission, goals: Sequence[Goal]) -> str:
     if mission.reason != Reason.COMPLETED:
         return mission.reason
-    return State.VERIFIED if mission.verified else State.REVIEWED if mission.reviewed else State.UNREVIEWED
+    worked_on = [goal for goal in goals if not goal.handed_over and goal.status != Goal.Status.SKIPPED]
+    if mission.verified or (worked_on and all(goal.verified for goal in worked_on)):
+        return State.VERIFIED
+    return State.REVIEWED if mission.reviewed else State.UNREVIEWED
 
 
 def _news(goals: Sequence[Goal], handover: Handover) -> News:

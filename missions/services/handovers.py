@@ -11,6 +11,7 @@ from missions.lifecycle import state
 from missions.models import Handover, Mission
 from missions.models.handovers import kept_name
 from missions.models.queries import goals_of
+from missions.models.values import HandoverDue
 from missions.services import freezing
 from missions.services.files import refusing, whole_folder
 from missions.workspace import lookalikes
@@ -65,7 +66,7 @@ def accept(actor: Actor, mission: Mission) -> Handover:
 
 
 def _due() -> QuerySet[Mission]:
-    return Mission.objects.filter(handover_due__gt="", leased=False)
+    return Mission.objects.filter(handover_due__in=(HandoverDue.NOW, HandoverDue.FROM_STORED), leased=False)
 
 
 def make(mission_id: str) -> None:
@@ -88,5 +89,5 @@ def make_due() -> list[threading.Thread]:
 
 
 def make_latest(most: int = BATCH) -> None:
-    for mission_id in list(_due().order_by("-pk").values_list("pk", flat=True)[:most]):
+    for mission_id in list(_due().order_by("handover_due", "-created_at").values_list("pk", flat=True)[:most]):
         make(mission_id)

@@ -11,6 +11,7 @@ from foundation.db import write
 from foundation.errors import Conflict
 from foundation.event_kinds import EventKind
 from foundation.paging import get_or_404
+from journal.entries import forget_deliverables
 from journal.record import record
 from missions.lifecycle import cards
 from missions.models import Action, Mission, Workspace
@@ -105,6 +106,7 @@ def delete_workspace(actor: Actor, workspace: Workspace) -> None:
             get_or_404(workspaces.lasting().select_for_update(), pk=workspace.pk)
             _refuse(of_workspace(workspace))
             Workspace.objects.filter(pk=workspace.pk).update(name="", repository="", setup_command="")
+            forget_deliverables(Mission.objects.filter(workspace=workspace).values_list("pk", flat=True))
             announce(EventKind.WORKSPACE_CHANGED, f"Deleted the workspace {workspace.name}", actor.name)
         erase([workspace])
         workspace.own_folder.mkdir(parents=True)  # its missions can still be opened and followed up

@@ -21,7 +21,7 @@ _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"]
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 _HARMLESS_ETC = [
     *("alternatives", "ld.so.*", "localtime", "timezone", "os-release", "mime.types", "protocols", "services"),
-    *("fonts", "terminfo", "python3*", "java", "java-*", "maven/m2.conf", "maven/logging"),
+    *("fonts", "libreoffice", "terminfo", "python3*", "java", "java-*", "maven/m2.conf", "maven/logging"),
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "crypto-policies"),
     *("pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf"),
 ]

@@ -68,7 +68,8 @@ def publish(hive_name: str, post: Post) -> Post:
         post.hive = _find_or_make(hive_name)
         post.save(force_insert=True)
         Hive.objects.filter(pk=post.hive_id).update(last_post_at=post.created_at)
-        data = {"by": post.author, "hive": hive_name, "post_id": post.id}
+        data = {"by": post.author, "hive": hive_name, "post_id": post.id, "hive_id": post.hive_id}
+        data |= {"by_tick": "yes"} if post.by_agent and not post.mission_id else {}
         text = f"{post.author} in {hive_name}: {post.text}"
         journal.append([Event(kind=EventKind.HIVE_POSTED, text=text, data=data, tainted=bool(post.tainted_by))])
     return post

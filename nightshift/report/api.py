@@ -1,17 +1,17 @@
 from datetime import date
 
-from ninja import Query, Router
+from ninja import Query, Router, Status
 from pydantic import BaseModel
 
 from foundation.paging import Page, PageQuery, page_of
 from journal.schemas import EventOut
 from journal.search import JournalQuery, find
-from nightshift.report import archive
+from nightshift.report import archive, settling
 from nightshift.report.archive import ReportSettings
 from nightshift.report.narrative import report_for
 from nightshift.report.schemas import Report, Summary, WindowQuery
 from nightshift.report.summary import summarize
-from tenants.access import OWNER, VIEWER, Request
+from tenants.access import OPERATOR, OWNER, VIEWER, Request
 
 router = Router(tags=["night shift"])
 
@@ -46,6 +46,13 @@ def read_summary(request: Request, query: Query[WindowQuery]) -> Summary:
 def read_narrative(request: Request, query: Query[WindowQuery]) -> Report:
     """Waits for the model, unless it has told these facts before. A viewer gets that story or the template's."""
     return report_for(request.actor, query.window())
+
+
+@router.post("/night-shift/dismissals", auth=OPERATOR, response={204: None})
+def dismiss(request: Request, body: settling.Dismissal) -> Status[None]:
+    """Takes an item off `needs_attention`. It stays among the facts."""
+    settling.dismiss(request.actor, body)
+    return Status(204, None)
 
 
 @router.get("/night-shift/mornings", auth=VIEWER, response=Page[MorningOut])

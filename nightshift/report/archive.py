@@ -17,6 +17,8 @@ from foundation.paging import get_or_404
 from foundation.values import Input, plain_number, read_time
 from journal.models import Event
 from journal.record import record
+from missions.models.values import News
+from nightshift.report.markdown import in_its_words
 from nightshift.report.models import DEFAULT_HOUR, Morning, Narration, ReportHour
 from nightshift.report.narrative import write_report
 from nightshift.report.schemas import MAX_HOURS, Report, Window
@@ -30,6 +32,7 @@ from tenants.scoping import across_tenants
 from tenants.signals import announce
 
 LOOK_EVERY_SEC = 30
+HEADLINES_FIRST = 4  # so that bad news fits the shortest message too
 KEEP_NARRATIONS = timedelta(hours=MAX_HOURS)
 # An event is stamped a moment before it commits. Ending this far back, no report closes on one that it can't see yet.
 SETTLING = timedelta(seconds=10)
@@ -137,8 +140,15 @@ def publish(day: date, report: Report) -> None:
 
 
 def _digest(day: date, report: Report) -> outbox.Message:
-    """Bad news comes before the story, so that a short message never leaves it out."""
+    """The title counts what needs attention, so that a message which is cut short never hides that."""
+    headlines = [f"• {line.title} ({line.worth}). {in_its_words(line)}".strip() for line in report.handovers]
     attention = [f"• {fact.text}" for fact in report.needs_attention]
-    lines = [report.totals_text, *([f"\nNeeds attention ({len(attention)}):", *attention] if attention else [])]
-    story = " ".join(sentence.text for sentence in report.sentences)
-    return outbox.Message(report.title, "\n".join([*lines, "", story]).strip(), reverse("morning", args=[day]))
+    parts = [
+        headlines[:HEADLINES_FIRST],
+        [f"Needs attention ({len(attention)}):", *attention] if attention else [],
+        [*headlines[HEADLINES_FIRST:], *(f"• {line.in_words}" for line in report.schedules)],
+        [" ".join(sentence.text for sentence in report.sentences), report.totals_text],
+    ]
+    with_news = [line.mission_id for line in report.handovers if line.news != News.NONE]
+    body = "\n\n".join("\n".join(lines) for lines in parts if lines)
+    return outbox.Message(report.title, body, reverse("morning", args=[day]), files_of=with_news)

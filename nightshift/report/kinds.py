@@ -14,6 +14,17 @@ from missions.tools.registry import OUTWARD
 from nightshift.report.schemas import Outcome
 
 SUCCEEDED = (EventKind.GOAL_DONE, EventKind.GOAL_ANSWERED)
+ROUTINE = "routine"
+RUNS, TICKS_POST = "schedule:runs", "hive.posted:by_tick"
+_TOLD_BY_SCHEDULE = (
+    *SUCCEEDED,
+    EventKind.GOAL_FAILED,
+    EventKind.GOAL_STOPPED,
+    EventKind.GOAL_SKIPPED,
+    EventKind.MISSION_FINISHED,
+    EventKind.CHECK_FAILED,
+    EventKind.REVIEW_DOUBTED,
+)
 FAILED_THROUGH_GOALS = Q(kind=EventKind.MISSION_FINISHED, data__has_key="through_goals")
 
 
@@ -23,7 +34,7 @@ class Meaning:
     status: str  # shown beside each fact, and before the event's text
     plural: str  # follows a count
     attention: bool = False
-    remedy: str = ""  # the label of a button that leads to the mission or the card
+    remedy: str = ""  # the label of a button that leads to where it is mended
     most_listed: int = 60
 
 
@@ -71,22 +82,29 @@ MEANINGS: dict[str, Meaning] = {
     "model.failed": _alarm("Model unavailable", "model calls failed", most_listed=1),
     "guardrail.blocked": _alarm("Blocked", "texts were blocked by a guardrail"),
     "charge.overrun": _alarm("Overbilled", "model calls were overbilled", most_listed=3),
-    "charge.assumed": _alarm("Price assumed", "times a model was used with no price of its own", most_listed=1),
-    "notification.failed": _alarm("Not sent", "messages could not be sent", most_listed=3),
-    "delivery.failed": _alarm("Not delivered", "results were not delivered"),
+    "charge.assumed": _alarm(
+        "Price assumed", "times a model was used with no price of its own", "Set its price", most_listed=1
+    ),
+    "notification.failed": _alarm("Not sent", "messages could not be sent", "Check the channels", most_listed=3),
+    "delivery.failed": _alarm("Not delivered", "results were not delivered", "Check the channels"),
     "card.expired": _alarm("Expired", "cards expired unanswered"),
     "schedule.missed": _alarm("Run missed", "scheduled runs were missed"),
-    "schedule.failed": _alarm("Run not started", "scheduled runs could not start"),
-    "schedule.no_budget": _alarm("No budget", "scheduled runs had no budget"),
-    "schedule.replaced": _alarm("Run replaced", "waiting runs were replaced"),
-    "schedule.skipped": _alarm("Run skipped", "scheduled runs were skipped"),
+    "schedule.failed": _alarm("Run not started", "scheduled runs could not start", "Fix the schedule"),
+    "schedule.no_budget": _alarm("No budget", "scheduled runs had no budget", "Raise the budget"),
+    "schedule.replaced": _alarm("Run replaced", "waiting runs were replaced", "See what it waits for"),
+    "schedule.skipped": _alarm("Run skipped", "scheduled runs were skipped", "Open the schedule"),
     "tick.paused": _alarm("Ticks paused", "times the ticks were paused", most_listed=3),
     "tick:still_paused": _alarm("Ticks still paused", "pauses of the ticks go on", "See why"),
-    "goal.done:caveat": Meaning("neutral", "Done, with a caveat", "goals were done with a caveat"),
+    "goal.done:caveat": Meaning("neutral", "Done, with a caveat", "goals were done with a caveat", attention=True),
     "goal.done:undone": Meaning("neutral", "Done, and since undone", "goals were done, and since undone"),
     "goal.done": Meaning("good", "Done", "goals were done"),
     "goal.done:offline": Meaning("good", "Done offline", "goals were done offline, from a template"),
+    RUNS: _aside("Schedule", "schedules ran", 20),
+    TICKS_POST: _aside("Posted", "posts were made by ticks", 5),
     "payment.settled": Meaning("good", "Paid", "payments were settled"),
+    "goal.answered:caveat": Meaning(
+        "neutral", "Answered, with a caveat", "goals were answered with a caveat", attention=True
+    ),
     "goal.answered": Meaning("neutral", "Answered, unchecked", "goals were only answered, unchecked"),
     # Not good news by itself: a mission also completes when its goals were only answered.
     "mission.finished:completed": _aside("Mission ended", "missions ran to their end", 10),
@@ -101,6 +119,7 @@ MEANINGS: dict[str, Meaning] = {
     "action.rejected": _aside("Not approved", "actions were rejected or expired"),
     "changes.undone": _aside("Undone", "changes were undone"),
     "action.failed:overcome": _aside("Failed try", "tries failed in goals that were then done", 1),
+    "action.failed:on_the_way": _aside("Failed try", "tries failed in goals that go on or were stopped", 1),
     "check.failed:overcome": _aside("Failed at first", "checks failed before the work was done", 1),
     "model.failed:overcome": _aside("Model failed for a while", "model calls failed and were tried again", 1),
     "model.cut_off": _aside("Reply cut off", "replies were cut off at their limit", 1),
@@ -117,7 +136,7 @@ NOT_TOLD = {
     # Ordinary work, which the totals count or its ending tells of.
     "action.done", "action.shared", "action.skipped", "action.started", "cap.near", "charge.estimated", "check.passed",
     "check.tried", "context.reduced", "context.shortened", "delivery.queued", "errand.requested", "goal.replanned",
-    "goal.started", "guardrail.masked", "hive.posted", "mission.escalated", "mission.launched", "mission.resumed",
+    "goal.started", "guardrail.masked", "mission.escalated", "mission.launched", "mission.resumed",
     "mission.started", "mission.waiting", "model.replied", "output.removed", "payment.pending", "plan.complete",
     "plan.proposed", "report.written", "schedule.ran", "tick.ended", "tick.proposed", "tick.resumed",
     "workspace.cloned", "workspace.set_up", "workspace.snapshot", "packages.installed", "command.queued",
@@ -140,46 +159,68 @@ NOT_TOLD = {
 # fmt: on
 
 
-def _any(rows: QuerySet[Any]) -> Q:
+def can_be_dismissed(key: str) -> bool:
+    """What tells of an event, and not of a card or a state that lasts."""
+    return MEANINGS[key].attention and "." in key.partition(":")[0]
+
+
+def any_of(rows: QuerySet[Any]) -> Q:
     """Not EXISTS, which PostgreSQL may answer by reading the whole table once, in place of a few rows by their keys."""
     return Q(IsNull(Subquery(rows.order_by().values("pk")[:1]), False))
 
 
-def variants(reported: QuerySet[Event]) -> dict[str, Case]:
-    """For the kinds whose meaning depends on the event's data, or on what has happened since: SQL for the variant."""
+def variants(reported: QuerySet[Event], routine: Q | None) -> dict[str, Case]:
+    """For the kinds whose meaning depends on the event's data, or on what has happened since: SQL for the variant.
+
+    `routine` picks the events of runs that only their schedule's line tells of.
+    """
     # Only a goal's failure that this very report tells can stand for another failure.
     failures = reported.filter(kind=EventKind.GOAL_FAILED).exclude(goal_id="")
     with_goal = Q(goal_id__in=failures.values("goal_id"))
     with_goals = FAILED_THROUGH_GOALS & Q(mission_id__in=failures.values("mission_id"))
     mission = Mission.objects.filter(pk=OuterRef("mission_id"))
     goal = Goal.objects.filter(pk=OuterRef("goal_id"))
-    goal_done = _any(goal.filter(status=Goal.Status.DONE))
+    goal_done = any_of(goal.filter(status=Goal.Status.DONE))
     stays_here = ~Q(data__effect__in=[effect.value for effect in OUTWARD])
-    completed = _any(mission.filter(reason=Mission.Reason.COMPLETED))
+    completed = any_of(mission.filter(reason=Mission.Reason.COMPLETED))
     # A mission can complete with a goal that never passed its own check.
-    passed_later = _any(goal.filter(status__in=Goal.SUCCEEDED)) | (completed & Q(goal_id=""))
+    passed_later = any_of(goal.filter(status__in=Goal.SUCCEEDED)) | (completed & Q(goal_id=""))
     capped = Q(data__reason__in=["max_steps", "deadline"])
-    went_on = ~_any(mission.filter(reason=OuterRef("reason")))
+    went_on = ~any_of(mission.filter(reason=OuterRef("reason")))
     # Unscoped, or for each pause SQLite would walk all the tenant's waiting cards. The event is scoped.
     its_cards = Approval._base_manager.filter(mission=OuterRef("mission_id"), kind=OuterRef("reason"))
-    has_card = _any(its_cards.filter(status=Approval.Status.PENDING))
+    has_card = any_of(its_cards.filter(status=Approval.Status.PENDING))
 
     def case(condition: Q, variant: str, otherwise: Expression | None = None) -> Case:
         return Case(When(condition, Value(variant)), default=otherwise or Value(""), output_field=CharField())
 
-    return {
+    goes_on = any_of(goal.filter(status__in=(*Goal.OPEN, Goal.Status.STOPPED)))
+    found: dict[str, Case] = {
+        EventKind.HIVE_POSTED: case(Q(data__has_key="by_tick"), "by_tick"),
         EventKind.GOAL_DONE: case(
-            _any(goal.exclude(undone="")),
+            any_of(goal.exclude(undone="")),
             "undone",
             case(Q(data__offline=True), "offline", case(Q(data__has_key="caveats"), "caveat")),
         ),
-        EventKind.CHANGES_UNDONE: case(_any(mission.filter(undone="")), "redone"),
-        EventKind.ACTION_FAILED: case(goal_done & stays_here, "overcome", case(with_goal, "with_goal")),
+        EventKind.GOAL_ANSWERED: case(Q(data__has_key="caveats"), "caveat"),
+        EventKind.CHANGES_UNDONE: case(any_of(mission.filter(undone="")), "redone"),
+        EventKind.ACTION_FAILED: case(
+            goal_done & stays_here, "overcome", case(with_goal, "with_goal", case(goes_on & stays_here, "on_the_way"))
+        ),
         EventKind.CHECK_FAILED: case(passed_later, "overcome", case(with_goal, "with_goal")),
-        EventKind.MODEL_FAILED: case(_any(mission.filter(brain_failures=0).exclude(reason="brain_error")), "overcome"),
+        EventKind.MODEL_FAILED: case(
+            any_of(mission.filter(brain_failures=0).exclude(reason="brain_error")), "overcome"
+        ),
         # "redone", "went_on" and "has_card" have no meaning, as a later event or the card tells of the mission.
         EventKind.MISSION_FINISHED: case(
             capped & went_on, "went_on", case(with_goals, "failed_with_goal", KT("data__reason"))
         ),
         EventKind.MISSION_PAUSED: case(has_card, "has_card", KT("data__reason")),
     }
+    if routine:
+        found |= {kind: case(routine, ROUTINE, found.get(kind)) for kind in _TOLD_BY_SCHEDULE}
+        found[EventKind.GOAL_DONE] = case(
+            routine & Q(data__offline=True), "routine_offline", found[EventKind.GOAL_DONE]
+        )
+        found[EventKind.ACTION_FAILED] = case(routine & stays_here, ROUTINE, found[EventKind.ACTION_FAILED])
+    return found

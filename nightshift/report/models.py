@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
-from tenants.models import TenantRow
+from tenants.models import Member, TenantRow
 
 DEFAULT_HOUR = 7
 
@@ -21,6 +21,7 @@ class Narration(TenantRow):
     model = models.CharField(max_length=200, default="")
     sentences = models.JSONField(default=list)
     dropped = models.JSONField(default=list)  # why, for each sentence
+    was_read = models.BooleanField(default=False)  # a second time, by the model
     problem = models.TextField(default="")
 
     class Meta:
@@ -47,3 +48,22 @@ class ReportHour(TenantRow):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant"], name="one_report_hour")]
+
+
+class Settled(TenantRow):
+    """Trouble of one kind, up to a time, that has been dealt with or dismissed. A star stands for any."""
+
+    about = models.CharField(max_length=23)  # a mission's or a schedule's id, or nothing for the tenant's own
+    kind = models.CharField(max_length=40)
+    until = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "about", "until"], name="settled_by_subject")]
+
+
+class Visit(TenantRow):
+    """A person's latest visit to Today."""
+
+    member = models.OneToOneField(Member, models.CASCADE, related_name="+")
+    since = models.DateTimeField()  # what it covered
+    last_look = models.DateTimeField()

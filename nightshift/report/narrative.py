@@ -78,8 +78,9 @@ def _story(facts: Sequence[Fact]) -> dict[str, Any]:
     narration = narrator.stored(facts) if facts else None
     dropped = len(narration.dropped) if narration else 0
     if narration and narration.sentences:
-        removed = f" The check removed {counted(dropped, 'sentence')}." if dropped else ""
-        byline = f"Written by the model {narration.model}, and checked against the record.{removed}"
+        removed = f" A template stands in for {counted(dropped, 'sentence')}." if dropped else ""
+        checked = "and checked" if narration.was_read else "with only its numbers and names checked"
+        byline = f"Written by the model {narration.model}, {checked} against the record.{removed}"
         return {"sentences": narration.sentences, "written_by": "model", "byline": byline, "dropped": dropped}
     brain = _brain() if facts else "there is nothing to tell"
     is_open = narrator.is_open(narration)

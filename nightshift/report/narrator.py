@@ -4,6 +4,7 @@ import hashlib
 import json
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from itertools import chain, zip_longest
 from typing import Any
@@ -17,17 +18,17 @@ from foundation.guardrails import blocked
 from missions.brain import metered, prompts
 from missions.brain.messages import BrainFailure, ContextFull, Prompt, Reply, Unparsed, structured
 from missions.brain.provider import Brain, Unusable
-from nightshift.report import checking
-from nightshift.report.facts import brief
+from nightshift.report import checking, reading, template
 from nightshift.report.models import Narration
 from nightshift.report.schemas import WORST_FIRST, Fact
 from nightshift.report.summary import NARRATIVE
+from nightshift.report.wording import brief
 from tenants import ledger, vault
 
 State = Narration.State
 RETRY_AFTER = timedelta(minutes=1)
 LONGEST_WAIT_SEC = 300
-MOST_SENTENCES = 8
+MOST_SENTENCES = 6
 # Bytes of facts. The usual amount fits the 4,096 tokens that local servers often load.
 USUAL_ROOM, LEAST_ROOM, MOST_ROOM = 7000, 1000, 24_000
 
@@ -37,7 +38,8 @@ class _Story(BaseModel):
 
 
 def _line(fact: Fact) -> str:
-    return json.dumps({"id": fact.id, "outcome": fact.outcome, "text": fact.for_narrator}, ensure_ascii=False)
+    line = {"id": fact.id, "outcome": fact.outcome, "text": fact.for_narrator} | ({"quote": True} if fact.quote else {})
+    return json.dumps(line, ensure_ascii=False)
 
 
 def _digest(facts: Sequence[Fact]) -> str:
@@ -73,7 +75,7 @@ def narrate(narration: Narration, brain: Brain, facts: Sequence[Fact]) -> None:
     result: dict[str, Any] = {"state": State.FAILED, "problem": "an error stopped the model’s story"}
     pause = RETRY_AFTER
     try:
-        result = {"state": State.ANSWERED, "problem": "", **_judge(_ask(brain, facts), facts)}
+        result = {"state": State.ANSWERED, "problem": "", **_judge(brain, _ask(brain, facts), facts)}
     except ledger.OverBudget as error:
         result["problem"], pause = f"the budget has no room for the model. {error}", timedelta()
     except ledger.Crowded:
@@ -138,16 +140,25 @@ def _prompt(facts: Sequence[Fact]) -> Prompt:
     )
 
 
-def _judge(reply: Reply, facts: Sequence[Fact]) -> dict[str, Any]:
+def _judge(brain: Brain, reply: Reply, facts: Sequence[Fact]) -> dict[str, Any]:
     try:
         written = structured(reply, _Story).sentences
     except Unparsed as error:
         return {"problem": f"the model’s reply could not be read. {storable(brief(error, 200))}"}
-    kept, dropped = checking.check(written, facts)
-    allowed = [sentence for sentence in kept if not blocked(sentence.text, vault.policy())]
-    dropped += ["holds a blocked phrase"] * (len(kept) - len(allowed))
+    verdicts, was_read = checking.check(written, facts), False
+    for verdict in verdicts:
+        if verdict.sentence and blocked(verdict.sentence.text, vault.policy()):
+            verdict.drop("holds a blocked phrase")
+    with suppress(BrainFailure, Unparsed, Unusable, ledger.OverBudget, ledger.Crowded):  # the byline then says so
+        reading.read(brain, verdicts, facts)
+        was_read = True
+    for verdict in verdicts:
+        if verdict.doubt and not was_read:
+            verdict.drop(verdict.doubt)
+    stands = any(verdict.sentence for verdict in verdicts)
     return {
-        "sentences": [sentence.model_dump() for sentence in allowed],
-        "dropped": dropped[: checking.MAX_SENTENCES],
-        "problem": "" if allowed else "none of the model’s sentences passed the check against the facts",
+        "sentences": [each.model_dump() for each in template.around(verdicts, facts)] if stands else [],
+        "dropped": [verdict.objection for verdict in verdicts if verdict.objection],
+        "was_read": was_read,
+        "problem": "" if stands else "none of the model’s sentences passed the check against the facts",
     }

@@ -1,7 +1,6 @@
 """The Night shift page, and its story on Today. A GET never calls a model: the page posts to have one start."""
 
 from datetime import date
-from decimal import Decimal
 from functools import partial
 from typing import Any
 from urllib.parse import urlencode
@@ -11,16 +10,17 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from foundation.forms import Form
-from foundation.money import from_usd
-from nightshift.report import archive, narrative
+from foundation.forms import Form, way_back
+from nightshift.report import archive, narrative, settling, visits
 from nightshift.report.charts import Charts
+from nightshift.report.kinds import TICKS_POST
 from nightshift.report.schemas import Fact, Report, WindowQuery
 from tenants.access import Request, needs
 from tenants.models import Role
 
 WINDOWS = (("12", "12 hours"), ("24", "24 hours"), ("72", "3 days"), ("168", "7 days"))
 MORNINGS_SHOWN = 14
+_ON_A_CARD = ("goal.", "mission.", "review.", "check.", "action.")
 
 
 def _story(request: Request, form: Form) -> dict[str, Any]:
@@ -58,24 +58,35 @@ def night_shift(request: Request) -> HttpResponse:
     return form.render("nightshift/report.html", context | _archive(request))
 
 
-def _trouble(report: Report) -> list[Fact]:
-    """There is room for few, so each mission has a line before any has two. Today lists cards apart."""
-    trouble = [fact for fact in report.needs_attention if not fact.kind.startswith("card:")]
+def _each_mission_first(trouble: list[Fact]) -> list[Fact]:
+    """There is room for few, so each mission has a line before any has two."""
     first = {fact.mission_id or fact.id: fact for fact in reversed(trouble)}
     return sorted(trouble, key=lambda fact: first[fact.mission_id or fact.id] is not fact)
 
 
 def today(request: Request) -> HttpResponse:
+    """The story on Today, and the trouble that no card there tells of."""
     form = Form.from_url(request)
+    form.typed = form.typed or {"since": visits.news_since(request.actor).isoformat()}
     context = _story(request, form)
     if request.method == "POST" and not request.htmx:
         return redirect("today")
     if report := context.get("report"):
-        context["trouble"] = _trouble(report)
-        # There is room for few sentences, so those that only repeat the lists above them go last.
-        context["story"] = sorted(report.story, key=lambda told: all(fact.needs_attention for fact in told[1]))
-        context["spent"] = from_usd(Decimal(report.totals.spent_usd))
+        on_cards = {line.mission_id for line in report.handovers}
+        trouble = (fact for fact in report.needs_attention if not fact.kind.startswith("card:"))
+        context["trouble"] = _each_mission_first(
+            [fact for fact in trouble if not (fact.mission_id in on_cards and fact.kind.startswith(_ON_A_CARD))]
+        )
+        context["posts"] = [fact for fact in report.facts if fact.kind == TICKS_POST]
     return form.render("nightshift/today.html", context)
+
+
+@require_POST
+def dismiss(request: Request) -> HttpResponse:
+    form = Form(request)
+    form.submit(settling.Dismissal, partial(settling.dismiss, request.actor))
+    form.flash_errors()
+    return redirect(way_back(request, "night-shift"))
 
 
 def morning(request: Request, day: str) -> HttpResponse:

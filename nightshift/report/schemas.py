@@ -1,6 +1,5 @@
 """The report's shapes: what the API answers, the pages show and the archive keeps."""
 
-from collections import Counter
 from datetime import datetime, timedelta
 from typing import Annotated, Literal, NamedTuple, Self
 from urllib.parse import urlencode
@@ -11,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from foundation.values import InHours, WrongFields
 from journal.search import Since, Until
+from missions.api.handovers import HandoverLine
 
 Outcome = Literal["bad", "waiting", "good", "neutral"]
 WORST_FIRST: tuple[Outcome, ...] = ("bad", "waiting", "good", "neutral")
@@ -26,7 +26,7 @@ class Window(NamedTuple):
         """Where everything of one kind of fact is listed."""
         kind = key.partition(":")[0]
         query = urlencode({"kind": kind, "since": self.since.isoformat(), "until": self.until.isoformat()})
-        page = {"card": "inbox", "mission": "today", "tick": "autonomy"}.get(kind)
+        page = {"card": "inbox", "mission": "today", "schedule": "schedules", "tick": "autonomy"}.get(kind)
         return reverse(page) if page else f"{reverse('journal')}?{query}"
 
 
@@ -57,6 +57,7 @@ class Words(BaseModel):
     what: str
     mission: str
     verified: bool = False
+    has_headline: bool = False
     caveats: str = ""
     work: str = ""
 
@@ -74,7 +75,9 @@ class Fact(BaseModel):
     files: list[Link] = []
     needs_attention: bool = False
     remedy: Link | None = None
+    about: str | None = Field(None, description="If it can be dismissed: with `kind`, what to dismiss.")
     tainted: bool = False
+    quote: str = Field("", exclude=True)  # the agent's headline, as a sentence that gives it as the agent's word
     apart: tuple[str, str] | None = Field(None, description="If `text` names a mission in brackets: what, and which.")
     words: Words | None = Field(None, exclude=True)  # a fact that only counts others has none
 
@@ -133,6 +136,28 @@ class MissionLine(BaseModel):
     marks: list[Mark] = []
 
 
+class ScheduleLine(BaseModel):
+    id: str
+    name: str = Field(description="Empty if it has been deleted.")
+    runs: int
+    with_news: int
+    with_trouble: int
+    last_at: datetime
+    spent_usd: str
+
+    @property
+    def in_words(self) -> str:
+        counts = {"with news": self.with_news, "with trouble": self.with_trouble}
+        told = ", ".join(f"{number:,} {words}" for words, number in counts.items() if number)
+        return (
+            f"{self.name or 'A deleted schedule'}: {self.runs:,} run{'s' * (self.runs != 1)}, {told or 'nothing new'}"
+        )
+
+    @property
+    def url(self) -> str:
+        return reverse("schedule", args=[self.id]) if self.name else reverse("missions")
+
+
 class Period(BaseModel):
     since: datetime
     until: datetime
@@ -154,24 +179,11 @@ class Summary(BaseModel):
     totals_text: str
     needs_attention: list[Fact]
     facts: list[Fact]
+    handovers: list[HandoverLine] = Field([], description="The weightiest first. A schedule's are those with news.")
+    schedules: list[ScheduleLine] = []
     missions: list[MissionLine]
     spend_by_hour: list[Period]
     spend_by_model: list[ModelSpend]
-
-    @property
-    def files(self) -> list[tuple[Link, str]]:
-        """Each with what tells it from others of its name: its mission and, if that ran again, the time."""
-        lines = {line.id: line for line in self.missions}
-        made = {file.url: (file, lines.get(fact.mission_id or "")) for fact in self.facts for file in fact.files}
-        names = Counter(file.label for file, _ in made.values())
-        runs = Counter((file.label, line.title) for file, line in made.values() if line)
-
-        def origin(file: Link, line: MissionLine | None) -> str:
-            if line is None or names[file.label] == 1:
-                return ""
-            return line.title + f", {timezone.localtime(line.first_at):%a %H:%M}" * (runs[file.label, line.title] > 1)
-
-        return [(file, origin(file, line)) for file, line in made.values()]
 
 
 class Sentence(BaseModel):

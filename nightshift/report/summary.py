@@ -9,9 +9,10 @@ from django.db.models import Case, Count, Max, Min, Q, QuerySet, Sum, Value, Whe
 from foundation.event_kinds import EventKind
 from foundation.money import dollars, usd_text
 from journal.models import Event
-from missions.models import Mission
-from nightshift.report import facts
-from nightshift.report.kinds import MEANINGS
+from missions.api.handovers import HandoverLine
+from missions.models import Handover, Mission
+from missions.services import handovers
+from nightshift.report import facts, work
 from nightshift.report.schemas import Mark, MissionLine, ModelSpend, Period, Summary, Totals, Window
 from tenants.models import Charge
 from tenants.scoping import current_tenant
@@ -20,14 +21,18 @@ NARRATIVE = "narrative"
 MAX_MISSIONS = 100
 MAX_MARKS = 500
 MAX_BARS = 25
+MADE_AT_ONCE = 20  # handovers that the sweep has not come to yet
 MARKED = (EventKind.GOAL_DONE, EventKind.GOAL_ANSWERED, EventKind.GOAL_FAILED, EventKind.CARD_OPENED)
 
 Span = tuple[str, datetime, datetime, int]  # a mission, its first and last event, and how many it had
 
 
 def summarize(window: Window) -> Summary:
-    counts = facts.count(window)
-    found = facts.gather(window, counts)
+    handovers.make_latest(MADE_AT_ONCE)
+    handed_over = Handover.objects.filter(at__gte=window.since, at__lte=window.until)
+    done = work.gather(handed_over.exclude(cleared=Handover.Cleared.REOPENED))
+    counted_events = facts.count(window, done)
+    counts, found = counted_events.of, facts.gather(window, counted_events, done)
     events = facts.events_in(window).count()
     missions = _mission_events(window).values("mission_id").distinct().count()
     spend = _Spend(window)
@@ -40,15 +45,15 @@ def summarize(window: Window) -> Summary:
         missions=missions,
         goals_done=total(EventKind.GOAL_DONE) - counts["goal.done:undone"],
         goals_undone=counts["goal.done:undone"],
-        goals_done_offline=counts["goal.done:offline"],
+        goals_done_offline=counts["goal.done:offline"] + counts["goal.done:routine_offline"],
         goals_done_with_caveat=counts["goal.done:caveat"],
         goals_answered=total(EventKind.GOAL_ANSWERED),
         goals_failed=total(EventKind.GOAL_FAILED),
         goals_skipped=total(EventKind.GOAL_SKIPPED),
-        actions_done=total(EventKind.ACTION_DONE),
+        actions_done=counts[EventKind.ACTION_DONE],
         actions_failed=total(EventKind.ACTION_FAILED),
         waiting=total("card"),
-        needs_attention=sum(counts[key] for key, meaning in MEANINGS.items() if meaning.attention),
+        needs_attention=sum(1 if fact.words else fact.count for fact in found if fact.needs_attention),
         model_calls=spend.calls.total(),
         spent_usd=usd_text(spend.work),
         estimated_usd=usd_text(spend.estimated),
@@ -64,6 +69,8 @@ def summarize(window: Window) -> Summary:
         totals_text="" if quiet else _totals_text(totals, spend),
         needs_attention=[fact for fact in found if fact.needs_attention],
         facts=found,
+        handovers=[HandoverLine.of(each) for each in done.handovers],
+        schedules=done.schedules,
         missions=_missions(window, _latest_spans(window, events, missions)),
         spend_by_hour=[
             Period(since=since, until=until, spent_usd=usd_text(spend.by_period[place]))
@@ -77,7 +84,8 @@ def summarize(window: Window) -> Summary:
 
 
 def _mission_events(window: Window) -> QuerySet[Event]:
-    return facts.events_in(window).exclude(mission_id="")
+    backlog = Mission.objects.filter(status=Mission.Status.BACKLOG).values("pk")
+    return facts.events_in(window).exclude(mission_id="").exclude(mission_id__in=backlog)
 
 
 def _latest_spans(window: Window, events: int, missions: int) -> list[Span]:

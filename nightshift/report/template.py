@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
-from nightshift.report.checking import worst
-from nightshift.report.facts import repeated
-from nightshift.report.kinds import MEANINGS, SUCCEEDED
+from nightshift.report.checking import Verdict, with_quotes, worst
+from nightshift.report.kinds import MEANINGS, RUNS, SUCCEEDED
 from nightshift.report.schemas import Fact, Sentence
+from nightshift.report.wording import repeated
 
 TOLD_ONE_BY_ONE = 5
 # How a fact of these kinds is told. Any other is told by its own text.
@@ -28,7 +28,9 @@ WORDING = {
 
 
 def tell(facts: Sequence[Fact]) -> list[Sentence]:
-    by_kind = groupby((fact for fact in facts if not fact.needs_attention), lambda fact: fact.kind)
+    by_kind = groupby(
+        (fact for fact in facts if not fact.needs_attention or fact.kind.startswith(SUCCEEDED)), lambda fact: fact.kind
+    )
     sentences = [sentence for _, alike in by_kind for sentence in _of_one_kind(list(alike), facts)]
     if facts and not sentences:
         one_of_each = {fact.status: fact for fact in facts if fact.needs_attention}
@@ -36,9 +38,32 @@ def tell(facts: Sequence[Fact]) -> list[Sentence]:
     return sentences
 
 
+def around(verdicts: Sequence[Verdict], facts: Sequence[Fact]) -> list[Sentence]:
+    """The model's story, with the template's words for each sentence that fell and each mission that it left out."""
+    by_id, story = {fact.id: fact for fact in facts}, []
+    told = {cited for verdict in verdicts if verdict.sentence for cited in verdict.cites}
+    for verdict in verdicts:
+        if verdict.sentence:
+            story.append(with_quotes(verdict.sentence, by_id))
+        story += [_alone(by_id[cited]) for cited in verdict.cites if cited not in told]
+        told.update(verdict.cites)
+    missions = {None, *(by_id[cited].mission_id for cited in told)}
+    for fact in facts:  # each mission's weightiest comes first
+        if fact.mission_id not in missions or (fact.kind == RUNS and fact.id not in told):
+            story.append(_alone(fact))
+            missions.add(fact.mission_id)
+    return list({sentence.text: sentence for sentence in story}.values())
+
+
+def _alone(fact: Fact) -> Sentence:
+    return _sentence(_prose([fact], []), [fact])
+
+
 def _is_told_by_another(fact: Fact, facts: Sequence[Fact]) -> bool:
     if fact.kind.endswith("with_goal"):
         return all(other.words for other in facts if other.kind == "goal.failed")
+    if fact.kind == "goal.stopped":
+        return any(other.kind == "mission.finished:stopped" and other.mission_id == fact.mission_id for other in facts)
     if fact.kind == "mission.finished:completed":
         goals = (other for other in facts if other.kind.startswith(SUCCEEDED))
         return any(not (goal.words and fact.words) or goal.mission_id == fact.mission_id for goal in goals)
@@ -79,7 +104,17 @@ def _prose(same: list[Fact], told: list[list[Fact]]) -> str:
         checked, be = " and passed its checks" * words.verified, "is" if len(same) == 1 else "was"
         pieces = {"checked": checked, "checked_or_not": checked or ", but nothing shows that it is done"}
         text = WORDING[fact.kind].format(what=what, mission=f"“{words.mission}”", be=be, **pieces)
-        return " ".join(filter(None, (repeated(text, len(same)), words.caveats, words.work)))
+        return " ".join(
+            filter(
+                None,
+                (
+                    repeated(text, len(same)),
+                    words.caveats,
+                    fact.quote * (words.has_headline and len(same) == 1),
+                    words.work,
+                ),
+            )
+        )
     return repeated(fact.text, len(same))
 
 

@@ -16,7 +16,8 @@ from tenants.access import Request
 
 # Deciding, steering and undoing, and what belongs to the user and not to a tenant.
 _MAY_POST = re.compile(
-    r"/((inbox|invite|reset)/.*|missions/\w+/(changes/)?|sample/remove/|account/|instance/|sign-\w+/)"
+    r"/((inbox|invite|reset)/.*|missions/\w+/(changes/|handover/)?|today/.*|night-shift/dismiss/"
+    r"|sample/remove/|account/|instance/|sign-\w+/)"
 )
 
 

@@ -18,6 +18,7 @@ class ChannelOut(BaseModel, from_attributes=True):
     address: str
     alerts: bool
     morning_report: bool
+    attach_deliverable: bool
     error: str
 
 

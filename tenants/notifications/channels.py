@@ -34,6 +34,7 @@ class NewChannel(Input):
     kind: Annotated[Channel.Kind, Choice]
     alerts: bool = Field(True, description="Tell it of waiting cards, and of a budget at 80%.")
     morning_report: bool = True
+    attach_deliverable: bool = Field(False, description="Results and the morning report carry the main deliverables.")
     webhook_url: Given = Field(None, description="Slack and Discord.")
     bot_token: Given = Field(None, description="Telegram.")
     chat_id: Given = Field(None, description="Telegram.")
@@ -45,18 +46,21 @@ class NewChannel(Input):
 class ChannelChange(Input):
     alerts: bool | None = None
     morning_report: bool | None = None
+    attach_deliverable: bool | None = None
 
 
 def add_channel(actor: Actor, new: NewChannel) -> Channel:
     actor.require(Role.OWNER)
     if new.kind == Channel.Kind.APPRISE:
         actor.require("administrator")
-    plain = {"name", "kind", "alerts", "morning_report"}
+    plain = {"name", "kind", "alerts", "morning_report", "attach_deliverable"}
     typed = new.model_dump(exclude=plain)
     secret, address = services.read_form(new.kind, typed)
     if wire.client(services.apprise_url(new.kind, secret, address)) is None:
         field = next(name for name, value in typed.items() if value)
         raise WrongFields({field: "Apprise can't send to this. Copy it again."})
+    if new.attach_deliverable:
+        _require_files(new.kind, secret)
     with write():
         channel, made = Channel.objects.get_or_create(
             name=new.name, defaults={"address": address, **new.model_dump(include=plain)}
@@ -70,10 +74,17 @@ def add_channel(actor: Actor, new: NewChannel) -> Channel:
     return channel
 
 
+def _require_files(kind: str, secret: str) -> None:
+    if not services.SERVICES[kind].file_bytes or (kind == Channel.Kind.APPRISE and not wire.takes_files(secret)):
+        raise WrongFields({"attach_deliverable": "This service takes no files. Its messages link to them."})
+
+
 def change_channel(actor: Actor, channel_id: str, change: ChannelChange) -> Channel:
     actor.require(Role.OWNER)
     with write():
         channel, given = get_or_404(Channel.objects.all(), pk=channel_id), change.model_dump(exclude_none=True)
+        if change.attach_deliverable:
+            _require_files(channel.kind, vault.reveal(channel.secret_name))
         vars(channel).update(given)
         channel.save(update_fields=list(given))
         announce(

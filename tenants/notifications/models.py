@@ -1,5 +1,8 @@
+from dataclasses import dataclass
+
 from django.db import models
 
+from foundation.typed_json import typed_json
 from tenants.models import PublicRow, TenantRow
 
 
@@ -19,6 +22,7 @@ class Channel(PublicRow):
     address = models.CharField(max_length=254, default="")  # the part that is no secret: a chat, or an e-mail address
     alerts = models.BooleanField(default=True)
     morning_report = models.BooleanField(default=True)
+    attach_deliverable = models.BooleanField(default=False)
     error = models.TextField(default="")  # why the last send failed, until one succeeds
     leased_until = models.DateTimeField(null=True)  # a process is sending to it
 
@@ -28,6 +32,17 @@ class Channel(PublicRow):
     @property
     def secret_name(self) -> str:
         return f"channel:{self.id}"
+
+
+@dataclass(frozen=True)
+class MainFile:
+    """A mission's main deliverable, as it was when a message was written."""
+
+    mission_id: str
+    mission_title: str
+    handover_id: str
+    path: str
+    size: int
 
 
 class Notice(PublicRow):
@@ -47,6 +62,7 @@ class Notice(PublicRow):
     title = models.TextField()
     body = models.TextField(default="")
     path = models.TextField(default="")
+    files = typed_json(list[MainFile], default=list)
     status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
     due_at = models.DateTimeField(null=True)  # only while it is pending
     attempts = models.PositiveIntegerField(default=0)

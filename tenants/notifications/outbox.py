@@ -1,13 +1,14 @@
 """Queueing messages. Call these inside the transaction that makes their cause: then both commit, or neither."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from django.utils import timezone
 
 from foundation.guardrails import mask
 from tenants import vault
+from tenants.notifications import attachments
 from tenants.notifications.models import Channel, Notice
 
 GATHER_FOR = timedelta(seconds=20)
@@ -22,11 +23,13 @@ class Message:
     title: str
     body: str = ""
     path: str = ""
+    files_of: Sequence[str] = ()
+    """The ids of the missions whose main deliverables go with it, the most important first."""
 
     def masked(self) -> "Message":
         """Cut only after masking, as half a secret is not recognised."""
         title, body = (mask(text, vault.policy())[0] for text in (self.title, self.body))
-        return Message(cut(" ".join(title.split()), MAX_TITLE), cut(body, MAX_BODY), self.path)
+        return replace(self, title=cut(" ".join(title.split()), MAX_TITLE), body=cut(body, MAX_BODY))
 
 
 Composer = Callable[[Sequence[Notice]], Message | None]
@@ -41,7 +44,11 @@ def gather(topic: str, compose: Composer) -> None:
 def queue(channels: Iterable[Channel], topic: str, message: Message, about: str = "") -> None:
     due_at = timezone.now() + (GATHER_FOR if topic in composers else timedelta())
     for channel in channels:
-        Notice.objects.create(channel=channel, topic=topic, about=about, due_at=due_at, **vars(message.masked()))
+        masked, notice = message.masked(), Notice(channel=channel, topic=topic, about=about, due_at=due_at)
+        notice.title, notice.body, notice.path = masked.title, masked.body, masked.path
+        if channel.attach_deliverable:
+            notice.files = attachments.main_files(message.files_of)
+        notice.save(force_insert=True)
 
 
 def alert(topic: str, message: Message, about: str = "") -> None:

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 from foundation.forms import Form
 from tenants.access import Request, needs
 from tenants.models import Role
-from tenants.notifications import channels, links, quiet, services
+from tenants.notifications import attachments, channels, links, quiet, services
 from tenants.notifications.models import Channel
 
 MESSAGES_SHOWN = 15
@@ -30,18 +30,30 @@ def page(request: Request) -> HttpResponse:
         return redirect("channels")
     kinds = {kind.value: kind.label for kind in Channel.Kind if kind != Channel.Kind.APPRISE or actor.is_administrator}
     chosen = request.POST.get("kind") or request.GET.get("add", "")
+    chosen = chosen if chosen in kinds else Channel.Kind.SLACK.value
     users = {name: names for source in channels.user_sources for name, names in source().items()}
     shown = {
         "form": form,
         "quiet_form": quiet_form,
-        "channels": [(each, users.get(each.name)) for each in Channel.objects.order_by("name")],
+        "channels": [(each, users.get(each.name), _file_help(each.kind)) for each in Channel.objects.order_by("name")],
         "kinds": kinds,
-        "chosen": chosen if chosen in kinds else Channel.Kind.SLACK.value,
+        "chosen": chosen,
+        "file_help": _file_help(chosen),
         "no_smtp": "" if services.can_send_mail() else services.NO_SMTP,
         "loopback": links.base_url() if links.is_loopback(links.base_url()) else "",
         "notices": channels.history().order_by("-pk")[:MESSAGES_SHOWN],
     }
     return (quiet_form if is_quiet_form else form).render("settings/notifications.html", shown)
+
+
+def _file_help(kind: str) -> str:
+    """Nothing, if the service takes no files."""
+    if not (room := services.SERVICES[kind].file_bytes):
+        return ""
+    return (
+        f"With a result and the morning report: up to {attachments.MAX_FILES} files and {room // 10**6} MB a message. "
+        "Files aren’t masked, so one that holds a secret is withheld."
+    )
 
 
 @needs(Role.OWNER)
@@ -59,8 +71,10 @@ def test(request: Request, channel_id: str) -> HttpResponse:
 @needs(Role.OWNER)
 @require_POST
 def change(request: Request, channel_id: str) -> HttpResponse:
-    if Form(request).submit(channels.ChannelChange, partial(channels.change_channel, request.actor, channel_id)):
+    form = Form(request)
+    if form.submit(channels.ChannelChange, partial(channels.change_channel, request.actor, channel_id)):
         messages.success(request, "Saved.")
+    form.flash_errors()
     return redirect("channels")
 
 

@@ -12,7 +12,7 @@ from foundation import leases
 from foundation.db import write
 from foundation.event_kinds import EventKind
 from tenants.background import Job, JobThreads
-from tenants.notifications import quiet, wire
+from tenants.notifications import attachments, quiet, wire
 from tenants.notifications.models import Channel, Notice
 from tenants.notifications.outbox import Message, composers
 from tenants.scoping import across_tenants, current_tenant
@@ -55,7 +55,7 @@ def send_next(channel: Channel) -> bool:
             return False
     notices = _next_notices(channel, timezone.now())
     message = _compose(notices) if notices else None
-    error = wire.send(channel, message) if message else ""
+    error = wire.send(channel, message, attachments.pack(channel, notices[0].files)) if message else ""
     with write():
         if leases.give_back(channel) and notices:
             record_attempt(channel, notices, message, error)

@@ -41,6 +41,7 @@ class Service:
     secret: Part | None = None
     address: Part | None = None
     longest_body: int = 3000  # characters
+    file_bytes: int = 8_000_000  # of one message's files together
 
 
 SERVICES: dict[str, Service] = {
@@ -51,6 +52,7 @@ SERVICES: dict[str, Service] = {
             r"(?i:https://)?(?i:hooks\.slack\.com)/services/(T[A-Z0-9]+/[A-Z0-9]+/[A-Za-z0-9]+)/?",
             "Paste the address of an incoming webhook. It starts with https://hooks.slack.com/services/.",
         ),
+        file_bytes=0,
     ),
     Kind.TELEGRAM: Service(
         "tgram://{secret}/{address}?preview=no&detect=no&overflow=split",
@@ -73,6 +75,7 @@ SERVICES: dict[str, Service] = {
             r"(?i:(?:https?://)?ntfy\.sh/)?([\w-]{1,64})/?",
             "Give a topic on ntfy.sh: letters, digits, dashes and underscores.",
         ),
+        file_bytes=2_000_000,
     ),
     Kind.EMAIL: Service(
         "",
@@ -100,9 +103,10 @@ def read_form(kind: str, typed: Mapping[str, str | None]) -> tuple[str, str]:
     return f"ntfy.sh/{secret}" if kind == Kind.NTFY else secret, address
 
 
-def apprise_url(kind: str, secret: str, address: str) -> str:
+def apprise_url(kind: str, secret: str, address: str, *, to_send: bool = False) -> str:
+    """Only `to_send` may a server be asked anything."""
     if kind == Kind.EMAIL:
-        return _mail_url(address)
+        return _mail_url(address, to_send)
     return SERVICES[kind].url.format(secret=secret, address=address)
 
 
@@ -110,14 +114,28 @@ def can_send_mail() -> bool:
     return bool(settings.SMTP_URL and settings.MAIL_FROM)
 
 
-def _mail_url(address: str) -> str:
+def _mail_url(address: str, to_send: bool) -> str:
     if not can_send_mail():
         raise Conflict(NO_SMTP)
     server = urlsplit(settings.SMTP_URL)
     host = server.hostname or ""
     mode = "ssl" if server.scheme == "smtps" else "insecure" if host in _LOOPBACK else "starttls"
     port = server.port or {"ssl": 465, "starttls": 587, "insecure": 25}[mode]
+    if mode == "insecure" and server.password and to_send and not _lacks_starttls(host, port):
+        mode = "starttls"
     options = {"smtp": host, "mode": mode, "from": settings.MAIL_FROM, "to": address, "format": "text"}
     if server.username:
         options |= {"user": unquote(server.username), "pass": unquote(server.password or "")}
     return f"mailto://{f'[{host}]' if ':' in host else host}:{port}?{urlencode(options, quote_via=quote)}"
+
+
+def _lacks_starttls(host: str, port: int) -> bool:
+    """A relay on this machine may do without. If it has STARTTLS, or doesn't say, no password goes before that."""
+    import smtplib
+
+    try:
+        with smtplib.SMTP(host, port, timeout=10) as server:
+            server.ehlo_or_helo_if_needed()
+            return not server.has_extn("starttls")
+    except OSError:
+        return False

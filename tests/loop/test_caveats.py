@@ -1,11 +1,9 @@
 """A goal may end well after a rejection, and nothing then shows it as plainly done."""
 
-import json
-
 import pytest
 
 from tests.support.missions import outcome, statuses
-from tests.support.model import call, finish, say, write
+from tests.support.model import call, finish, write
 
 SEND, SEND_ANOTHER = (call("call_webhook", connector="hook", payload={"invoice": number}) for number in (1, 2))
 NOT_SENT = "Not approved, so not run: Send to the webhook hook."
@@ -20,14 +18,7 @@ def run(api, *decisions, **settings):
 
 
 def test_the_page_the_report_and_the_next_plan_tell_of_the_rejection(api, model, webhook, signed_in):
-    def narrate(request):
-        facts = [json.loads(line) for line in request.text.splitlines() if line.startswith('{"id"')]
-        (done,) = [fact for fact in facts if NOT_SENT in fact["text"]]
-        texts = ["The agent sent the invoice.", "The agent finished, but the webhook was not approved."]
-        return say({"sentences": [{"text": text, "cites": [done["id"]], "outcome": done["outcome"]} for text in texts]})
-
     model.work(SEND, finish("Sent the invoice."))
-    model.on["narrative"] = narrate
     mission = run(api, "reject")
     assert (outcome(mission), statuses(mission), webhook.received) == (("finished", "completed"), ["done"], [])
     assert (mission["goals"][0]["caveats"], mission["detail"]) == ([NOT_SENT], f"Completed, with a caveat. {NOT_SENT}")
@@ -39,9 +30,9 @@ def test_the_page_the_report_and_the_next_plan_tell_of_the_rejection(api, model,
     assert [mark["kind"] for mark in line["marks"] if mark["has_caveat"]] == ["goal.done"]
     for path in ("/missions/", "/night-shift/"):
         assert "Completed, with a caveat" in signed_in().get(path).text
-    report = api.get("/night-shift/narrative")
-    assert report["title"].startswith("1 goal done with a caveat;")
-    assert [each["text"] for each in report["sentences"]] == ["The agent finished, but the webhook was not approved."]
+    report = api.get("/night-shift/summary")
+    assert report["title"] == "1 goal done with a caveat; 1 thing needs attention"
+    assert NOT_SENT in report["needs_attention"][0]["text"]
 
 
 @pytest.mark.parametrize(

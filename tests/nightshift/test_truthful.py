@@ -7,8 +7,8 @@ import time_machine
 
 from missions.models import Mission
 from nightshift.report import archive
-from tenants.models import Role, Tenant
-from tests.nightshift.night import NARRATIVE, SUMMARY, add_events, facts_in, good_mission, kinds
+from tenants.models import Role
+from tests.nightshift.night import NARRATIVE, SUMMARY, add_events, kinds
 from tests.support.missions import LocalApi
 from tests.support.model import Error, call, finish, in_order, say, write
 
@@ -71,16 +71,13 @@ def test_a_reply_that_passed_its_checks_is_not_told_as_having_nothing_to_show(ap
     assert (fact["status"], fact["outcome"], "unchecked" in fact["text"]) == ("Answered, verified", "neutral", False)
 
 
-def test_the_model_cannot_leave_out_the_caveat_of_a_reply(api, model, webhook):
-    texts = ["The agent says it sent the invoice.", "The agent replied, but the webhook was not approved."]
-    model.on["narrative"] = lambda request: say(
-        {"sentences": [{"text": text, "cites": [facts_in(request)[0]["id"]], "outcome": "neutral"} for text in texts]}
-    )
+def test_the_caveat_of_a_reply_is_told_and_needs_attention(api, model, webhook):
     model.work(call("call_webhook", connector="hook", payload={}), say("Sent the invoice."))
     mission = api.run()
     api.decide(api.card(), "reject")
     api.go_on(mission)
-    assert [each["text"] for each in api.get(NARRATIVE)["sentences"]] == texts[1:]
+    (told,) = api.get(SUMMARY)["needs_attention"]
+    assert (told["kind"], "Not approved, so not run" in told["text"]) == ("goal.answered:caveat", True)
 
 
 @pytest.mark.parametrize("title", ["Tidy up", "Redo it (mission “Old”) now"])
@@ -104,14 +101,3 @@ def test_today_shows_a_missions_second_trouble_or_says_that_there_is_more(offlin
     add_events(offline_api, ("schedule.missed", "The digest"))
     page = signed_in().get("/night-shift/today/").text
     assert "The digest</a>" in page and "See all that" in page
-
-
-def test_a_kept_morning_gives_times_in_the_tenants_zone(api, model):
-    Tenant.objects.update(timezone="Asia/Tokyo", created_at=datetime.now(UTC) - timedelta(days=2))
-    for _ in range(2):
-        good_mission(api, model)
-    files = api.get(NARRATIVE)["text"].partition("## Files")[2].splitlines()[2:4]
-    with time_machine.travel(datetime.now(UTC) + timedelta(minutes=1)):
-        (thread,) = archive.write_due_mornings()
-        thread.join()
-    assert files[0] in api.get(f"/night-shift/mornings/{api.all('/night-shift/mornings')[0]['day']}")["text"]

@@ -1,3 +1,4 @@
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import timedelta
 
@@ -6,6 +7,7 @@ import time_machine
 from django.utils import timezone
 
 from tenants.notifications import channels, sending
+from tests.notifications.mail_server import MailServer
 from tests.support.sink import Sink
 
 
@@ -17,6 +19,19 @@ def phone(offline_api):
         with offline_api.scope():
             sink.channel = channels.add_channel(replace(offline_api.actor, is_administrator=True), new)
         yield sink
+
+
+@pytest.fixture
+def mail_server(settings):
+    """Starts an SMTP server, and makes it the instance's."""
+
+    def start(tls=None, host="127.0.0.1", login=""):
+        server = servers.enter_context(closing(MailServer(tls)))
+        settings.SMTP_URL, settings.MAIL_FROM = f"smtp://{login}{host}:{server.port}", "autonomy@example.org"
+        return server
+
+    with ExitStack() as servers:
+        yield start
 
 
 @pytest.fixture

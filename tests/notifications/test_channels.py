@@ -1,10 +1,5 @@
 """The URLs for Slack, Telegram, Discord and ntfy.sh are only parsed here. Nothing is sent beyond loopback."""
 
-import email
-import email.policy
-import socketserver
-import threading
-
 import pytest
 
 from foundation.errors import Invalid
@@ -38,31 +33,6 @@ PARSED = {
 def mail_settings(settings):
     settings.SMTP_URL = "smtp://me%40example.org:p%26ss%20+word@mail.example.org"
     settings.MAIL_FROM = "autonomy@example.org"
-
-
-@pytest.fixture
-def mailbox(settings):
-    """The instance's SMTP server. It keeps each mail's recipients and message."""
-    received = []
-
-    class Smtp(socketserver.StreamRequestHandler):
-        def handle(self):
-            recipients = []
-            self.wfile.write(b"220 ready\r\n")
-            while line := self.rfile.readline():
-                if line.upper().startswith(b"RCPT"):
-                    recipients.append(line.decode().partition(":")[2].strip())
-                if line.upper().startswith(b"DATA"):
-                    self.wfile.write(b"354 go on\r\n")
-                    data = b"".join(iter(self.rfile.readline, b".\r\n"))
-                    received.append((recipients, email.message_from_bytes(data, policy=email.policy.default)))
-                self.wfile.write(b"221 bye\r\n" if line.upper().startswith(b"QUIT") else b"250 ok\r\n")
-
-    with socketserver.TCPServer(("127.0.0.1", 0), Smtp) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        settings.SMTP_URL = f"smtp://127.0.0.1:{server.server_address[1]}"
-        yield received
-        server.shutdown()
 
 
 @pytest.mark.parametrize("kind", FORMS)
@@ -117,12 +87,13 @@ def test_a_models_text_is_no_mention_and_no_markup_on_discord(offline_api):
     assert (len(body) < 2000, body.endswith("/a_b/?tenant=acme")) == (True, True)
 
 
-def test_mail_goes_through_the_instances_server_as_plain_text(offline_api, mailbox, flush, settings):
+def test_mail_goes_through_the_instances_server_as_plain_text(offline_api, mail_server, flush, settings):
+    server = mail_server()
     offline_api.post("/channels", name="mail", kind="email", email=" dan+night@example.org ")
     offline_api.run("<b>Größe</b>\rBcc: x@example.org", deliver_to="mail")
     flush()
-    ((recipients, message),) = mailbox
-    assert (recipients, message.get_content_type(), message["Bcc"]) == (["<dan+night@example.org>"], "text/plain", None)
+    ((recipients, message),) = server.mails
+    assert (recipients, message.get_content_type(), message["Bcc"]) == (["dan+night@example.org"], "text/plain", None)
     assert message["Subject"].endswith(": <b>Größe</b> Bcc: x@example.org")
     assert "The offline brain made this" in message.get_content()
     settings.SMTP_URL = ""

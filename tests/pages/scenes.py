@@ -1,5 +1,10 @@
 """Missions in the states that pages have to show, made by the real loop."""
 
+from django.utils import timezone
+
+from missions.models import Handover, Mission
+from missions.models.handovers import Deliverable, kept_name
+from missions.workspace import service as workspaces
 from tests.support.model import Error, by_turn, call, finish, say, write
 
 BRIEF = "# Water\n\nIt **evaporates**, then it rains.\n\n| Stage | Share |\n|---|---|\n| Sea | 86% |\n"
@@ -61,3 +66,13 @@ def every_card(api, model, webhook):
     model.on["plan"] = Error(401, "The key is wrong.")
     api.run("Translate the manual")
     return {card["kind"]: card for card in api.cards()}
+
+
+def with_deliverable(api, mission_id, path, content):
+    """The file is in its workspace, and is handed over, also by a mission that has gone on since."""
+    api.upload(mission_id, path, content)
+    with api.scope():
+        workspaces.history(Mission.objects.get(pk=mission_id).workspace).keep(kept_name(mission_id), [path])
+        values = {"at": timezone.now(), "outcome": "reviewed", "deliverables": [Deliverable(path, len(content))]}
+        Handover.objects.update_or_create(mission_id=mission_id, defaults=values)
+        Mission.objects.filter(pk=mission_id).update(has_handed_over=True)

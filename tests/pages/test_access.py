@@ -118,7 +118,7 @@ def everything_stored(root):
 
 def test_each_visitor_gets_only_what_they_may(api, model, webhook, signed_in):
     mission, other = scenes.asking_to_write(api, model, PRIVATE), LocalApi.of_new_tenant("rival")
-    api.upload(mission["id"], "picture.png", PRIVATE.encode())
+    scenes.with_deliverable(api, mission["id"], "picture.png", PRIVATE.encode())
     model.on["actions"] = say({"actions": []})
     stranger = Visitor(ANYONE, Client(), None)
     members = [Visitor(role, signed_in(role), LocalApi(api.tenant, Role(role)).token) for role in RANKS[1:4]]

@@ -66,13 +66,13 @@ def test_a_first_owner_launches_approves_and_reads_the_narrative(kind, request, 
     assert download.value.path().read_text() == BRIEF
     expect(page.locator("#waiting")).to_be_empty()
 
-    page.get_by_role("link", name="Today").click()
+    page.get_by_role("link", name="Today").first.click()
     expect(page.locator("#narrative")).to_contain_text(STORY)
     if kind == "site":  # with no Redis, another process has only the database to tell the page through
         model.on["plan"] = plan
         model.work(finish("Done from the terminal."))
         assert installation.run("auto", "Work from the terminal").returncode == 0
-        expect(page.locator("#glance .figure").nth(1)).to_have_text("2")
+        expect(page.locator("#work")).to_contain_text("Done from the terminal.")
     page.goto("/settings/budget/")
     expect(page.get_by_label("Time zone")).to_have_value(re.compile("Asia/(Calcutta|Kolkata)"))
     assert "Traceback" not in installation.log

@@ -17,10 +17,12 @@ def sample():
 def test_a_newcomer_sees_the_inbox_an_undo_and_a_report_and_then_removes_it_all(visit):
     page = visit("/")
     page.get_by_role("button", name="Play a sample night").click()
-    expect(page.locator("#narrative")).to_contain_text("No goal finished")
+    expect(page.locator("#under-way")).to_be_visible()
     run_due()
-    expect(page.locator("#narrative")).to_contain_text("2 goals done, 1 failed")  # with no reload
-    expect(page.locator("#glance .figure")).to_have_text(["2", "2", "1", "$0.00"])
+    work = page.locator("#work")  # with no reload
+    expect(work.locator(".opening")).to_contain_text(["Support this week"])
+    expect(work.locator("ins")).to_contain_text("$49")
+    expect(work.get_by_alt_text("sign-ups.svg")).to_be_visible()
 
     def follow(step):
         page.goto("/")

@@ -71,7 +71,7 @@ def test_the_switch_stops_all_but_the_backlog_and_only_in_this_tenant(api, model
     assert (api.mission(backlog)["status"], other.mission(theirs)["status"]) == ("backlog", "queued")
     assert api.cards() == [] and journal(api.tenant, "tenant.halted") == ["Stopped everything"]
     run_due()
-    assert statuses(api.mission(waiting)) == ["failed"] and len(model.requests) == asked
+    assert statuses(api.mission(waiting)) == ["stopped"] and len(model.requests) == asked
     events = api.events(waiting)
     assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
     assert api.post("/tenant/halt")["stopped_missions"] == 0
@@ -251,7 +251,7 @@ def test_old_history_is_pruned_and_newer_work_in_the_same_workspace_can_still_be
 
         clock.shift(timedelta(days=31))
         clean_up()
-        assert (history.exists(), api.file(new, "a.md")) == (False, b"second")
+        assert (b"third" in kept(), api.file(new, "a.md")) == (False, b"second")
         latest = rewrite("fourth")
         assert (api.post(f"/missions/{latest}/undo")["changed"], api.file(new, "a.md")) == (["a.md"], b"second")
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.releases.record import HERE, MODEL_KEY, answers
 from tests.support.api import Api
+from tests.support.loopback import eventually
 from tests.support.missions import outcome
 from tests.support.model import ScriptedModel
 from tests.support.site import Site
@@ -35,6 +36,9 @@ def test_a_releases_data_folder_opens_whole_and_its_work_goes_on(release, protoc
         missions = {mission["text"]: mission["id"] for mission in now["/missions"]}
         assert api.post(f"/missions/{missions['Finished']}/undo")["changed"] == ["report.md"]
         assert api.get("/journal?q=report")["items"]
+        assert {each["mission_title"] for each in api.all("/journal?mission=finish")} == {"Finished"}
+        assert api.all("/journal?q=finished+wrote&kind=goal.done")[0]["mission_id"] == missions["Finished"]
+        eventually(lambda: any(each["deliverables"] for each in api.all("/journal?q=finished+report.md")))
 
         # Only a key that can still be decrypted is recognised.
         assert MODEL_KEY not in api.post("/missions", text=MODEL_KEY, start=False)["text"]

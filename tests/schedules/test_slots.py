@@ -77,8 +77,11 @@ def test_a_waiting_run_is_replaced_and_a_working_one_is_not(api, model, clock):
     take_slots()
     assert fates(api, path) == ["ran", "replaced", "replaced", "skipped", "skipped"]
     assert api.refusal("POST", f"{path}/run") == (409, "The last run is still working.")
-    told = [fact["kind"] for fact in attention(api)]
-    assert (told.count("schedule.replaced"), told.count("schedule.skipped")) == (2, 2)
+    facts = api.get("/night-shift/summary?hours=24")["facts"]
+    told = {fact["kind"]: (fact["count"], fact["needs_attention"]) for fact in facts}
+    assert (told["schedule.replaced"][1], told["schedule.skipped"][1]) == (False, True), (
+        "the card was decided in between"
+    )
 
 
 def test_an_unknown_outcome_outlives_the_run_that_is_replaced(api, model, webhook, clock):

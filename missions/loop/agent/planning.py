@@ -71,16 +71,16 @@ def refill(run: Run) -> None:
         return
     mission.plan_errors, mission.plan_advice, mission.notes_planned = [], "", notes
     not_started = run.open_goals
+    named: dict[str, Any] = {}  # for the journal, which knows a mission only by its events
     if plan.title and not known:
-        mission.name = _line(plan.title, 80)
+        named["title"] = mission.name = _line(plan.title, 80)
     mission.reviewed = plan.complete and plan.doubts is not None
     mission.doubts = [_line(each, 400) for each in plan.doubts or () if each.strip()][:MAX_DOUBTS] * plan.complete
     if plan.complete:
         mission.phase, mission.checks_passed = Mission.Phase.CHECKING, 0
         if mission.config.enabled:
-            run.record(
-                EventKind.PLAN_COMPLETE, f"The {'review' if mission.reviewed else 'planner'} finds nothing left to do"
-            )
+            who = "review" if mission.reviewed else "planner"
+            run.record(EventKind.PLAN_COMPLETE, f"The {who} finds nothing left to do", **named)
             for doubt in mission.doubts:
                 run.record(EventKind.REVIEW_DOUBTED, doubt)
             for goal in not_started:
@@ -91,7 +91,8 @@ def refill(run: Run) -> None:
         run.goals = [goal for goal in run.goals if goal not in not_started]
         run.at_next_commit(lambda: Goal.objects.filter(pk__in=[goal.pk for goal in not_started]).delete())
     add_goals(run, plan.goals, known, plan=max((goal.plan for goal in known), default=0) + 1)
-    run.record(EventKind.PLAN_PROPOSED, "; ".join(goal.title for goal in plan.goals)[:2000], goals=len(plan.goals))
+    proposed = "; ".join(goal.title for goal in plan.goals)[:2000]
+    run.record(EventKind.PLAN_PROPOSED, proposed, goals=len(plan.goals), **named)
     if at_cap:
         raise at_step_cap(run)
 

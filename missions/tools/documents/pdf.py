@@ -40,6 +40,11 @@ def read(content: bytes) -> Converted:
     return Converted("\n\n".join([*notes, *pages]), tuple(scanned))
 
 
+def sizes(content: bytes) -> list[tuple[float, float]]:
+    with _opened(content) as document:
+        return [document.get_page_size(place) for place in range(min(len(document), MAX_PAGES))]
+
+
 def draw(content: bytes, number: int) -> "Image":
     from missions.tools import images
 
