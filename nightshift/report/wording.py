@@ -120,7 +120,7 @@ def _remedy_at(key: str, event: Event) -> str:
 
 def of_schedule(line: ScheduleLine) -> Fact:
     fact = fact_of(RUNS, line.in_words, None, line.url)
-    fact.outcome = "bad" if line.with_trouble else "neutral"
+    fact.text, fact.outcome = f"{line.in_words}.", "bad" if line.with_trouble else "neutral"
     return fact
 
 
