@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import closing
 
@@ -30,6 +31,11 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"CI must run every test. {report.longrepr[2]}"
     return report
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks through every library that the tests import
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

@@ -77,7 +77,7 @@ def _whose(cards: Sequence[Approval]) -> str:
 def deliver(change: Change, handover: Handover) -> None:
     """In the transaction that stores the handover."""
     mission, name = change.mission, change.mission.config.deliver_to
-    if not name or handover.news == News.NONE:
+    if not name or (handover.news == News.NONE and handover.is_completed):
         return
     if channels := list(Channel.objects.filter(name=name)):
         outbox.queue(channels, "result", _result(handover), about=mission.id)

@@ -32,6 +32,7 @@ EXCERPT = 1500
 PATCHES_KEPT = 6000  # in characters. Changes has the rest.
 MAX_LINKED_FILES = 50
 MAX_MARKDOWN_BYTES = 2**20
+LOCK_WAIT_SEC = 0.5
 OLD_AFTER = timedelta(days=2)
 _PROSE = (".md", ".markdown", ".txt", ".csv", ".tsv")
 
@@ -66,10 +67,9 @@ def _keep_files(handover: Handover, paths: list[str]) -> None:
     """With the images and files that its Markdown, its HTML and its summary name."""
     mission = handover.mission
     history, name = workspaces.history(mission.workspace), kept_name(mission.id)
-    # A later run may have written over them since.
-    is_late = mission.handover_due == HandoverDue.FROM_STORED
+    is_late = bool(mission.handover_due)  # it has ended already, and a later run may have written over them since
     by = list(Action.objects.filter(mission=mission).values_list("pk", flat=True)) if is_late else []
-    with workspaces.locked(mission.workspace):
+    with workspaces.locked(mission.workspace, LOCK_WAIT_SEC):
         sizes = history.keep(name, paths, as_left_by=by)
         prose = [path for path in sizes if path.lower().endswith(_PROSE) and sizes[path] <= MAX_MARKDOWN_BYTES]
         texts = {path: _text_of(history.kept(name, path)) for path in prose[: account.UNNAMED_DELIVERABLES]}
@@ -104,6 +104,7 @@ def hand_over(change: Change, handover: Handover, goals: Sequence[Goal]) -> None
     handover.mission, handover.at = mission, mission.finished_at or timezone.now()
     handover.cost, handover.outside = mission.spent, mission.tainted_by
     handover.caveats = [*_failures(mission, goals), *account.shortfalls(mission, goals), *handover.caveats]
+    handover.caveats = handover.caveats or [mission.caveat] * mission.has_caveat
     handover.outcome = _outcome(mission, goals)
     handover.is_trouble = mission.reason != Reason.STOPPED and (not handover.is_completed or bool(handover.caveats))
     handover.news = _news([goal for goal in goals if not goal.handed_over], handover)
@@ -141,4 +142,6 @@ def _news(goals: Sequence[Goal], handover: Handover) -> News:
     said = {goal.news for goal in goals if goal.status in Goal.SUCCEEDED}
     if any(goal.news == News.IMPORTANT for goal in goals):
         return News.IMPORTANT
+    if handover.schedule_id and handover.outcome == Reason.STOPPED and not said:  # as when the next run replaced it
+        return News.NONE
     return News.NONE if said == {News.NONE} and handover.is_completed and not handover.caveats else News.NORMAL

@@ -2,6 +2,7 @@
 
 from django.db.models import QuerySet
 
+from foundation.guardrails import blocked
 from missions.brain import prompts
 from missions.loop.worker.run import Run
 from missions.models import Action
@@ -11,6 +12,7 @@ from missions.tools.git import Commit
 from missions.tools.plain_text import Unreadable
 from missions.tools.reading import ReadFile
 from missions.workspace.files import WorkspaceError
+from tenants import vault
 
 FILES_READ, COMMITS_LISTED = 6, 30
 # In bytes. More would make the review a large part of a short mission's bill.
@@ -37,16 +39,20 @@ def record_of(run: Run, room: int) -> str:
     text = prompts.render(
         "record",
         deliverables=paths,
-        files=[(path, prompts.shorten(_text_of(run, path), each_file)) for path in read],
+        files=[(path, _allowed(prompts.shorten(_text_of(run, path), each_file))) for path in read],
         change=change,
         unlisted=change.count - len(change.files),
-        patches=[prompts.shorten(file.patch, max(each_patch, 200)) for file in others if file.patch],
+        patches=[_allowed(prompts.shorten(file.patch, max(each_patch, 200))) for file in others if file.patch],
         commits=_done(run, Commit.name).values_list("title", flat=True)[:COMMITS_LISTED]
         if mission.workspace.is_clone
         else [],
         commands=account.last_commands(mission),
     )
-    return text.replace("</record", "<\\/record")
+    return prompts.shorten(text, room // 2).replace("</record", "<\\/record")
+
+
+def _allowed(text: str) -> str:
+    return "[A guardrail withheld this, because it holds a blocked phrase.]" if blocked(text, vault.policy()) else text
 
 
 def _done(run: Run, tool: str) -> QuerySet[Action]:
