@@ -58,20 +58,23 @@ def accept_all(request: Request) -> HttpResponse:
 def _work(request: Request) -> dict[str, object]:
     """All that is new, and what was seen before and still waits to be accepted. An old run needs a reason to stay."""
     since = visits.news_since(request.actor)
-    is_new, has_weight = Q(at__gte=since), Q(schedule_id="") | Q(news=News.IMPORTANT)
+    is_new, has_weight = Q(at__gte=since), Q(schedule_id="") | Q(news=News.IMPORTANT) | Q(is_trouble=True)
     is_run = ~Q(schedule_id="")
     waiting = Q(cleared="") & (is_new | has_weight) | Q(cleared=Handover.Cleared.ACCEPTED) & is_new & is_run
     found = work.gather(Handover.objects.filter(waiting), MOST_HANDOVERS, lines_since=since)
     open_ones = [each for each in found.handovers if not each.cleared]
-    in_full = [each for each in open_ones if each.at >= since or each.is_trouble][:MOST_IN_FULL]
+    in_full = [
+        each for place, each in enumerate(open_ones) if each.is_trouble or (each.at >= since and place < MOST_IN_FULL)
+    ]
+    unlisted = found.total - sum(not each.schedule_id for each in found.handovers)
     spent = Charge.objects.filter(at__gte=since).exclude(state=Charge.State.OPEN).aggregate(all=Sum("amount"))
     return {
         "since": max(since, request.actor.tenant.created_at),
         "spent": int(spent["all"] or 0),
-        "finished": found.ended,
+        "to_look_at": len(open_ones) + unlisted,
         "handovers": in_full,
         "earlier": [each for each in open_ones if each not in in_full],
-        "unlisted": found.total - sum(not each.schedule_id for each in found.handovers),
+        "unlisted": unlisted,
         "schedules": [(line, from_usd(Decimal(line.spent_usd))) for line in found.schedules],
     }
 

@@ -11,7 +11,9 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from foundation.errors import Conflict, Invalid
+from foundation.event_kinds import EventKind
 from foundation.forms import Form, way_back
+from journal.models import Event
 from missions.models import Handover, Mission
 from missions.models.handovers import Deliverable
 from missions.models.queries import get_mission
@@ -76,15 +78,30 @@ def act(request: Request, mission_id: str) -> HttpResponse:
 
 
 def _do(actor: Actor, mission: Mission, form: Form) -> str:
-    if handovers.get(mission).id != form.typed.get("handover"):
-        raise Conflict("This mission has handed over new work since. Look at that first.")
+    handover = handovers.require_latest(mission, form.typed.get("handover", ""))
     match form.typed.get("do"):
         case "accept":
             return f"{'Accepted' if handovers.accept(actor, mission).is_completed else 'Dismissed'} “{mission.title}”."
         case "branch":
-            return f"It is the branch {undo.apply_as_branch(actor, mission, undo.Branch())} of your repository."
+            return f"It is the branch {_branch_of(actor, handover)} of your repository."
+        case "undo" if mission.undone:
+            return "It has been undone already."
+        case "redo":
+            if mission.undone and (conflicts := undo.redo(actor, mission, undo.Selection()).conflicts):
+                raise Conflict(f"Redone, but for what someone else has changed since: {', '.join(conflicts[:10])}.")
+            return f"The changes of “{mission.title}” are back."
         case "undo":
             if conflicts := undo.undo(actor, mission, undo.Selection()).conflicts:
                 raise Conflict(f"Undone, but for what someone else has changed since: {', '.join(conflicts[:10])}.")
             return f"Undid the changes of “{mission.title}”."
     raise Invalid("There is no such control.")
+
+
+def _branch_of(actor: Actor, handover: Handover) -> str:
+    """One branch for each handover, so that a second tap makes no other, and a follow-up's work gets its own."""
+    mission = handover.mission
+    taken = list(Event.objects.filter(mission_id=mission.id, kind=EventKind.CHANGES_APPLIED).order_by("seq"))
+    if taken and taken[-1].at >= handover.at:
+        return str(taken[-1].data["branch"])
+    name = f"{undo.usual_branch(mission)}-{len(taken) + 1}" if taken else ""
+    return undo.apply_as_branch(actor, mission, undo.Branch(name=name))

@@ -43,7 +43,7 @@ REASONS = {
     "doom_loop": Look("Stuck in a loop", "waiting", "loop"),
     "brain_error": Look("Model trouble", "bad", "alert"),
     "completed": Look("Completed", "good", "done"),
-    "max_steps": Look("At its step cap", "neutral", "stopped"),
+    "max_steps": Look("Out of steps", "neutral", "stopped"),
     "deadline": Look("Out of time", "waiting", "clock"),
     "failed": STATUSES["failed"],
     "guardrail": Look("Blocked", "bad", "shield"),
@@ -106,6 +106,10 @@ def look(thing: Mission | Goal | Approval | Event) -> Look:
     return with_caveat(plain) if _has_caveat(thing) else plain
 
 
+def undone(how: str) -> Look:
+    return Look("Undone" if how == Undone.WHOLLY else "Partly undone", "neutral", "undo")
+
+
 def with_caveat(plain: Look) -> Look:
     return Look(f"{plain.words}, with a caveat", "waiting", "alert")
 
@@ -124,7 +128,7 @@ def _plain_look(thing: Mission | Goal | Approval | Event) -> Look:
     if isinstance(thing, Approval):
         return CARDS.get(thing.kind) or RISKS.get(thing.action.effect if thing.action else "", RISKS["external"])
     if thing.undone and (isinstance(thing, Goal) or thing.status == Mission.Status.FINISHED):
-        return Look("Undone" if thing.undone == Undone.WHOLLY else "Partly undone", "neutral", "undo")
+        return undone(thing.undone)
     if thing.verified:
         return VERIFIED
     if isinstance(thing, Mission):
@@ -137,7 +141,7 @@ def _plain_look(thing: Mission | Goal | Approval | Event) -> Look:
 @register.filter
 def worth(handover: Handover) -> Look:
     if handover.state == Handover.State.UNDONE:
-        return Look(handover.worth, "neutral", "undo")
+        return undone(handover.mission.undone)
     completed = {"verified": VERIFIED, "reviewed": REASONS["completed"], "unreviewed": STATUSES["answered"]}
     plain = (completed.get(handover.outcome) or REASONS[handover.outcome])._replace(words=handover.worth)
     return with_caveat(plain) if handover.caveats and handover.is_completed else plain

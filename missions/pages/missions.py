@@ -92,7 +92,9 @@ def _act(request: Request, form: Form, mission_id: str) -> bool:
         case "message":
             return form.submit(control.Note, partial(control.send_message, *who))
         case "follow_up":
-            return form.submit(control.FollowUp, partial(control.follow_up, *who))
+            seen = form.typed.get("handover")
+            is_latest = not seen or form.attempt(lambda: handovers.require_latest(get_mission(mission_id), seen))
+            return is_latest and form.submit(control.FollowUp, partial(control.follow_up, *who))
         case "edit_goal":
             return form.submit(control.GoalEdit, partial(control.edit_goal, *who, goal_id))
         case "drop_goal":

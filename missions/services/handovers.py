@@ -40,6 +40,13 @@ def get(mission: Mission) -> Handover:
     raise NotFound("This mission has handed nothing over yet. It does when it ends.")
 
 
+def require_latest(mission: Mission, handover_id: str) -> Handover:
+    """For a button beside a handover, which was for that work and no later one."""
+    if (handover := get(mission)).id != handover_id:
+        raise Conflict("This mission has handed over new work since. Look at that first.")
+    return handover
+
+
 def content(handover: Handover, path: str) -> bytes:
     """A deliverable, or a file that one links to, as it was handed over."""
     workspace = handover.mission.workspace
@@ -61,6 +68,10 @@ def accept(actor: Actor, mission: Mission) -> Handover:
         if handover.cleared != Handover.Cleared.ACCEPTED:
             handover.cleared, handover.accepted_by = Handover.Cleared.ACCEPTED, actor.name
             handover.save(update_fields=["cleared", "accepted_by"])
+            if handover.schedule_id:  # earlier runs that said the same were not shown beside it
+                same = {name: getattr(handover, name) for name in ("schedule_id", "outcome", "headline", "summary")}
+                earlier = Handover.objects.filter(cleared="", at__lt=handover.at, **same)
+                earlier.update(cleared=handover.cleared, accepted_by=actor.name)
             change.record(EventKind.HANDOVER_ACCEPTED, f"Accepted by {actor.name}", by=actor.name)
     return handover
 

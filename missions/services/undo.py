@@ -258,13 +258,17 @@ def _refuse_while(running: QuerySet[Mission]) -> None:
         raise Conflict(f"“{other.title}” is running in this workspace. Pause or stop it first.")
 
 
+def usual_branch(mission: Mission) -> str:
+    return f"autonomy/{mission.id[-8:]}"
+
+
 def apply_as_branch(actor: Actor, mission: Mission, branch: Branch) -> str:
     """Put the mission's commits on a new branch of the repository that it was cloned from. Returns its name."""
     actor.require(Role.OPERATOR)
     if not mission.workspace.is_clone:
         raise Conflict("This mission does not work in a clone of a repository.")
     _require_tracking(mission)
-    name = branch.name or f"autonomy/{mission.id[-8:]}"
+    name = branch.name or usual_branch(mission)
     with refusing():
         clones.base_of(mission.workspace)
         with workspaces.locked(mission.workspace):

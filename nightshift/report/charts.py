@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from foundation.event_kinds import EventKind
 from foundation.money import from_usd
-from missions.pages.looks import REASONS, STATUSES, with_caveat
+from missions.pages.looks import REASONS, STATUSES, VERIFIED, undone, with_caveat
 from nightshift.report.schemas import MissionLine, Summary
 
 MAX_LANES = 20
@@ -56,10 +56,10 @@ class Charts:
         # Bad marks are drawn last, so that none is covered.
         marks = [(EventKind.GOAL_ANSWERED if mark.has_caveat else mark.kind, mark.at) for mark in mission.marks]
         marks.sort(key=lambda mark: list(MARKS).index(mark[0]))
-        look = REASONS.get(mission.reason or "") or STATUSES[mission.status]
+        look = VERIFIED if mission.verified else REASONS.get(mission.reason or "") or STATUSES[mission.status]
         return {
             "mission": mission,
-            "look": with_caveat(look) if mission.has_caveat else look,
+            "look": undone(mission.undone) if mission.undone else with_caveat(look) if mission.has_caveat else look,
             "spent": _amount(mission.spent_usd),
             "x": _percent(start),
             "width": _percent(max(self._share(mission.last_at) - start, 0.005)),

@@ -128,6 +128,8 @@ class MissionLine(BaseModel):
     status: str
     reason: str | None
     offline: bool
+    verified: bool = False
+    undone: str = ""
     has_caveat: bool = False
     first_at: datetime
     last_at: datetime

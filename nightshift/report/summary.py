@@ -142,9 +142,9 @@ def _edges(window: Window) -> list[datetime]:
 
 
 def _missions(window: Window, spans: list[Span]) -> list[MissionLine]:
-    missions = Mission.objects.only("text", "name", "status", "reason", "caveat", "offline").in_bulk(
-        span[0] for span in spans
-    )
+    missions = Mission.objects.only(
+        "text", "name", "status", "reason", "caveat", "offline", "verified", "undone"
+    ).in_bulk(span[0] for span in spans)
     # Narrowed to these missions' own time, so that the indexes skip the rest of a long window.
     theirs = window._replace(since=max(window.since, spans[0][1] - timedelta(hours=1))) if spans else window
     mine = Q(mission_id__in=list(missions))
@@ -156,6 +156,8 @@ def _missions(window: Window, spans: list[Span]) -> list[MissionLine]:
             status=mission.status,
             reason=mission.reason or None,
             offline=mission.offline,
+            verified=mission.verified and not mission.undone,
+            undone=mission.undone,
             has_caveat=mission.has_caveat,
             first_at=first,
             last_at=last,

@@ -32,6 +32,7 @@ def tell(facts: Sequence[Fact]) -> list[Sentence]:
         (fact for fact in facts if not fact.needs_attention or fact.kind.startswith(SUCCEEDED)), lambda fact: fact.kind
     )
     sentences = [sentence for _, alike in by_kind for sentence in _of_one_kind(list(alike), facts)]
+    sentences.sort(key=lambda sentence: sentence.outcome == "bad")  # what is left of trouble here has been dealt with
     if facts and not sentences:
         one_of_each = {fact.status: fact for fact in facts if fact.needs_attention}
         return [_sentence("No goal was done.", list(one_of_each.values()) or facts)]

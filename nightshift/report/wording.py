@@ -90,7 +90,7 @@ def of_event(key: str, event: Event, mission: Mission | None, work: dict[str, li
     if said and (succeeded or headline):
         who = "The agent, having read outside content, says" if event.tainted else "The agent says"
         fact.quote = f"{who}: “{_stop(brief(headline or said, 200))}”"
-    if vars(event)["settled"]:
+    if vars(event)["settled"] and fact.needs_attention:
         fact.needs_attention, fact.remedy = False, None
         fact.text += " That has been dealt with."
     elif can_be_dismissed(key):

@@ -23,7 +23,6 @@ class Work:
     handovers: list[Handover] = field(default_factory=list)  # the weightiest first
     schedules: list[ScheduleLine] = field(default_factory=list)
     total: int = 0  # of missions that are no schedule's runs
-    ended: int = 0  # of those, since the time given
 
 
 def gather(among: QuerySet[Handover], most: int = MOST_HANDOVERS, lines_since: datetime | None = None) -> Work:
@@ -41,7 +40,7 @@ def gather(among: QuerySet[Handover], most: int = MOST_HANDOVERS, lines_since: d
     counted = {group["schedule_id"]: group for group in groups.order_by("schedule_id")}
     if not counted:
         return Work()
-    own = counted.pop("", {"runs": 0, "total": 0})
+    own = counted.pop("", {"total": 0})
     place = Over(RowNumber(), partition_by=[F("schedule_id"), F("news"), F("is_trouble")], order_by="-at")
     room = Q(place__lte=RUNS_APART) | Q(news=News.IMPORTANT, place__lte=IMPORTANT_RUNS_APART)
     ranked = among.filter(has_news | Q(schedule_id="")).annotate(place=place)
@@ -55,7 +54,7 @@ def gather(among: QuerySet[Handover], most: int = MOST_HANDOVERS, lines_since: d
         if group["runs"]
     ]
     lines.sort(key=lambda line: (-line.with_trouble, -line.with_news))
-    return Work(sorted(distinct.values(), key=_weight)[:most], lines[:MOST_SCHEDULES], own["total"], own["runs"])
+    return Work(sorted(distinct.values(), key=_weight)[:most], lines[:MOST_SCHEDULES], own["total"])
 
 
 def _weight(handover: Handover) -> tuple[object, ...]:

@@ -6,13 +6,15 @@ from django.utils import timezone
 from PIL import Image
 from playwright.sync_api import expect
 
-from missions.models import Mission
+from missions.models import Handover, Mission
+from missions.workspace.service import HostWorkspace, register
 from tenants.notifications.models import Notice
 from tests.nightshift.night import NARRATIVE, SUMMARY, add_events, echo, facts_in, kinds
 from tests.pure.samples import saved, workbook
 from tests.schedules.support import add_channel, schedule
 from tests.support.missions import run_due
 from tests.support.model import call, finish, say, write
+from tests.workspace.helpers import git
 
 ADVISORY = "Acme published a security advisory: rotate API tokens"
 
@@ -78,6 +80,7 @@ def test_each_deliverable_is_one_click_from_today_and_a_card_can_be_dealt_with_t
     expect(card("Fixed the sum")).to_contain_text("since been wholly undone")
     card("Acme").get_by_text("Ask for changes").click()
     card("Acme").get_by_role("textbox").fill("Name the tokens")
+    page.reload()
     api.post(f"/missions/{api.card()['mission_id']}/stop")
     expect(card("Plan the workshop")).to_contain_text("Stopped")  # an update, which keeps what is typed
     card("Acme").get_by_role("button", name="Send it back").click()
@@ -174,3 +177,37 @@ def test_an_item_needs_attention_until_it_is_dealt_with_or_dismissed(api, model)
     add_events(api, ("machine.down", "For 3 hours"))
     assert [fact["text"] for fact in attention()] == ["Machine down: For 3 hours."]
     assert api.refusal("POST", "/night-shift/dismissals", kind="card:question")[0] == 422
+
+
+def test_a_failed_run_stays_until_dismissed_and_a_stale_card_sends_nothing(api, model, signed_in, time_machine):
+    client, path = signed_in(), schedule(api)
+    runs(api, model, path, 2, status="failed")
+    client.post("/today/seen/")
+    time_machine.move_to(timezone.now() + timedelta(hours=5))
+    assert "1 to look at" in client.get("/").text
+    with api.scope():
+        last = Handover.objects.latest("at")
+    home = f"/missions/{last.mission_id}/"
+    refused = client.post(home, {"do": "follow_up", "text": "Try harder", "handover": "an earlier one"})
+    assert (refused.status_code, "Try harder" in refused.text, api.all("/journal?kind=message.sent")) == (409, True, [])
+    client.post(f"{home}handover/", {"do": "accept", "handover": last.id})
+    assert "You are up to date" in client.get("/").text
+
+
+def test_each_handover_gives_one_branch_however_often_it_is_taken(api, model, signed_in, tmp_path):
+    git(tmp_path, "init")
+    git(tmp_path, "commit", "--allow-empty", "-m", "Start")
+    with api.scope():
+        register(api.actor, HostWorkspace(name="app", repository=str(tmp_path)))
+    client, mission = signed_in(), api.launch(workspace="app", enabled=False)
+    for name in ("a.md", "b.md"):
+        model.work(write(name), finish())
+        api.go_on(mission)
+        with api.scope():
+            posted = {"do": "branch", "handover": Handover.objects.get().id}
+        assert all(
+            "It is the branch" in client.post(f"/missions/{mission}/handover/", posted, follow=True).text for _ in "12"
+        )
+        api.post(f"/missions/{mission}/follow-up", text="More")
+    first, second = (event["data"]["branch"] for event in api.events(mission, "changes.applied"))
+    assert [git(tmp_path, "ls-tree", "--name-only", name).count(".md") for name in (first, second)] == [1, 2]
