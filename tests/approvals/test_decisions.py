@@ -193,7 +193,7 @@ def test_stopping_withdraws_the_cards_even_one_that_was_just_approved(api, model
     api.decide(first, "approve")
     api.post(f"/missions/{mission['id']}/stop")
     assert api.refusal("POST", f"/approvals/{second['id']}/decision", version=1, decision="approve")[0] == 409
-    assert (statuses(api.go_on(mission)), webhook.received, api.cards()) == (["failed"] * 2, [], [])
+    assert (statuses(api.go_on(mission)), webhook.received, api.cards()) == (["stopped"] * 2, [], [])
 
 
 def test_a_decision_on_a_paused_mission_runs_only_once_it_is_resumed(api, model):
