@@ -18,7 +18,7 @@ from tests.pages import scenes
 from tests.pages.access_table import PARAMETERS
 from tests.support.missions import LocalApi
 
-MOST_QUERIES, MOST_FOR_THE_REPORT = 21, 33
+MOST_QUERIES, MOST_FOR_THE_REPORT = 21, 34
 LONG_TABLES = "journal_event|tenants_charge|missions_(mission|goal|action|approval)"
 WALK = re.compile(rf"SCAN ({LONG_TABLES})\b|SEARCH ({LONG_TABLES}) .*\(tenant_id=\?\)")
 # These show that the check can fail.

@@ -67,12 +67,13 @@ def _with_settling(events: QuerySet[Event]) -> QuerySet[Event]:
 
 def count(window: Window, work: works.Work) -> Counts:
     varying = _variants(window, work)
-    # A goal's end is counted as that, and not as an action too.
-    varying[EventKind.ACTION_DONE] = Case(When(data__tool=FinishGoal.name, then=Value("claim")), default=Value(""))
     kinds = {key for key in MEANINGS if ":" not in key} | set(varying)
     variant = Case(*(When(kind=kind, then=case) for kind, case in varying.items()), default=Value(""))
     rows = _with_settling(events_in(window).filter(kind__in=kinds)).annotate(variant=variant)
     counts: Counter[str] = Counter({RUNS: len(work.schedules)})
+    # Apart, as most events are these. A goal's end is counted as that, and not as an action too.
+    done = events_in(window).filter(kind=EventKind.ACTION_DONE)
+    counts[EventKind.ACTION_DONE] = done.exclude(data__tool=FinishGoal.name).count()
     settled: Counter[str] = Counter()
     for kind, name, is_settled, number in rows.values_list("kind", "variant", "settled").annotate(Count("pk")):
         counts[key := f"{kind}:{name}" if name else kind] += number

@@ -253,7 +253,7 @@ def test_a_night_of_100_000_events_has_a_small_prompt_and_counts_every_failure(a
             cursor.execute(f"INSERT INTO journal_event ({columns}) SELECT {columns} FROM journal_event")
     with CaptureQueriesContext(connection) as many:
         summary = api.get(SUMMARY)
-    assert few == len(many) == 13
+    assert few == len(many) == 14
     assert summary["totals"]["events"] > 100_000 and len(summary["facts"]) <= MAX_FACTS
     assert len(MEANINGS) <= MAX_FACTS, "each kind needs room for its count"
     assert {fact["kind"] for fact in summary["needs_attention"]} == set(ALARMS)
@@ -277,7 +277,7 @@ def test_the_number_of_queries_does_not_grow_with_the_missions(api, model, signe
     mixed_night(api, model)
     before = queries()
     mixed_night(api, model)
-    assert queries() == before <= 32
+    assert queries() == before <= 33
 
 
 @pytest.mark.parametrize("in_the_last", [0, 200])
