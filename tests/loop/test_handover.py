@@ -37,6 +37,7 @@ def test_a_handover_is_frozen_with_its_run_and_the_images_that_it_shows(api, mod
     files = [handed_over(api, friday, path) for path in ("brief.md", "img/a.svg", "scratch.txt")]
     assert files == [b"Friday ![](img/a.svg)", b"Friday", 404]
     api.delete(f"/missions/{friday['id']}")
+    assert "deleted this mission" in api.refusal("GET", f"/missions/{friday['id']}")[1]
     assert handed_over(api, monday, "img/a.svg") == b"Monday"
 
 

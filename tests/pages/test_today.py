@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from missions.models import Handover, Mission
 from missions.workspace.service import HostWorkspace, register
+from nightshift.report import archive
 from tenants.notifications.models import Notice
 from tests.nightshift.night import NARRATIVE, SUMMARY, add_events, echo, facts_in, kinds
 from tests.pure.samples import saved, workbook
@@ -211,3 +212,15 @@ def test_each_handover_gives_one_branch_however_often_it_is_taken(api, model, si
         api.post(f"/missions/{mission}/follow-up", text="More")
     first, second = (event["data"]["branch"] for event in api.events(mission, "changes.applied"))
     assert [git(tmp_path, "ls-tree", "--name-only", name).count(".md") for name in (first, second)] == [1, 2]
+
+
+def test_the_morning_message_leads_with_the_headlines(api, model, sink, time_machine):
+    add_channel(api, sink)
+    model.on["narrative"] = echo
+    model.work(write("a.md"), finish(headline="Rain is up", files=["a.md"]))
+    api.run("Watch the rain")
+    time_machine.move_to(timezone.now() + timedelta(minutes=1))
+    with api.scope():
+        archive.write_morning(timezone.localdate())
+        body = Notice.objects.get(topic="report").body
+    assert body.startswith("• Watch the rain (Reviewed by a model). The agent says: “Rain is up”")

@@ -1,9 +1,10 @@
 from playwright.sync_api import expect
 
+from tenants.models import Role
 from tests.support.browser import PHONE
-from tests.support.missions import LocalApi
+from tests.support.missions import LocalApi, run_due
 from tests.support.model import call, finish
-from tests.ticks.support import act, configure, post, posts, proposes, write_to
+from tests.ticks.support import act, configure, post, posts, proposes, sweep_ticks, write_to
 
 SEND = {"connector": "hook", "payload": {}}
 
@@ -70,3 +71,14 @@ def test_an_open_hive_shows_new_posts_as_text_and_keeps_what_is_typed(api, visit
     page.get_by_role("button", name="Post").click()
     expect(page.locator("#posts")).to_contain_text("Half a thought")
     assert posts(api)[-1] == "Half a thought"
+
+
+def test_a_ticks_post_and_its_question_are_in_the_morning(api, model, signed_in):
+    configure(api, autonomy_enabled=True, level="auto_edit", instructions="Keep me posted")
+    model.on["actions"] = proposes(post("The backlog is empty"), ("ask_human", {"question": "What next?"}))
+    sweep_ticks()
+    run_due()
+    text = LocalApi(api.tenant, Role.VIEWER).get("/night-shift/narrative")["text"]
+    assert "The backlog is empty" in text and "What next?" in text
+    client = signed_in()
+    assert "The backlog is empty" in client.get("/night-shift/today/").text and "What next?" in client.get("/").text
