@@ -73,12 +73,15 @@ def test_an_open_hive_shows_new_posts_as_text_and_keeps_what_is_typed(api, visit
     assert posts(api)[-1] == "Half a thought"
 
 
-def test_a_ticks_post_and_its_question_are_in_the_morning(api, model, signed_in):
+def test_a_ticks_post_and_what_it_asks_are_in_the_morning(api, model, webhook, signed_in):
     configure(api, autonomy_enabled=True, level="auto_edit", instructions="Keep me posted")
-    model.on["actions"] = proposes(post("The backlog is empty"), ("ask_human", {"question": "What next?"}))
+    model.on["actions"] = proposes(post("The backlog is empty"), ("call_webhook", SEND))
     sweep_ticks()
     run_due()
     text = LocalApi(api.tenant, Role.VIEWER).get("/night-shift/narrative")["text"]
-    assert "The backlog is empty" in text and "What next?" in text
+    assert "The backlog is empty" in text and "Send to the webhook" in text
     client = signed_in()
-    assert "The backlog is empty" in client.get("/night-shift/today/").text and "What next?" in client.get("/").text
+    assert (
+        "The backlog is empty" in client.get("/night-shift/today/").text
+        and "Send to the webhook" in client.get("/").text
+    )
