@@ -154,3 +154,10 @@ def test_a_repair_that_changes_tests_says_so(api, model):
 )
 def test_a_command_is_known_by_its_programs(command, tests, looks):
     assert (bool(shell.runs_tests(command)), shell.only_looks(command)) == (tests, looks)
+
+
+def test_a_claim_that_was_sent_back_leaves_no_headline(api, model):
+    model.work(finish(headline="It all works"), call("list_files"))
+    hook = {"kind": "file", "path": "a.md", "when": "goal"}
+    told = handover(api, api.run(enabled=False, max_iterations=2, verification_hooks=[hook]))
+    assert (told["state"], told["headline"]) == ("failed", "")

@@ -36,9 +36,9 @@ def judge_claim(run: Run, conversation: Conversation, claim: Claim) -> None:
     """One step towards accepting how the model says that the goal ended. Each check's result is kept as it comes."""
     goal = conversation.goal
     hooks = run.mission.config.hooks("goal")
-    goal.headline, goal.news = claim.headline, claim.news
     run.stage(goal)
     if claim.status == "failed":
+        goal.headline, goal.news = claim.headline, claim.news
         end_goal(run, goal, Goal.Status.FAILED, claim.summary, run.open_goals)
     elif claim.status == "done" and not claim.checks_passed and (objection := _objection(run, conversation, claim)):
         _contradict(run, conversation, objection)
@@ -60,7 +60,7 @@ def judge_claim(run: Run, conversation: Conversation, claim: Claim) -> None:
 
 def _accept(run: Run, conversation: Conversation, claim: Claim, *, verified: bool, wanting: Sequence[str] = ()) -> None:
     goal = conversation.goal
-    goal.verified = verified
+    goal.verified, goal.headline, goal.news = verified, claim.headline, claim.news
     goal.files = [run.mission.workspace.folder.clean(path) for path in claim.files]
     goal.caveats = [*caveats(_actions_of(conversation)), *wanting]
     escalation.calm(run.mission, "loop", "goal_check")
@@ -125,7 +125,6 @@ def _contradict(run: Run, conversation: Conversation, objection: str) -> None:
     goal = conversation.goal
     run.record(EventKind.CLAIM_CONTRADICTED, objection, goal)
     if goal.contradicted:
-        goal.headline = ""
         result = f"The model said that it was done, but the record says otherwise. It was told: {objection}"
         end_goal(run, goal, Goal.Status.FAILED, result, run.open_goals)
     else:
