@@ -272,3 +272,7 @@ def _of_letters(name: str) -> str:
 # In any script. A `Slug` is for a name that a folder or a tool gets too.
 Name = Annotated[str, Field(max_length=50), BeforeValidator(_as_name), AfterValidator(_of_letters)]
 Slug = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]*$", max_length=50), BeforeValidator(_as_name)]
+
+
+def cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1].rstrip()}…"

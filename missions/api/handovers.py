@@ -34,7 +34,7 @@ class HandoverLine(BaseModel):
     spent_usd: str
 
     @classmethod
-    def of(cls, handover: Handover, **more: object) -> Self:
+    def of(cls, handover: Handover) -> Self:
         same = {name: getattr(handover, name) for name in cls.model_fields if hasattr(handover, name)}
         own = {
             "title": handover.mission.title,
@@ -43,7 +43,7 @@ class HandoverLine(BaseModel):
             "outside": handover.outside or None,
             "spent_usd": usd_text(handover.cost),
         }
-        return cls.model_validate(same | own | more)
+        return cls.model_validate(same | own)
 
 
 class HandoverOut(HandoverLine):

@@ -9,12 +9,13 @@ from django.utils import timezone
 
 from foundation.event_kinds import EventKind
 from foundation.money import dollars
+from foundation.values import cut
 from missions.lifecycle.change import Change
 from missions.models import Approval, Handover, Mission
 from missions.models.values import News
 from tenants.notifications import outbox, sending
 from tenants.notifications.models import Channel, Notice
-from tenants.notifications.outbox import Message, cut
+from tenants.notifications.outbox import Message
 
 CARDS = "cards"
 CARDS_LISTED = 10

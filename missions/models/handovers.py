@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from django.db import models
 
 from foundation.typed_json import typed_json
+from foundation.values import cut
 from missions.models.missions import Mission
 from missions.models.values import News, Undone
 from tenants.models import PublicRow
 
-_ENDINGS: dict[str, str] = {
+ENDINGS: dict[str, str] = {
     Mission.Reason.BUDGET: "Out of budget",
     Mission.Reason.MAX_STEPS: "Out of steps",
     Mission.Reason.DEADLINE: "Out of time",
@@ -118,9 +119,9 @@ class Handover(PublicRow):
     def worth(self) -> str:
         """How it ended, and what stands behind the agent's word."""
         if self.mission.undone:
-            return "Undone" if self.mission.undone == Undone.WHOLLY else "Partly undone"
+            return Undone(self.mission.undone).words
         if not self.is_completed:
-            return _ENDINGS[self.outcome]
+            return ENDINGS[self.outcome]
         if self.outcome != self.State.VERIFIED:
             return "Reviewed by a model" if self.outcome == self.State.REVIEWED else "Unreviewed"
         checks = self.evidence.checks
@@ -132,7 +133,7 @@ class Handover(PublicRow):
     def lead(self) -> str:
         """Its headline, or else how its summary starts."""
         first = next((line.strip("#*> \t") for line in self.summary.splitlines() if line.strip("#*>-= \t")), "")
-        return self.headline or (first if len(first) <= 200 else f"{first[:199].rstrip()}…") or self.mission.title
+        return self.headline or cut(first, 200) or self.mission.title
 
 
 def kept_name(mission_id: str) -> str:

@@ -9,6 +9,7 @@ from django_scopes import ScopedManager
 
 from foundation.money import from_usd
 from foundation.typed_json import optional_json, typed_json
+from foundation.values import cut
 from missions.brain.messages import Counted
 from missions.brain.parts import Image
 from missions.config import AutonomyConfig
@@ -142,8 +143,7 @@ class Mission(TrackedRow):
 
     @property
     def title(self) -> str:
-        first_line = self.text.partition("\n")[0].strip()
-        return self.name or (first_line if len(first_line) <= 100 else first_line[:99].rstrip() + "…")
+        return self.name or cut(self.text.partition("\n")[0].strip(), 100)
 
     @property
     def shown_id(self) -> str | None:

@@ -38,6 +38,10 @@ class Undone(TextChoices):
     PARTLY = "partly"
     WHOLLY = "wholly"
 
+    @property
+    def words(self) -> str:
+        return "Undone" if self == Undone.WHOLLY else "Partly undone"
+
 
 Trouble = Literal["loop", "plans", "goal_check", "mission_check"]
 

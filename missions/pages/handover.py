@@ -11,9 +11,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from foundation.errors import Conflict, Invalid
-from foundation.event_kinds import EventKind
 from foundation.forms import Form, way_back
-from journal.models import Event
 from missions.models import Handover, Mission
 from missions.models.handovers import Deliverable
 from missions.models.queries import get_mission
@@ -83,7 +81,7 @@ def _do(actor: Actor, mission: Mission, form: Form) -> str:
         case "accept":
             return f"{'Accepted' if handovers.accept(actor, mission).is_completed else 'Dismissed'} “{mission.title}”."
         case "branch":
-            return f"It is the branch {_branch_of(actor, handover)} of your repository."
+            return f"It is the branch {handovers.take_branch(actor, handover)} of your repository."
         case "undo" if mission.undone:
             return "It has been undone already."
         case "redo":
@@ -95,13 +93,3 @@ def _do(actor: Actor, mission: Mission, form: Form) -> str:
                 raise Conflict(f"Undone, but for what someone else has changed since: {', '.join(conflicts[:10])}.")
             return f"Undid the changes of “{mission.title}”."
     raise Invalid("There is no such control.")
-
-
-def _branch_of(actor: Actor, handover: Handover) -> str:
-    """One branch for each handover, so that a second tap makes no other, and a follow-up's work gets its own."""
-    mission = handover.mission
-    taken = list(Event.objects.filter(mission_id=mission.id, kind=EventKind.CHANGES_APPLIED).order_by("seq"))
-    if taken and taken[-1].at >= handover.at:
-        return str(taken[-1].data["branch"])
-    name = f"{undo.usual_branch(mission)}-{len(taken) + 1}" if taken else ""
-    return undo.apply_as_branch(actor, mission, undo.Branch(name=name))

@@ -12,6 +12,7 @@ from journal.models import Event
 from missions.config import Level
 from missions.gate.gate import LEVEL_NAMES
 from missions.models import Approval, Goal, Handover, Mission
+from missions.models.handovers import ENDINGS
 from missions.models.values import Undone
 
 register = template.Library()
@@ -39,14 +40,14 @@ STATUSES = {
     "skipped": Look("Skipped", "neutral", "skipped"),
 }
 REASONS = {
-    "budget": Look("Out of budget", "waiting", "dollar"),
+    "budget": Look(ENDINGS["budget"], "waiting", "dollar"),
     "doom_loop": Look("Stuck in a loop", "waiting", "loop"),
     "brain_error": Look("Model trouble", "bad", "alert"),
     "completed": Look("Completed", "good", "done"),
-    "max_steps": Look("Out of steps", "neutral", "stopped"),
-    "deadline": Look("Out of time", "waiting", "clock"),
+    "max_steps": Look(ENDINGS["max_steps"], "neutral", "stopped"),
+    "deadline": Look(ENDINGS["deadline"], "waiting", "clock"),
     "failed": STATUSES["failed"],
-    "guardrail": Look("Blocked", "bad", "shield"),
+    "guardrail": Look(ENDINGS["guardrail"], "bad", "shield"),
     "stopped": STATUSES["stopped"],
 }
 CARDS = REASONS | {
@@ -107,7 +108,7 @@ def look(thing: Mission | Goal | Approval | Event) -> Look:
 
 
 def undone(how: str) -> Look:
-    return Look("Undone" if how == Undone.WHOLLY else "Partly undone", "neutral", "undo")
+    return Look(Undone(how).words, "neutral", "undo")
 
 
 def with_caveat(plain: Look) -> Look:

@@ -7,12 +7,13 @@ from django.db.models import QuerySet
 
 from foundation.errors import Conflict, NotFound
 from foundation.event_kinds import EventKind
+from journal.models import Event
 from missions.lifecycle import state
 from missions.models import Handover, Mission
 from missions.models.handovers import kept_name
 from missions.models.queries import goals_of
 from missions.models.values import HandoverDue
-from missions.services import freezing
+from missions.services import freezing, undo
 from missions.services.files import refusing, whole_folder
 from missions.workspace import lookalikes
 from missions.workspace import service as workspaces
@@ -74,6 +75,16 @@ def accept(actor: Actor, mission: Mission) -> Handover:
                 earlier.update(cleared=handover.cleared, accepted_by=actor.name)
             change.record(EventKind.HANDOVER_ACCEPTED, f"Accepted by {actor.name}", by=actor.name)
     return handover
+
+
+def take_branch(actor: Actor, handover: Handover) -> str:
+    """One branch for each handover, so that a second tap makes no other, and a follow-up's work gets its own."""
+    mission = handover.mission
+    taken = list(Event.objects.filter(mission_id=mission.id, kind=EventKind.CHANGES_APPLIED).order_by("seq"))
+    if taken and taken[-1].at >= handover.at:
+        return str(taken[-1].data["branch"])
+    name = f"{undo.usual_branch(mission)}-{len(taken) + 1}" if taken else ""
+    return undo.apply_as_branch(actor, mission, undo.Branch(name=name))
 
 
 def _due() -> QuerySet[Mission]:

@@ -5,6 +5,7 @@ from urllib.parse import quote
 from django.urls import reverse
 
 from foundation.event_kinds import EventKind
+from foundation.values import cut
 from journal.models import Event
 from journal.search import permalink
 from missions.models import Action, Approval, Mission
@@ -31,8 +32,7 @@ _HEARSAY = (
 
 
 def brief(text: object, limit: int) -> str:
-    line = " ".join(str(text)[: limit * 4].split())
-    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+    return cut(" ".join(str(text)[: limit * 4].split()), limit)
 
 
 def repeated(sentence: str, times: int) -> str:

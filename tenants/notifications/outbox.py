@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from foundation.guardrails import mask
+from foundation.values import cut
 from tenants import vault
 from tenants.notifications import attachments
 from tenants.notifications.models import Channel, Notice
@@ -59,7 +60,3 @@ def take_back(topic: str) -> None:
     """What has not been sent yet is no longer true."""
     unsent = Notice.objects.filter(topic=topic, due_at__isnull=False)
     unsent.update(status=Notice.Status.DROPPED, due_at=None, ended_at=timezone.now())
-
-
-def cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1].rstrip()}…"

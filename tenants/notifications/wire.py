@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 from foundation.db import return_connection, storable
 from foundation.errors import Refused
 from foundation.guardrails import mask
+from foundation.values import cut
 from tenants import vault
 from tenants.notifications import links
 from tenants.notifications.attachments import Parcel
 from tenants.notifications.models import Channel
-from tenants.notifications.outbox import Message, cut
+from tenants.notifications.outbox import Message
 from tenants.notifications.services import SERVICES, apprise_url
 
 if TYPE_CHECKING:

@@ -20,10 +20,10 @@ MOST_TIME, MOST_CALLS = timedelta(minutes=30), 10
 def _tell_at_half(run: Run, brain: Brain, conversation: Conversation) -> bool:
     """The brief says what was left when it was written, and must not change."""
     mission, goal = run.mission, conversation.goal
-    is_half = mission.spent > money_left(run, brain) or means.time_left(mission) < timedelta(
-        hours=mission.config.max_hours / 2
-    )
-    if not is_half or goal.told_at_half:
+    if goal.told_at_half:
+        return False
+    half_the_time = timedelta(hours=mission.config.max_hours / 2)
+    if mission.spent <= money_left(run, brain) and means.time_left(mission) >= half_the_time:
         return False
     goal.told_at_half = True
     if conversation.turns:
